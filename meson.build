@@ -1,0 +1,72 @@
+project(
+  'millrace',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.58',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+prefix = get_option('prefix')
+private_dir = get_option('libdir') / 'millrace'
+system_config = get_option('config_file')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DMILLRACE_VERSION="@0@"'.format(meson.project_version()),
+  '-DMILLRACE_BINDIR="@0@"'.format(prefix / get_option('bindir')),
+  '-DMILLRACE_LIBDIR="@0@"'.format(prefix / private_dir),
+  '-DMILLRACE_SYSTEM_CONFIG="@0@"'.format(system_config),
+  '-DMILLRACE_FAULTS=@0@'.format(get_option('faults').to_int()),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    # Callbacks have fixed signatures.
+    '-Wno-unused-parameter',
+    '-fstack-protector-strong',
+    '-ffunction-sections',
+  ),
+  language: 'c',
+)
+add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro', language: 'c')
+
+subdir('src')
+
+# These are declared here so that they land at the top of the build directory, side by side.
+executable('millrace', cli_sources, dependencies: millrace_dep, install: true)
+executable('millraced', 'src/cmd/millraced.c', dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
+executable('millrace-worker', 'src/cmd/worker.c', dependencies: millrace_dep, install: true, install_dir: private_dir)
+
+plugin_options += {
+  'name_prefix': '',
+  'link_with': plugin_library,
+  # slurmctld makes a new Lua state for each hook; this spares it loading the module each time.
+  'link_args': ['-fno-sanitize=all', '-Wl,-z,nodelete'],
+  'install': true,
+  'install_dir': private_dir,
+}
+shared_module('millrace_lua', 'src/cmd/lua_module.c', kwargs: plugin_options)
+if cc.has_header('slurm/spank.h', required: get_option('spank'))
+  shared_module('spank_millrace', 'src/cmd/spank.c', kwargs: plugin_options)
+endif
+
+subdir('tests/unit')
+
+install_man(
+  'man/millrace.1',
+  'man/millrace-cache.1',
+  'man/millrace-check.1',
+  'man/millrace-copy.1',
+  'man/millrace-jobs.1',
+  'man/millrace-run.1',
+  'man/millrace-slurm.1',
+  'man/millrace.conf.5',
+  'man/millraced.8',
+)

@@ -1,0 +1,84 @@
+#include "api/routes.h"
+#include "base/text.h"
+#include "slurm/manager.h"
+
+enum { USUAL_LIMIT = 50 };
+
+static int require_id(const char *id, struct error *err)
+{
+    int64_t number;
+    return text_to_number(id, UINT32_MAX, &number)
+               ? 0
+               : error_set(err, EINVAL, "'%s' is not a job id", id);
+}
+
+static int done(struct call *call, int result)
+{
+    call->reply = json_object();
+    return result;
+}
+
+static int queue(void *manager, struct call *call, struct error *err)
+{
+    return require_id(call->parts[0], err) < 0
+               ? -1
+               : done(call, manager_queue(manager, call->parts[0], call->body, err));
+}
+
+static bool may_wait(const void *call)
+{
+    return call_may_wait(call);
+}
+
+static int start(void *manager, struct call *call, struct error *err)
+{
+    struct patience patience = {may_wait, call};
+    if (require_id(call->parts[0], err) < 0)
+        return -1;
+    return done(call, manager_start(manager, call->parts[0], call->body, &patience, err));
+}
+
+static int settle(void *manager, struct call *call, struct error *err)
+{
+    int settled =
+        require_id(call->parts[0], err) < 0 ? -1 : manager_settle(manager, call->parts[0], err);
+    call->reply = json_pack("{sb}", "settled", settled > 0);
+    return settled < 0 ? -1 : 0;
+}
+
+static int release(void *manager, struct call *call, struct error *err)
+{
+    return require_id(call->parts[0], err) < 0
+               ? -1
+               : done(call, manager_release(manager, call->parts[0], err));
+}
+
+/* To an ordinary user, another's job looks like no job at all. */
+static int list(void *manager, struct call *call, struct error *err)
+{
+    const char *id = call->parts[0];
+    const char *wanted = call_query(call, "limit");
+    int64_t limit = USUAL_LIMIT;
+    if (id && require_id(id, err) < 0)
+        return -1;
+    if (wanted && !text_to_number(wanted, LIMIT_JOBS_LISTED, &limit))
+        return error_set(err, EINVAL, "limit must be a number up to %d", LIMIT_JOBS_LISTED);
+    json_auto_t *jobs =
+        manager_report(manager, id, call->is_privileged ? -1 : (int64_t)call->uid, (int)limit, err);
+    if (!jobs)
+        return -1;
+    if (id && json_array_size(jobs) == 0)
+        return error_set(err, ENOENT, "you have no job %s with directives", id);
+    call->reply = json_pack("{sO}", "jobs", jobs);
+    return 0;
+}
+
+const struct route manager_routes[] = {
+    {"GET", "/v1/jobs", ANY_USER, list},
+    {"GET", "/v1/jobs/*", ANY_USER, list},
+    {"POST", "/v1/jobs/*/queue", PRIVILEGED, queue},
+    {"POST", "/v1/jobs/*/start", PRIVILEGED, start},
+    {"POST", "/v1/jobs/*/settle", PRIVILEGED, settle},
+    {"POST", "/v1/jobs/*/release", PRIVILEGED, release},
+    {0},
+};

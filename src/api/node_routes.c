@@ -1,0 +1,160 @@
+#include <string.h>
+
+#include "api/routes.h"
+#include "base/dir.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cache/stage.h"
+#include "slurm/dispatch.h"
+
+enum { LONGEST_WAIT_MS = 10000, DOWNLOAD_MS = 5 * 60 * 1000 };
+
+static int reply_with_report(const struct shepherd *shepherd, const char *key, struct call *call,
+                             struct error *err)
+{
+    AUTO_FD int dir = job_key_is_valid(key) ? dir_open(shepherd->cache->jobs, key) : -1;
+    bool is_listed = dir >= 0 && file_exists(dir, JOB_FILE_SURVEYS);
+    if (!(call->reply = job_report_of(shepherd->cache, key, err)))
+        return err->code == ENOENT ? error_set(err, ENOENT, "this node has no job %s", key) : -1;
+    if (is_listed && strcmp(json_text_at(call->reply, "state"), job_state_name(JOB_STAGING)) == 0)
+        json_object_set_new(call->reply, "listed", json_true());
+    return 0;
+}
+
+static int fetch_listings(const struct endpoint *lead, struct job *job, struct error *err)
+{
+    AUTO_FREE char *target = text_format(err, "/v1/node/jobs/%s/files/" JOB_FILE_SURVEYS, job->key);
+    json_auto_t *surveys =
+        target ? client_call(lead, &(struct client_request){"GET", target, NULL, DOWNLOAD_MS}, err)
+               : NULL;
+    if (!surveys || stage_adopt_surveys(job, surveys, err) < 0)
+        return -1;
+    for (size_t i = 0; i < job->path_count; i++) {
+        struct job_part listing = job_part("listing", i);
+        if (!job->paths[i].survey.digest)
+            continue;
+        AUTO_FREE char *source =
+            text_format(err, "/v1/node/jobs/%s/files/%s", job->key, listing.name);
+        AUTO_FD int fd = io_create(job->dir, listing.name, 0600);
+        if (fd < 0)
+            return error_sys(err, "cannot write to the cache");
+        if (!source ||
+            client_download(lead, &(struct client_request){"GET", source, NULL, DOWNLOAD_MS}, fd,
+                            err) < 0)
+            return -1;
+    }
+    return job_save(job, err);
+}
+
+/* If this fails, the job's record has no surveys, and this node makes its own. */
+static void take_listings(const struct config *config, const json_t *lead, struct job *job)
+{
+    struct error err;
+    struct audience audience = dispatch_audience(json_text_at(lead, "hostname"));
+    struct endpoint endpoint = dispatch_endpoint(config, json_text_at(lead, "address"), &audience);
+    if (fetch_listings(&endpoint, job, &err) < 0)
+        log_line("job %s: cannot take its listings from %s: %s", job->id, audience.name, err.text);
+}
+
+static int create(void *context, struct call *call, struct error *err)
+{
+    const struct shepherd *shepherd = context;
+    const json_t *lead = json_object_get(call->body, "lead");
+    AUTO(job) job = job_from_order(json_object_get(call->body, "job"), err);
+    if (!job)
+        return -1;
+    job->is_slurm = true;
+    if (job_create(shepherd->cache, job, err) == 0) {
+        if (lead)
+            take_listings(shepherd->config, lead, job);
+        close_fd(&job->lock);
+        if (shepherd_summon(shepherd, job, STDERR_FILENO, err) < 0)
+            return -1;
+    } else if (err->code != EEXIST) {
+        return -1;
+    }
+    return reply_with_report(shepherd, job->key, call, err);
+}
+
+static bool may_wait(const void *call)
+{
+    return call_may_wait(call);
+}
+
+static int show(void *shepherd, struct call *call, struct error *err)
+{
+    static const char *const goals[] = {
+        [GOAL_LISTED] = "listed", [GOAL_STAGED] = "staged", [GOAL_WRITTEN_BACK] = "written-back"};
+    const char *until = call_query(call, "until");
+    struct wait wait = {0, LONGEST_WAIT_MS, STDERR_FILENO, may_wait, call};
+    while (until && wait.goal < COUNT_OF(goals) && strcmp(until, goals[wait.goal]) != 0)
+        wait.goal++;
+    if (wait.goal == COUNT_OF(goals))
+        return error_set(err, EINVAL, "until must be listed, staged or written-back");
+    if (until && shepherd_await(shepherd, call->parts[0], &wait, err) < 0)
+        return -1;
+    return reply_with_report(shepherd, call->parts[0], call, err);
+}
+
+static int send_file(void *context, struct call *call, struct error *err)
+{
+    const struct shepherd *shepherd = context;
+    const char *name = call->parts[1];
+    AUTO(job) job = job_open(shepherd->cache, call->parts[0], JOB_READ, err);
+    if (!job)
+        return -1;
+    if (strcmp(name, JOB_FILE_SURVEYS) != 0 && !text_starts_with(name, "listing-"))
+        return error_set(err, ENOENT, "a job has no file %s", name);
+    return (call->reply_file = dir_open_below(job->dir, name, O_RDONLY)) < 0
+               ? error_sys(err, "%s", name)
+               : 0;
+}
+
+static int take_verdict(void *context, struct call *call, struct error *err)
+{
+    const struct shepherd *shepherd = context;
+    if (!json_is_array(json_object_get(call->body, "warnings")) ||
+        !json_is_array(json_object_get(call->body, "failures")))
+        return error_set(err, EINVAL, "a verdict needs the arrays warnings and failures");
+    AUTO(job) job = job_open(shepherd->cache, call->parts[0], JOB_READ, err);
+    if (!job || json_write(job->dir, JOB_FILE_VERDICT, call->body, FILE_ATOMIC, err) < 0)
+        return -1;
+    return reply_with_report(shepherd, job->key, call, err);
+}
+
+static int release(void *context, struct call *call, struct error *err)
+{
+    const struct shepherd *shepherd = context;
+    AUTO(job) job = job_open(shepherd->cache, call->parts[0], JOB_READ, err);
+    if ((!job || file_touch(job->dir, JOB_FLAG_RELEASED, err) < 0) && err->code != ENOENT)
+        return -1;
+    return reply_with_report(shepherd, call->parts[0], call, err);
+}
+
+const struct route node_routes[] = {
+    {"POST", "/v1/node/jobs", PRIVILEGED, create},
+    {"GET", "/v1/node/jobs/*", PRIVILEGED, show},
+    {"GET", "/v1/node/jobs/*/files/*", PRIVILEGED, send_file},
+    {"PUT", "/v1/node/jobs/*/verdict", PRIVILEGED, take_verdict},
+    {"POST", "/v1/node/jobs/*/release", PRIVILEGED, release},
+    {0},
+};
+
+void node_tend_jobs(const struct shepherd *shepherd)
+{
+    AUTO_STRINGS keys = {0};
+    struct error err;
+    if (dir_list(shepherd->cache->jobs, &keys, &err) < 0)
+        log_line("%s/jobs: %s", shepherd->cache->path, err.text);
+    for (size_t i = 0; i < keys.count; i++) {
+        AUTO(job) job = job_open(shepherd->cache, keys.items[i], JOB_READ, &err);
+        /* Taking a directory that a crash left without a record removes it. */
+        AUTO(job) leftover = !job && err.code == ENOENT
+                                 ? job_open(shepherd->cache, keys.items[i], JOB_OWN, &err)
+                                 : NULL;
+        if (job ? shepherd_summon(shepherd, job, STDERR_FILENO, &err) < 0
+                : !leftover && err.code != ENOENT && err.code != EWOULDBLOCK)
+            log_line("job %s: %s", keys.items[i], err.text);
+    }
+}

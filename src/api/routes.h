@@ -1,0 +1,14 @@
+/* The HTTP routes of each of millraced's roles. docs/api.md describes them. */
+#pragma once
+
+#include "cache/shepherd.h"
+#include "net/server.h"
+
+/* Their context is a struct manager. */
+extern const struct route manager_routes[];
+
+/* Their context is a struct shepherd. */
+extern const struct route node_routes[];
+
+/* To be called often: gives each of the node's jobs a shepherd if it needs one. */
+void node_tend_jobs(const struct shepherd *shepherd);

@@ -1,0 +1,236 @@
+#include "base/db.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/pool.h"
+#include "base/text.h"
+
+enum { MOST_STATEMENTS = 48 };
+
+struct db {
+    sqlite3 *handle;
+    int dir;
+    const char *sql;
+    pthread_mutex_t lock;
+    struct {
+        const char *name;
+        sqlite3_stmt *statement;
+    } prepared[MOST_STATEMENTS];
+};
+
+struct db_row {
+    sqlite3_stmt *statement;
+};
+
+static int keep_path(sqlite3_vfs *vfs, const char *path, int room, char *out)
+{
+    return snprintf(out, (size_t)room, "%s", path) < room ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+/* SQLite resolves a path from the root down. A user's actor may not cross the cache's root, and
+ * reaches its database only by /proc/self/fd, so this VFS takes paths as they are given. */
+static void register_vfs(void)
+{
+    static sqlite3_vfs vfs;
+    vfs = *sqlite3_vfs_find(NULL);
+    vfs.zName = "millrace";
+    vfs.xFullPathname = keep_path;
+    sqlite3_vfs_register(&vfs, 0);
+}
+
+static int failure(struct db *db, struct error *err)
+{
+    int code = sqlite3_errcode(db->handle) == SQLITE_FULL ? ENOSPC : EIO;
+    return error_set(err, code, "database: %s", sqlite3_errmsg(db->handle));
+}
+
+static char *find_part(const struct db *db, const char *name, struct error *err)
+{
+    char marker[64];
+    snprintf(marker, sizeof(marker), "-- name: %s\n", name);
+    const char *start = strstr(db->sql, marker);
+    if (!start) {
+        error_set(err, ENOENT, "database: no statement is named %s", name);
+        return NULL;
+    }
+    const char *end = strstr(start + 1, "-- name: ");
+    return text_format(err, "%.*s", end ? (int)(end - start) : (int)strlen(start), start);
+}
+
+int db_script(struct db *db, const char *name, struct error *err)
+{
+    AUTO_FREE char *sql = find_part(db, name, err);
+    if (!sql)
+        return -1;
+    HOLD(&db->lock);
+    return sqlite3_exec(db->handle, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : failure(db, err);
+}
+
+static int take_version(void *version, int columns, char **values, char **names)
+{
+    return !text_to_number(values[0], INT32_MAX, version);
+}
+
+static int check_version(struct db *db, int version, struct error *err)
+{
+    int64_t found = 0;
+    if (sqlite3_exec(db->handle, "PRAGMA user_version", take_version, &found, NULL) != SQLITE_OK)
+        return failure(db, err);
+    if (found > version)
+        return error_set(err, EPROTO, "a newer millrace wrote it, in format %d; upgrade this one",
+                         (int)found);
+    char stamp[80];
+    snprintf(stamp, sizeof(stamp), "PRAGMA synchronous = 0; PRAGMA user_version = %d", version);
+    if (found == 0 && sqlite3_exec(db->handle, stamp, NULL, NULL, NULL) != SQLITE_OK)
+        return failure(db, err);
+    return 0;
+}
+
+static int connect_db(struct db *db, int dir, const char *name, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_vfs);
+    if (name && (db->dir = fcntl(dir, F_DUPFD_CLOEXEC, 3)) < 0)
+        return error_sys(err, "database");
+    AUTO_FREE char *path = path_join(name ? path_of_fd(db->dir).text : "", name ? name : "", err);
+    if (!path)
+        return -1;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, &db->handle, flags, "millrace") != SQLITE_OK)
+        return failure(db, err);
+    sqlite3_busy_timeout(db->handle, 30000);
+    return 0;
+}
+
+struct db *db_open(int dir, const char *name, const char *sql, int version, struct error *err)
+{
+    AUTO(db) db = calloc(1, sizeof(*db));
+    if (!db) {
+        error_memory(err);
+        return NULL;
+    }
+    db->dir = -1;
+    db->sql = sql;
+    pthread_mutex_init(&db->lock, NULL);
+    if (connect_db(db, dir, name, err) < 0 || check_version(db, version, err) < 0 ||
+        db_script(db, "open", err) < 0) {
+        error_wrap(err, "%s", name ? name : "temporary table");
+        return NULL;
+    }
+    return TAKE(db);
+}
+
+void db_close(struct db *db)
+{
+    for (size_t i = 0; i < MOST_STATEMENTS; i++)
+        sqlite3_finalize(db->prepared[i].statement);
+    sqlite3_close(db->handle);
+    close_fd(&db->dir);
+    free(db);
+}
+
+static sqlite3_stmt *prepare(struct db *db, const char *name, struct error *err)
+{
+    size_t i = 0;
+    while (i < MOST_STATEMENTS - 1 && db->prepared[i].name &&
+           strcmp(db->prepared[i].name, name) != 0)
+        i++;
+    if (db->prepared[i].name && strcmp(db->prepared[i].name, name) == 0)
+        return db->prepared[i].statement;
+
+    AUTO_FREE char *sql = find_part(db, name, err);
+    sqlite3_stmt *statement;
+    if (!sql)
+        return NULL;
+    if (sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL) != SQLITE_OK) {
+        failure(db, err);
+        return NULL;
+    }
+    sqlite3_finalize(db->prepared[i].statement);
+    db->prepared[i].name = name;
+    return db->prepared[i].statement = statement;
+}
+
+static int step_all(struct db *db, sqlite3_stmt *statement, db_visitor *visit, void *context,
+                    struct error *err)
+{
+    for (int rows = 0;; rows++) {
+        int status = sqlite3_step(statement);
+        if (status != SQLITE_ROW)
+            return status == SQLITE_DONE ? rows : failure(db, err);
+        if (visit && visit(context, &(struct db_row){statement}, err) < 0)
+            return -1;
+    }
+}
+
+int db_run(struct db *db, const char *name, const struct db_value *args, db_visitor *visit,
+           void *context, struct error *err)
+{
+    HOLD(&db->lock);
+    sqlite3_stmt *statement = prepare(db, name, err);
+    if (!statement)
+        return -1;
+    for (int i = 0; args && args[i].type != DB_END; i++) {
+        int status = args[i].type == DB_INT
+                         ? sqlite3_bind_int64(statement, i + 1, args[i].number)
+                         : sqlite3_bind_blob64(statement, i + 1, args[i].bytes ? args[i].bytes : "",
+                                               args[i].length, SQLITE_STATIC);
+        if (status != SQLITE_OK)
+            return failure(db, err);
+    }
+    int rows = step_all(db, statement, visit, context, err);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return rows;
+}
+
+struct db_value db_int(int64_t number)
+{
+    return (struct db_value){.type = DB_INT, .number = number};
+}
+
+struct db_value db_bytes(const void *bytes, size_t length)
+{
+    return (struct db_value){.type = DB_BYTES, .bytes = bytes, .length = length};
+}
+
+struct db_value db_text(const char *text)
+{
+    return db_bytes(text, strlen(text));
+}
+
+int64_t db_row_int(struct db_row *row, int column)
+{
+    return sqlite3_column_int64(row->statement, column);
+}
+
+const char *db_row_bytes(struct db_row *row, int column, size_t *length)
+{
+    const char *bytes = sqlite3_column_blob(row->statement, column);
+    *length = (size_t)sqlite3_column_bytes(row->statement, column);
+    return bytes ? bytes : "";
+}
+
+int db_take_int(void *context, struct db_row *row, struct error *err)
+{
+    *(int64_t *)context = db_row_int(row, 0);
+    return 0;
+}
+
+int db_take_bytes(void *context, struct db_row *row, struct error *err)
+{
+    size_t length;
+    const char *bytes = db_row_bytes(row, 0, &length);
+    buffer_add(context, bytes, length);
+    return buffer_check(context, err);
+}
+
+int db_take_strings(void *context, struct db_row *row, struct error *err)
+{
+    size_t length;
+    const char *bytes = db_row_bytes(row, 0, &length);
+    return strings_addf(context, err, "%.*s", (int)length, bytes);
+}

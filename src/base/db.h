@@ -1,0 +1,48 @@
+/* An SQLite database with named statements. Safe to share between threads.
+ *
+ * The SQL comes from an embedded file in which a line "-- name: NAME" starts each part. The part
+ * named "open" runs when the database is opened. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+struct db;
+
+/* Opens or creates `name` in `dir`; with no name, a private database that spills to a temporary
+ * file. Refuses one whose format is newer than `version`. */
+struct db *db_open(int dir, const char *name, const char *sql, int version, struct error *err);
+void db_close(struct db *db);
+DEFINE_AUTO(db, db_close)
+
+struct db_value {
+    enum { DB_END, DB_INT, DB_BYTES } type;
+    int64_t number;
+    const void *bytes;
+    size_t length;
+};
+
+struct db_value db_int(int64_t number);
+struct db_value db_bytes(const void *bytes, size_t length);
+/* Stored as bytes: names need not be UTF-8. */
+struct db_value db_text(const char *text);
+#define DB_ARGS(...) ((const struct db_value[]){__VA_ARGS__, {.type = DB_END}})
+
+/* Valid only during the visitor's call, which holds the database's lock. */
+struct db_row;
+int64_t db_row_int(struct db_row *row, int column);
+const char *db_row_bytes(struct db_row *row, int column, size_t *length);
+typedef int db_visitor(void *context, struct db_row *row, struct error *err);
+
+/* Runs one statement. `args` and `visit` may be NULL. Returns the number of rows it gave. */
+int db_run(struct db *db, const char *name, const struct db_value *args, db_visitor *visit,
+           void *context, struct error *err);
+/* Runs a part that has any number of statements. */
+int db_script(struct db *db, const char *name, struct error *err);
+
+/* Visitors for the first column. The context is an int64_t, a struct buffer or a struct strings. */
+db_visitor db_take_int;
+db_visitor db_take_bytes;
+db_visitor db_take_strings;

@@ -1,0 +1,41 @@
+/* Directories, through descriptors. Paths below a descriptor never follow a symlink. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "base/buffer.h"
+
+/* Opens the plain relative `path`, of any length, below `root`. Returns -1 and sets errno; a
+ * symlink on the way gives ELOOP or ENOTDIR. O_PATH opens a symlink at the end itself. */
+int dir_open_below(int root, const char *path, int flags);
+/* The same for a directory, to be read or synced. */
+int dir_open(int root, const char *path);
+/* The same for the directory that holds `path`, good only for *at() calls. */
+int dir_open_parent(int root, const char *path);
+/* The same for an absolute path that must have no symlinks in it. */
+int dir_open_canonical(const char *path, int flags);
+/* Whether errno `code` from one of those means that nothing is at the path. */
+bool dir_is_absent(int code);
+
+/* Opens the directory `name` in `dir`, making it first if it is missing. */
+int dir_ensure(int dir, const char *name, mode_t mode, struct error *err);
+/* Like mkdir -p, durably. Follows symlinks. */
+int dir_make_all(const char *path, mode_t mode, struct error *err);
+/* Makes and opens a directory that only the caller may enter. Refuses one that another user owns
+ * or could replace. */
+int dir_open_private(const char *path, struct error *err);
+
+/* Calls `visit` for each entry but "." and "..", until it returns other than 0, and returns that.
+ * `type` is a DT_ value. */
+typedef int dir_visitor(void *context, const char *name, unsigned char type, struct error *err);
+int dir_each(int dir, dir_visitor *visit, void *context, struct error *err);
+/* For directories of our own, which are small. The names come sorted. */
+int dir_list(int dir, struct strings *names, struct error *err);
+
+/* Removes a tree of our own, whatever its depth and modes. A missing one is no error. */
+int dir_remove_tree(int parent, const char *name, struct error *err);
+
+/* Whether the file system of `fd` is one that this kernel keeps on its own disks or memory. */
+bool dir_is_local(int fd);
+/* The magic number of that file system, or 0. */
+int64_t dir_filesystem_type(int fd);

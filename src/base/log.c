@@ -1,0 +1,15 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+
+#include "base/text.h"
+
+void log_line(const char *fmt, ...)
+{
+    char text[2 * LIMIT_ERROR_TEXT];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof(text), fmt, args);
+    va_end(args);
+    text_print_line(stderr, "millraced: ", text);
+}

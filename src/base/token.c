@@ -1,0 +1,23 @@
+#include "base/token.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+struct token token_from(uint64_t number)
+{
+    struct token token;
+    snprintf(token.text, sizeof(token.text), "%016" PRIx64, number);
+    return token;
+}
+
+struct token token_random(void)
+{
+    uint64_t number;
+    if (getrandom(&number, sizeof(number), 0) != sizeof(number))
+        number = (uint64_t)clock_wall_ns() ^ (uint64_t)getpid() << 40;
+    return token_from(number);
+}

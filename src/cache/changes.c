@@ -1,0 +1,165 @@
+/* Finds what a job has changed, by comparing its tree with the baseline. */
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "base/dir.h"
+#include "base/path.h"
+#include "cache/closes.h"
+#include "cache/merge.h"
+#include "move/walk.h"
+
+struct scan {
+    struct merge *merge;
+    struct changes *changes;
+};
+
+void changes_free(struct changes *changes)
+{
+    cleanup_listing(&changes->in_the_way);
+    cleanup_listing(&changes->directories);
+    cleanup_listing(&changes->files);
+    cleanup_listing(&changes->deleted);
+}
+
+/* Sockets and devices mean nothing on another machine. Whiteouts are devices too. */
+static bool is_output(const struct entry *entry)
+{
+    return S_ISREG(entry->mode) || S_ISDIR(entry->mode) || S_ISLNK(entry->mode) ||
+           S_ISFIFO(entry->mode);
+}
+
+static int add_file(struct merge *merge, const struct walk_item *item, struct error *err)
+{
+    AUTO_BUFFER encoded = {0};
+    struct entry dir;
+    if (entry_stat(item->dir, "", ENTRY_CACHED, &dir) < 0)
+        return error_sys(err, "cannot examine its directory");
+    entry_encode(&item->entry, &encoded);
+    if (buffer_check(&encoded, err) < 0)
+        return -1;
+    const struct db_value *row = DB_ARGS(
+        db_int((int64_t)dir.ino), db_text(item->name), db_int(entry_time_ns(item->entry.mtime)),
+        db_int(entry_time_ns(item->entry.ctime)), db_bytes(encoded.data, encoded.length));
+    return db_run(merge->index, "change", row, NULL, NULL, err);
+}
+
+/* The job may have shut itself out of a directory of its own. Its entry keeps the true mode. */
+static void force_open(struct walk_item *item)
+{
+    if (fchmodat(item->dir, item->name, (mode_t)(item->entry.mode & 07777) | 0500, 0) == 0 &&
+        item->fd < 0)
+        item->fd = dir_open(item->dir, item->name);
+}
+
+static int visit(void *context, struct walk_item *item, struct error *err)
+{
+    const struct scan *scan = context;
+    const struct entry *entry = &item->entry;
+    AUTO_INDEX_ROW row = INDEX_ROW_INIT;
+    if (S_ISDIR(entry->mode) && entry->uid == geteuid() && entry->uid != 0 &&
+        (entry->mode & 0500) != 0500) {
+        if (scan->merge->job_is_running)
+            return WALK_SKIP;
+        force_open(item);
+    }
+    if (index_get(scan->merge->index, entry->path, &row, err) < 0)
+        return -1;
+    if (!is_output(entry) || entry_same_version(&row.local, entry))
+        return WALK_ENTER;
+    return S_ISDIR(entry->mode) ? listing_add(scan->changes->directories, entry, err)
+                                : add_file(scan->merge, item, err);
+}
+
+static void scan_failed(void *context, const char *path, const struct error *err)
+{
+    const struct scan *scan = context;
+    scan->merge->failed++;
+    merge_notice(scan->merge, path, err->text);
+}
+
+enum fate { PRESENT, GONE, DISPLACED };
+
+static enum fate fate_by_type(const struct entry *baseline, const struct entry *local)
+{
+    if (S_ISDIR(baseline->mode) == S_ISDIR(local->mode) && is_output(local))
+        return PRESENT;
+    if (is_output(local))
+        return DISPLACED;
+    return (baseline->mode & S_IFMT) == (local->mode & S_IFMT) ? PRESENT : GONE;
+}
+
+static bool is_opaque(int dir)
+{
+    char value;
+    return getxattr(path_of_fd(dir).text, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+}
+
+/* In an upper directory, a missing name just shows the shared file, unless a directory above it was
+ * made anew, or write-back has seen the name here before. */
+static enum fate fate_of(const struct merge *merge, const struct entry *baseline, bool was_local)
+{
+    AUTO_FREE char *parts = strdup(baseline->path);
+    AUTO_FD int held = -1;
+    bool hides_shared = !merge->is_upper || was_local;
+    int dir = merge->local;
+    for (char *rest = parts; rest;) {
+        struct entry local;
+        int fd = dir_open_below(dir, strsep(&rest, "/"), O_PATH);
+        close_fd(&held);
+        dir = held = fd;
+        if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &local) < 0)
+            return errno == ENOENT && hides_shared ? GONE : PRESENT;
+        if (!rest)
+            return fate_by_type(baseline, &local);
+        if (!S_ISDIR(local.mode))
+            return is_output(&local) ? DISPLACED : GONE;
+        hides_shared = hides_shared || is_opaque(fd);
+    }
+    return PRESENT;
+}
+
+static int note_if_gone(void *context, struct db_row *row, struct error *err)
+{
+    const struct scan *scan = context;
+    struct entry baseline;
+    struct entry local;
+    if (index_column_entry(row, 0, &baseline, err) < 0 ||
+        index_column_entry(row, 1, &local, err) < 0)
+        return -1;
+    if (!baseline.mode)
+        baseline.mode = local.mode;
+    enum fate fate = fate_of(scan->merge, &baseline, local.mode != 0);
+    if (fate == PRESENT)
+        return 0;
+    return listing_add(fate == GONE ? scan->changes->deleted : scan->changes->in_the_way, &baseline,
+                       err);
+}
+
+int changes_find(struct merge *merge, struct closes *closes, struct changes *changes,
+                 struct error *err)
+{
+    struct scan scan = {merge, changes};
+    if (!(changes->in_the_way = listing_create(-1, err)) ||
+        !(changes->directories = listing_create(-1, err)) ||
+        !(changes->files = listing_create(-1, err)) ||
+        !(changes->deleted = listing_create(-1, err)) ||
+        db_script(merge->index, "forget_changes", err) < 0)
+        return -1;
+
+    /* A file closed during the walk may be seen while one closed before it is not. Both wait. */
+    int64_t cutoff = closes ? closes_catch_up(closes) : INT64_MAX;
+    struct entry root;
+    if (!merge->job_is_running && entry_stat(merge->local, "", ENTRY_CACHED, &root) == 0 &&
+        (root.mode & 0500) != 0500)
+        chmod(path_of_fd(merge->local).text, (mode_t)(root.mode & 07777) | 0500);
+    struct walk walk = {
+        walk_threads_for(merge->local), ENTRY_CACHED, &scan, visit, scan_failed, false};
+    if (walk_tree(&walk, merge->local, "", -1, err) < 0)
+        return -1;
+    if (closes)
+        closes_catch_up(closes);
+    if (db_run(merge->index, "changes_in_order", DB_ARGS(db_int(cutoff)), index_list_entry,
+               changes->files, err) < 0)
+        return -1;
+    return db_run(merge->index, "all_children_first", NULL, note_if_gone, &scan, err) < 0 ? -1 : 0;
+}

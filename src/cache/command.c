@@ -1,0 +1,160 @@
+#include "cache/command.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "cache/enter.h"
+#include "cache/view.h"
+
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+
+static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+
+static int export_paths(const struct command *command, struct error *err)
+{
+    const struct job *job = command->job;
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct job_path *path = &job->paths[i];
+        bool is_elsewhere = !command->can_mount && path->placement == PLACED_LOCAL;
+        AUTO_FREE char *name = text_format(err, "MILLRACE_PATH_%zu", i);
+        AUTO_FREE char *local =
+            is_elsewhere ? view_local_path(command->finish.cache, path, err) : NULL;
+        if (!name || (is_elsewhere && !local) ||
+            setenv(name, local ? local : path->request.path, 1) < 0)
+            return error_memory(err);
+    }
+    return 0;
+}
+
+static int move_in(const struct command *command, struct error *err)
+{
+    struct job *job = command->job;
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_STRINGS before = {0};
+    AUTO_STRINGS after = {0};
+    if (view_unshare(err) < 0 || job_read_warnings(job, &before, err) < 0)
+        return -1;
+    view_build(command->finish.cache, job, command->finish.actor);
+    if (job->failure)
+        return error_set(err, EIO, "%s", job->failure);
+    if (job_read_warnings(job, &after, err) < 0)
+        return -1;
+    for (size_t i = before.count; i < after.count; i++)
+        report(&command->warnings, "%s", after.items[i]);
+    if (enter_views(command->finish.cache, job, command->finish.actor, &command->warnings, err) < 0)
+        return -1;
+    /* A working directory taken before the mounts would lead past them. */
+    if (here && chdir(here) < 0 && errno != EACCES)
+        return error_sys(err, "cannot enter %s again", here);
+    return 0;
+}
+
+static bool has_views(const struct command *command)
+{
+    for (size_t i = 0; command->can_mount && i < command->job->path_count; i++)
+        if (command->job->paths[i].placement == PLACED_LOCAL)
+            return true;
+    return false;
+}
+
+/* In the child. Returns only with the exit status of a failure. */
+static int become_command(const struct command *command, int go, const sigset_t *mask)
+{
+    struct error err;
+    char byte;
+    /* The command inherits this lock, which outlives us if we are killed. */
+    AUTO_FD int users = file_lock(command->job->dir, JOB_FILE_USERS, LOCK_SH, &err);
+    if (users < 0 || fcntl(users, F_DUPFD, 100) < 0 ||
+        (has_views(command) && move_in(command, &err) < 0) || export_paths(command, &err) < 0) {
+        report(&command->warnings, "%s", err.text);
+        return EXIT_FAILURE;
+    }
+    if (TEMP_FAILURE_RETRY(recv(go, &byte, 1, 0)) != 1)
+        return EXIT_FAILURE;
+    process_restore_file_limit();
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(command->argv[0], command->argv);
+    error_sys(&err, "cannot run %s", command->argv[0]);
+    report(&command->warnings, "%s", err.text);
+    return err.code == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
+}
+
+/* Returns whether any child is left. */
+static bool reap(pid_t *child, int *status)
+{
+    int found;
+    pid_t pid;
+    while ((pid = waitpid(-1, &found, WNOHANG)) > 0) {
+        if (pid == *child) {
+            *status = found;
+            *child = 0;
+        }
+    }
+    return pid == 0;
+}
+
+static void supervise(const struct command *command, pid_t child, const sigset_t *signals,
+                      int *status)
+{
+    bool told_to_stop = false;
+    bool has_explained = false;
+    while (reap(&child, status)) {
+        if (!child && (!job_has_output(command->job) || told_to_stop || WIFSIGNALED(*status)))
+            return;
+        siginfo_t info;
+        int number =
+            sigtimedwait(signals, &info, child || has_explained ? NULL : &(struct timespec){1, 0});
+        if (number < 0 && errno == EAGAIN) {
+            report(&command->warnings, "waiting for processes that the command left running; "
+                                       "interrupt to write back now");
+            has_explained = true;
+        }
+        if (number < 0 || number == SIGCHLD || number == SIGPIPE)
+            continue;
+        told_to_stop = told_to_stop || (number != SIGUSR1 && number != SIGUSR2);
+        /* What comes from the terminal has reached the command already. */
+        if (child && info.si_code != SI_KERNEL)
+            kill(child, number);
+    }
+}
+
+int command_run(const struct command *command, int *status, struct error *err)
+{
+    sigset_t signals;
+    sigset_t before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGPIPE);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        sigaddset(&signals, passed_on[i]);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+
+    int go[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, go) < 0)
+        return error_sys(err, "cannot make a socket");
+    AUTO_FD int ours = go[0];
+    AUTO_FD int theirs = go[1];
+    pid_t child = fork();
+    if (child < 0)
+        return error_sys(err, "cannot start the command");
+    if (child == 0) {
+        close_fd(&ours);
+        _exit(become_command(command, theirs, &before));
+    }
+    AUTO(syncs) syncs = syncs_start(&command->finish, command->job, err);
+    if (!syncs) {
+        close_fd(&ours);
+        process_wait(child);
+        return -1;
+    }
+    send(ours, "", 1, MSG_NOSIGNAL);
+    supervise(command, child, &signals, status);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Runs a user's command inside a staged job's views, and stands in for it meanwhile. */
+#pragma once
+
+#include "cache/finish.h"
+
+struct command {
+    struct finish finish;
+    struct job *job;
+    char *const *argv;
+    bool can_mount;
+    struct reporter warnings;
+};
+
+/* Passes signals on, and follows --sync-every. If the job has output, also waits for the processes
+ * that the command leaves behind. Returns with those signals still blocked, so that none cuts
+ * write-back short. The caller must have no other threads. */
+int command_run(const struct command *command, int *status, struct error *err);

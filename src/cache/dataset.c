@@ -1,0 +1,235 @@
+#include "cache/dataset.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cache/build.h"
+#include "cache/primer.h"
+
+enum { MOST_GRANTS = 1000 };
+
+struct staging {
+    const struct cache *cache;
+    struct dataset_order *order;
+    struct token dataset;
+    struct source source;
+    char *grant;
+};
+
+struct token dataset_name(const struct survey *survey)
+{
+    uint64_t hash = XXH3_64bits(survey->root, strlen(survey->root));
+    /* Files that are named one by one are each a dataset. Patterns in a directory share one. */
+    const char *part = survey->members.count == 1 ? survey->members.items[0] : "*";
+    return token_from(survey->members.count ? XXH3_64bits_withSeed(part, strlen(part), hash)
+                                            : hash);
+}
+
+/* Spelled out, since a hash that could be made to collide would be a way in. */
+static char *describe_credentials(const struct user *user, struct error *err)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%u:%u", user->uid, user->gid);
+    for (size_t i = 0; i < user->group_count; i++)
+        buffer_printf(&text, ",%u", user->groups[i]);
+    return buffer_take(&text, err);
+}
+
+/* Evictions pass charges on, so the record is read again under the lock. */
+static int save_tree(const struct cache *cache, struct tree *tree, struct error *err)
+{
+    AUTO_FD int lock = cache_lock(cache, err);
+    AUTO(tree) stored = lock < 0 ? NULL : tree_load(cache->trees, cache->jobs, tree->id, err);
+    if (!stored)
+        return -1;
+    bool is_sealed = tree->kind == TREE_SEALED;
+    tree->charge = is_sealed && stored->charge < tree->bytes ? stored->charge : tree->bytes;
+    return tree_save(tree, FILE_DURABLE, err);
+}
+
+static void salvage_or_drop(const struct cache *cache, struct tree *tree)
+{
+    struct error ignored;
+    bool is_kept = tree->kind != TREE_UPPER && build_salvage(tree, &ignored) == 0 &&
+                   tree->files > 0 && save_tree(cache, tree, &ignored) == 0;
+    if (!is_kept)
+        cache_evict_tree(cache, tree->id, &ignored);
+}
+
+/* The caller holds the dataset's lock, so whoever was building these is gone. */
+static int salvage_abandoned(const struct staging *staging, struct error *err)
+{
+    AUTO_TREES trees = {0};
+    if (cache_list(staging->cache, staging->dataset.text, &trees, err) < 0)
+        return -1;
+    for (size_t i = 0; i < trees.count; i++) {
+        struct tree *tree = trees.items[i];
+        if (tree->state != TREE_BUILDING)
+            continue;
+        for (size_t pin = 0; pin < tree->pins.count; pin++)
+            tree_unpin(tree, tree->pins.items[pin]);
+        salvage_or_drop(staging->cache, tree);
+    }
+    return 0;
+}
+
+static bool is_current(const struct staging *staging, const struct tree *tree)
+{
+    const struct survey *survey = staging->order->survey;
+    return tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->digest && tree->root &&
+           strcmp(tree->digest, survey->digest) == 0 && strcmp(tree->root, survey->root) == 0;
+}
+
+/* Pins a sealed tree with the listing's very content: the user's own, or else one that is whole. */
+static int pin_current(const struct staging *staging, struct tree **found, struct error *err)
+{
+    AUTO_TREES trees = {0};
+    AUTO_FD int lock = cache_lock(staging->cache, err);
+    if (lock < 0 || cache_list(staging->cache, staging->dataset.text, &trees, err) < 0)
+        return -1;
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < trees.count; i++) {
+            const struct tree *tree = trees.items[i];
+            bool suits =
+                round == 0 ? strings_contain(&tree->grants, staging->grant) : tree->denied == 0;
+            if (!suits || !is_current(staging, tree))
+                continue;
+            *found = TAKE(trees.items[i]);
+            return tree_pin(tree, staging->order->job, err);
+        }
+    }
+    return 0;
+}
+
+static int check_entry(void *context, const struct entry *entry, struct error *err)
+{
+    const struct staging *staging = context;
+    if (mover_check_cancelled(staging->order->mover, err) < 0)
+        return -1;
+    if ((entry->flags & ENTRY_DENIED) ||
+        (S_ISREG(entry->mode) && source_may_read(&staging->source, entry, err) <= 0))
+        return error_set(err, EACCES, "the user may not read all of it");
+    return 0;
+}
+
+static int grant(struct staging *staging, struct tree *tree, struct error *err)
+{
+    const struct dataset_order *order = staging->order;
+    if (strings_contain(&tree->grants, staging->grant))
+        return 0;
+    int threads = mover_threads(order->mover, staging->source.root, tree->dir);
+    if (primer_read(&staging->source, order->listing, threads, check_entry, staging, err) < 0)
+        return -1;
+    if (tree->grants.count >= MOST_GRANTS)
+        strings_free(&tree->grants);
+    if (strings_add(&tree->grants, staging->grant, err) < 0)
+        return -1;
+    return save_tree(staging->cache, tree, err);
+}
+
+/* A new tree outdates the idle ones that the same user would have used. */
+static bool is_outdated_by(const void *context, const struct tree *tree)
+{
+    const struct tree *heir = context;
+    if (tree->kind != heir->kind || tree->state == TREE_BUILDING)
+        return false;
+    return tree->state == TREE_PARTIAL || tree->uid == heir->uid ||
+           (tree->kind == TREE_SEALED && strings_contain(&tree->grants, heir->grants.items[0]));
+}
+
+/* If the old copy and the new do not fit together, the old one has to go. */
+static int admit(const struct staging *staging, struct build *build, struct donors *donors,
+                 struct error *err)
+{
+    const struct dataset_order *order = staging->order;
+    for (;;) {
+        order->mover->files_found = order->mover->files_moved;
+        order->mover->bytes_found = order->mover->bytes_moved;
+        if (build_estimate(build, err) < 0)
+            return -1;
+        if (cache_admit(staging->cache, build->tree, staging->dataset.text, order->job, err) == 0)
+            return 0;
+        if (err->code != ENOSPC || donors->count == 0 || build->tree->id)
+            return -1;
+        donors_release(donors);
+    }
+}
+
+static int recheck(const struct staging *staging, struct build *build, struct error *err)
+{
+    const struct dataset_order *order = staging->order;
+    AUTO_FREE char *digest =
+        survey_digest_now(order->actor, order->survey, order->mover->threads, err);
+    if (!digest)
+        return -1;
+    if (strcmp(digest, listing_totals(build->built).digest) != 0)
+        return error_set(err, ESTALE, "it kept changing while it was being staged");
+    return 0;
+}
+
+static int fill(const struct staging *staging, struct tree *tree, struct error *err)
+{
+    struct dataset_order *order = staging->order;
+    const char *dataset = staging->dataset.text;
+    AUTO_DONORS donors = {0};
+    AUTO_BUILD build = {.tree = tree,
+                        .source = &staging->source,
+                        .donors = &donors,
+                        .mover = order->mover,
+                        .listing = order->listing};
+    if (donors_gather(&donors, staging->cache, dataset, tree, order->job, err) < 0 ||
+        admit(staging, &build, &donors, err) < 0)
+        return -1;
+    int result = build_fill(&build, err);
+    if (result == 0 && build.needs_recheck)
+        result = recheck(staging, &build, err);
+    order->fetched_files += build.fetched_files;
+    order->fetched_bytes += build.fetched_bytes;
+    donors_release(&donors);
+    /* This comes before the job can write, as a private donor shares its inodes. */
+    if (result < 0 || cache_evict(staging->cache, dataset, is_outdated_by, tree, err) < 0 ||
+        build_finish(&build, err) < 0)
+        return -1;
+    return save_tree(staging->cache, tree, err);
+}
+
+static struct tree *build_anew(const struct staging *staging, struct error *err)
+{
+    AUTO(tree) tree = malloc(sizeof(*tree));
+    if (!tree) {
+        error_memory(err);
+        return NULL;
+    }
+    *tree = (struct tree){
+        .dir = -1, .kind = staging->order->kind, .uid = actor_user(staging->source.actor)->uid};
+    if (text_replace(&tree->root, staging->order->survey->root, err) == 0 &&
+        strings_add(&tree->grants, staging->grant, err) == 0 && fill(staging, tree, err) == 0)
+        return TAKE(tree);
+    if (tree->dir >= 0) {
+        tree_unpin(tree, staging->order->job);
+        salvage_or_drop(staging->cache, tree);
+    }
+    return NULL;
+}
+
+struct tree *dataset_stage(const struct cache *cache, struct dataset_order *order,
+                           struct error *err)
+{
+    AUTO_FREE char *credentials = describe_credentials(actor_user(order->actor), err);
+    AUTO_FD int root = credentials ? survey_open_root(order->actor, order->survey, err) : -1;
+    struct staging staging = {
+        cache, order, dataset_name(order->survey), {order->actor, root}, credentials};
+    AUTO_FD int lock =
+        root < 0 ? -1 : cache_lock_dataset(cache, staging.dataset.text, order->mover, err);
+    AUTO(tree) current = NULL;
+    if (lock < 0 || salvage_abandoned(&staging, err) < 0 ||
+        (order->kind == TREE_SEALED && pin_current(&staging, &current, err) < 0))
+        return NULL;
+    if (current && grant(&staging, current, err) == 0)
+        return TAKE(current);
+    if (current)
+        tree_unpin(current, order->job);
+    return build_anew(&staging, err);
+}

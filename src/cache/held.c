@@ -1,0 +1,46 @@
+#include "cache/held.h"
+
+#include <string.h>
+
+#include "base/dir.h"
+#include "cache/finish.h"
+
+int held_retry(const struct cache *cache, struct error *err)
+{
+    AUTO_STRINGS keys = {0};
+    int count = 0;
+    if (dir_list(cache->jobs, &keys, err) < 0)
+        return -1;
+    for (size_t i = 0; i < keys.count; i++) {
+        AUTO(job) job = job_open(cache, keys.items[i], JOB_READ, err);
+        count += job && job->is_slurm && job->state == JOB_STUCK &&
+                 file_touch(job->dir, JOB_FLAG_RETRY, err) >= 0;
+    }
+    return count;
+}
+
+static int discard(const struct cache *cache, const struct job *seen, struct error *err)
+{
+    AUTO(job) job = job_open(cache, seen->key, JOB_OWN, err);
+    if (job)
+        return finish_discard(cache, job, err);
+    /* Its shepherd has it, and will do it. */
+    return err->code == EWOULDBLOCK && seen->is_slurm &&
+                   file_touch(seen->dir, JOB_FLAG_DISCARD, err) >= 0
+               ? 0
+               : -1;
+}
+
+int held_discard(const struct cache *cache, const char *name, struct error *err)
+{
+    AUTO_STRINGS keys = {0};
+    if (dir_list(cache->jobs, &keys, err) < 0)
+        return -1;
+    for (size_t i = 0; i < keys.count; i++) {
+        AUTO(job) job = job_open(cache, keys.items[i], JOB_READ, err);
+        if (job && job->state == JOB_STUCK &&
+            (strcmp(job->id, name) == 0 || strcmp(job->key, name) == 0))
+            return discard(cache, job, err);
+    }
+    return error_set(err, ENOENT, "no job %s has output here that failed to be written back", name);
+}

@@ -1,0 +1,255 @@
+#include "cache/shepherd.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "cache/enter.h"
+#include "cache/finish.h"
+#include "cache/stage.h"
+#include "cache/view.h"
+
+enum {
+    POLL_MS = 100,
+    FIRST_RETRY_MS = 2000,
+    LONGEST_RETRY_MS = 5 * 60 * 1000,
+    LINGER_POLL_MS = 10000
+};
+
+/* The controller lets go of a cancelled job while its processes are still writing. */
+static bool is_over(const struct job *job)
+{
+    return job->state > JOB_RUNNING || file_exists(job->dir, JOB_FLAG_ENDED) ||
+           (file_exists(job->dir, JOB_FLAG_RELEASED) && !enter_anyone_inside(job));
+}
+
+static bool needs_shepherd(const struct job *job)
+{
+    return job->is_slurm && (job->state != JOB_RUNNING || syncs_wanted(job) || is_over(job) ||
+                             job_predates_boot(job));
+}
+
+int shepherd_summon(const struct shepherd *shepherd, const struct job *job, int log,
+                    struct error *err)
+{
+    if (!needs_shepherd(job) || file_is_locked(job->dir, "lock"))
+        return 0;
+    const char *file = shepherd->config->file;
+    const char *argv[] = {shepherd->worker, "tend", file ? file : "", job->key, NULL};
+    pid_t pid = process_start(argv, (int[]){-1, -1, log}, true, err);
+    if (pid < 0)
+        return -1;
+    return process_wait(pid) == 0 ? 0 : error_set(err, EIO, "%s did not start", shepherd->worker);
+}
+
+static bool has_reached(const struct job *job, enum goal goal)
+{
+    if (goal == GOAL_WRITTEN_BACK)
+        return job->state >= JOB_LINGERING;
+    return job->state != JOB_STAGING ||
+           (goal == GOAL_LISTED && file_exists(job->dir, JOB_FILE_SURVEYS));
+}
+
+int shepherd_await(const struct shepherd *shepherd, const char *key, const struct wait *wait,
+                   struct error *err)
+{
+    int64_t deadline = clock_steady_ms() + wait->timeout_ms;
+    int64_t summoned = INT64_MIN / 2;
+    for (int64_t pause = 5;; clock_back_off(&pause, POLL_MS)) {
+        AUTO(job) job = job_open(shepherd->cache, key, JOB_READ, err);
+        if (!job)
+            return err->code == ENOENT ? 1 : -1;
+        if (has_reached(job, wait->goal))
+            return 1;
+        /* A new shepherd needs a moment to take the job's lock. */
+        if (clock_steady_ms() - summoned > 5 * POLL_MS) {
+            if (shepherd_summon(shepherd, job, wait->log, err) < 0)
+                return -1;
+            summoned = clock_steady_ms();
+        }
+        if (clock_steady_ms() >= deadline || (wait->may_wait && !wait->may_wait(wait->context)))
+            return 0;
+    }
+}
+
+struct watchdog {
+    const struct job *job;
+    struct mover *mover;
+    struct actor *actor;
+    atomic_bool is_done;
+};
+
+static void *watch(void *context)
+{
+    struct watchdog *watchdog = context;
+    const struct job *job = watchdog->job;
+    for (int64_t pause = 1; !watchdog->is_done; clock_back_off(&pause, POLL_MS / 4)) {
+        bool is_late =
+            job->stage_timeout_ms > 0 && clock_wall_ms() >= job->created_at + job->stage_timeout_ms;
+        if (is_late || file_exists(job->dir, JOB_FLAG_ENDED) ||
+            file_exists(job->dir, JOB_FLAG_RELEASED)) {
+            watchdog->mover->cancelled = true;
+            /* It may hang on the shared file system, or its user may have stopped it. */
+            actor_interrupt(watchdog->actor);
+            break;
+        }
+    }
+    return NULL;
+}
+
+static struct actor *start_actor(const struct shepherd *shepherd, const struct job *job,
+                                 struct error *err)
+{
+    return actor_start(shepherd->worker, (uid_t)job->uid, (gid_t)job->gid, err);
+}
+
+static int stage_watched(const struct shepherd *shepherd, struct job *job, struct error *err)
+{
+    const struct config *config = shepherd->config;
+    struct mover mover = {.bandwidth = config->cache.bandwidth,
+                          .threads = (int)config->cache.threads};
+    AUTO(actor) actor = start_actor(shepherd, job, err);
+    struct watchdog watchdog = {job, &mover, actor, false};
+    pthread_t thread;
+    if (!actor)
+        return -1;
+    if ((errno = pthread_create(&thread, NULL, watch, &watchdog)) != 0)
+        return error_sys(err, "cannot start a thread");
+    int result = stage_job(&(struct stage){shepherd->cache, actor, &mover, true}, job, err);
+    watchdog.is_done = true;
+    pthread_join(thread, NULL);
+    if (result < 0)
+        return -1;
+    /* Paths that made it in time are still good, but the first actor is not. */
+    AUTO(actor) second = mover.cancelled ? start_actor(shepherd, job, err) : NULL;
+    if (mover.cancelled && !second)
+        return -1;
+    view_build(shepherd->cache, job, second ? second : actor);
+    return 0;
+}
+
+static int stage(const struct shepherd *shepherd, struct job *job, struct error *err)
+{
+    if (stage_watched(shepherd, job, err) < 0)
+        for (size_t i = 0; i < job->path_count; i++)
+            if (job->paths[i].placement != PLACED_SHARED)
+                stage_give_up(job, &job->paths[i], err->text);
+    job->state = JOB_RUNNING;
+    return job_save(job, err);
+}
+
+static int follow(const struct shepherd *shepherd, struct job *job, struct error *err)
+{
+    AUTO(actor) actor = start_actor(shepherd, job, err);
+    struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads, NULL};
+    AUTO(syncs) syncs = actor ? syncs_start(&finish, job, err) : NULL;
+    if (!syncs)
+        return -1;
+    while (!is_over(job))
+        clock_sleep_ms(2 * POLL_MS);
+    return 0;
+}
+
+static int run_tell(struct actor_call *call, struct error *err)
+{
+    struct entry file;
+    const char *path = buffer_text(&call->request);
+    size_t skip = strlen(path) + 1;
+    AUTO_FD int fd =
+        open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || skip > call->request.length || entry_stat(fd, "", ENTRY_CACHED, &file) < 0 ||
+        !S_ISREG(file.mode) || io_write(fd, path + skip, call->request.length - skip) < 0)
+        return error_sys(err, "cannot append to %s", path);
+    return 0;
+}
+
+const struct actor_op shepherd_op_tell = {"tell", run_tell};
+
+static void add_line(struct buffer *out, const char *prefix, const char *text)
+{
+    buffer_add_text(out, prefix);
+    text_escape(out, text);
+    buffer_add_text(out, "\n");
+}
+
+/* The job is over, but its error file is still where its owner will look. */
+static void tell_owner(struct actor *actor, const struct job *job, bool of_error)
+{
+    AUTO_ACTOR_CALL call = ACTOR_CALL_INIT;
+    AUTO_STRINGS warnings = {0};
+    AUTO_BUFFER seen = {0};
+    struct error ignored;
+    int64_t first = 0;
+    if (file_read(job->dir, JOB_FILE_STDERR, LIMIT_PATH_BYTES, &call.request, &ignored) < 0 ||
+        job_read_warnings(job, &warnings, &ignored) < 0)
+        return;
+    if (file_read(job->dir, JOB_FLAG_TOLD, 32, &seen, &ignored) == 0)
+        text_to_number(buffer_text(&seen), INT32_MAX, &first);
+    buffer_add(&call.request, "", 1);
+    size_t header = call.request.length;
+    for (size_t i = (size_t)first; i < warnings.count; i++)
+        add_line(&call.request, "millrace: warning: ", warnings.items[i]);
+    if (of_error && job->error)
+        add_line(&call.request, "millrace: error, will be tried again: ", job->error);
+    if (call.request.length > header && actor_call(actor, &shepherd_op_tell, &call, &ignored) == 0)
+        job_mark_told(job, warnings.count);
+}
+
+static int write_back_once(const struct shepherd *shepherd, struct job *job, struct error *err)
+{
+    AUTO(actor) actor = start_actor(shepherd, job, err);
+    if (!actor && job_has_output(job))
+        return -1;
+    bool was_stuck = job->state == JOB_STUCK;
+    struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads,
+                            actor ? tell_owner : NULL};
+    int result = finish_write_back(&finish, job, err);
+    if (result < 0 && !was_stuck)
+        log_line("job %s: %s", job->id, err->text);
+    return result;
+}
+
+/* Cut short by `millrace cache flush`, which wants an answer now, and by `discard`. */
+static void pause_for(const struct job *job, int64_t ms)
+{
+    for (int64_t end = clock_steady_ms() + ms; clock_steady_ms() < end; clock_sleep_ms(5 * POLL_MS))
+        if (unlinkat(job->dir, JOB_FLAG_RETRY, 0) == 0 || file_exists(job->dir, JOB_FLAG_DISCARD))
+            return;
+}
+
+static int finish(const struct shepherd *shepherd, struct job *job, struct error *err)
+{
+    for (int64_t pause = FIRST_RETRY_MS;;
+         pause = pause < LONGEST_RETRY_MS / 2 ? 2 * pause : LONGEST_RETRY_MS) {
+        if (unlinkat(job->dir, JOB_FLAG_DISCARD, 0) == 0 &&
+            finish_discard(shepherd->cache, job, err) == 0)
+            return 0;
+        write_back_once(shepherd, job, err);
+        if (job->state == JOB_DONE)
+            return finish_release(shepherd->cache, job, err);
+        /* Jobs that follow may go ahead of a lingering one, and must not be overwritten later. */
+        job->is_abandoned = job->is_abandoned || job->state == JOB_LINGERING;
+        pause_for(job,
+                  job->state == JOB_LINGERING && pause > LINGER_POLL_MS ? LINGER_POLL_MS : pause);
+    }
+}
+
+int shepherd_tend(const struct shepherd *shepherd, const char *key, struct error *err)
+{
+    AUTO(job) job = job_open(shepherd->cache, key, JOB_OWN, err);
+    if (!job)
+        return err->code == EWOULDBLOCK || err->code == ENOENT ? 0 : -1;
+    if (job_predates_boot(job)) {
+        job->is_abandoned = true;
+        return finish(shepherd, job, err);
+    }
+    if (job->state == JOB_STAGING && stage(shepherd, job, err) < 0)
+        return -1;
+    if (!is_over(job) && syncs_wanted(job) && follow(shepherd, job, err) < 0)
+        return -1;
+    return is_over(job) ? finish(shepherd, job, err) : 0;
+}

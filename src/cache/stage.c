@@ -1,0 +1,279 @@
+#include "cache/stage.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cache/dataset.h"
+
+/* How often a source that loses files under our hands is listed again. */
+enum { LISTING_ATTEMPTS = 3 };
+
+void stage_give_up(struct job *job, struct job_path *path, const char *reason)
+{
+    struct error ignored;
+    path->placement = PLACED_SHARED;
+    if (!path->request.strict)
+        job_warn(job, "%s stays on the shared file system: %s", path->request.path, reason);
+    else if (!job->failure)
+        job->failure = text_format(&ignored, "%s cannot be staged, and --strict is set: %s",
+                                   path->request.path, reason);
+}
+
+static void give_up_on_error(const struct stage *stage, struct job *job, struct job_path *path,
+                             struct error *err)
+{
+    if (stage->mover->cancelled && job->stage_timeout_ms > 0 &&
+        clock_wall_ms() >= job->created_at + job->stage_timeout_ms)
+        error_set(err, ETIMEDOUT, "staging took longer than the site's limit of %s",
+                  units_duration(job->stage_timeout_ms).text);
+    else if (stage->mover->cancelled)
+        error_set(err, ECANCELED, "the job ended while it was being staged");
+    stage_give_up(job, path, err->text);
+}
+
+static bool is_whole_directory(const struct job_path *path)
+{
+    return path->survey.root && path->survey.members.count == 0;
+}
+
+/* Set-uid programs in the job trust these, so no user may choose what they see there. */
+static bool is_system_path(const char *root)
+{
+    const char *const exactly[] = {"/", "/usr", "/var"};
+    const char *const trees[] = {"/etc",    "/proc",    "/sys",       "/dev",       "/run",
+                                 "/boot",   "/usr/lib", "/usr/etc",   "/usr/lib64", "/var/lib",
+                                 "/var/db", "/var/log", "/var/spool", "/var/cache"};
+    for (size_t i = 0; i < COUNT_OF(exactly); i++)
+        if (strcmp(root, exactly[i]) == 0)
+            return true;
+    for (size_t i = 0; i < COUNT_OF(trees); i++)
+        if (path_below(trees[i], root))
+            return true;
+    return false;
+}
+
+static bool names_same_data(const struct survey *a, const struct survey *b)
+{
+    if (!a->root || strcmp(a->root, b->root) != 0 ||
+        (a->members.count == 0) != (b->members.count == 0))
+        return false;
+    for (size_t i = 0; i < a->members.count; i++)
+        if (strings_contain(&b->members, a->members.items[i]))
+            return true;
+    return a->members.count == 0;
+}
+
+static int screen(const struct stage *stage, const struct job *job, const struct job_path *path,
+                  struct error *err)
+{
+    const struct survey *survey = &path->survey;
+    if (path_below(stage->cache->path, survey->root) ||
+        (is_whole_directory(path) && path_below(survey->root, stage->cache->path)))
+        return error_set(err, EINVAL, "it overlaps the cache, %s", stage->cache->path);
+    if (job->is_slurm && is_system_path(survey->root))
+        return error_set(err, EPERM, "it belongs to the operating system");
+    if (path->request.mode == STAGE_RW && job->node_count > 1)
+        return error_set(err, EINVAL, STAGE_RW_ON_SEVERAL_NODES);
+    if (path->request.mode == STAGE_OUT && !is_whole_directory(path))
+        return error_set(err, ENOTDIR, "--mode=out needs a directory");
+    return 0;
+}
+
+/* Of two requests for the same data, the one that allows writing is the one that cannot hurt. */
+static int screen_repeats(const struct job *job, const struct job_path *path, struct error *err)
+{
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct job_path *other = &job->paths[i];
+        if (other == path || other->placement == PLACED_SHARED ||
+            !names_same_data(&other->survey, &path->survey))
+            continue;
+        bool writes = path->request.mode != STAGE_RO;
+        bool other_writes = other->request.mode != STAGE_RO;
+        /* Two read-only views of the same files agree. */
+        if (other_writes && (!writes || other < path))
+            return error_set(err, EEXIST, "it overlaps %s, which is staged in its place",
+                             other->request.path);
+    }
+    return 0;
+}
+
+static int resolve(const struct stage *stage, struct job_path *path, struct error *err)
+{
+    /* Another node's survey holds here only if this node sees the same directory. */
+    AUTO_FD int root =
+        path->survey.digest ? survey_open_root(stage->actor, &path->survey, err) : -1;
+    return root >= 0 ? 0 : survey_resolve(stage->actor, &path->request, &path->survey, err);
+}
+
+/* Directories inside this one that have a view of their own, or must show the shared files. */
+static int find_hollows(const struct stage *stage, const struct job *job,
+                        const struct job_path *path, struct strings *hollow, struct error *err)
+{
+    for (size_t i = 0; stage->can_mount && is_whole_directory(path) && i < job->path_count; i++) {
+        const struct job_path *other = &job->paths[i];
+        const char *below =
+            is_whole_directory(other) ? path_below(path->survey.root, other->survey.root) : NULL;
+        if (below && *below && strings_add(hollow, below, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int list(const struct stage *stage, const struct job *job, size_t i, struct error *err)
+{
+    struct job_path *path = &job->paths[i];
+    struct job_part draft = job_part("new-listing", i);
+    strings_free(&path->survey.hollow);
+    io_unlink(job->dir, draft.name, 0);
+    AUTO_FD int listing = io_create(job->dir, draft.name, 0600);
+    if (listing < 0)
+        return error_sys(err, "cannot write to the cache");
+    if (find_hollows(stage, job, path, &path->survey.hollow, err) < 0 ||
+        survey_list(stage->actor, &path->survey, stage->mover->threads, listing, err) < 0)
+        return -1;
+    if (io_rename(job->dir, draft.name, job->dir, job_part("listing", i).name, 0) < 0)
+        return error_sys(err, "cannot write to the cache");
+    return 0;
+}
+
+static int screen_output(const struct stage *stage, const struct job *job, struct job_path *path,
+                         struct error *err)
+{
+    const struct survey *survey = &path->survey;
+    /* lfsccm's default mode is rw, also for data that the user can only read. */
+    if (path->request.mode != STAGE_RO && !survey->root_writable && survey->writable == 0)
+        path->request.mode = STAGE_RO;
+    if (path->request.mode == STAGE_RO)
+        return 0;
+    if (!survey->root_writable)
+        return error_set(err, EACCES, "you may not write to %s; use --mode=ro", survey->root);
+    if (path->request.mode == STAGE_OUT && stage->can_mount && survey->mounts > 0)
+        return error_set(err, EXDEV, "another file system is mounted inside it");
+    if (path->request.mode == STAGE_OUT && stage->can_mount && geteuid() != 0 &&
+        survey->foreign > 0)
+        return error_set(err, EOVERFLOW,
+                         "without root, --out cannot change files of another user "
+                         "or of a secondary group; use --rw");
+    if (path->request.sync_every_ms > 0 && survey->members.count > 0) {
+        path->request.sync_every_ms = 0;
+        job_warn(job, "%s is written back only at the end: --sync-every needs a directory",
+                 path->request.path);
+    }
+    return 0;
+}
+
+static enum tree_kind kind_for(const struct stage *stage, const struct job_path *path)
+{
+    if (path->request.mode == STAGE_RO)
+        return stage->can_mount ? TREE_SEALED : TREE_UNWRITABLE;
+    return path->request.mode == STAGE_RW ? TREE_WORKING : TREE_UPPER;
+}
+
+static void warn_of_gaps(const struct job *job, const struct job_path *path,
+                         const struct tree *tree)
+{
+    const struct survey *survey = &path->survey;
+    if (tree->denied > 0)
+        job_warn(job, "%s: you may not read %lld of its entries, which are not staged",
+                 path->request.path, (long long)tree->denied);
+    if (survey->escapes > 0 && path->request.mode != STAGE_OUT)
+        job_warn(job, "%s: symlinks lead out of it, to data that is not staged (%lld, such as %s)",
+                 path->request.path, (long long)survey->escapes, survey->first_escape);
+}
+
+static int copy_in(const struct stage *stage, struct job *job, size_t i, struct error *err)
+{
+    struct job_path *path = &job->paths[i];
+    if (screen_output(stage, job, path, err) < 0)
+        return -1;
+    AUTO_FD int listing = openat(job->dir, job_part("listing", i).name, O_RDONLY | O_CLOEXEC);
+    if (listing < 0)
+        return error_sys(err, "cannot open its listing");
+    struct dataset_order order = {
+        job->key, kind_for(stage, path), &path->survey, listing, stage->actor, stage->mover, 0, 0};
+    AUTO(tree) tree = dataset_stage(stage->cache, &order, err);
+    path->copied_files += order.fetched_files;
+    path->copied_bytes += order.fetched_bytes;
+    if (!tree || text_replace(&path->tree, tree->id, err) < 0)
+        return -1;
+    path->placement = PLACED_LOCAL;
+    warn_of_gaps(job, path, tree);
+    return 0;
+}
+
+static int place(const struct stage *stage, struct job *job, size_t i, struct error *err)
+{
+    for (int tries = 1; copy_in(stage, job, i, err) < 0; tries++)
+        if (err->code != ESTALE || tries == LISTING_ATTEMPTS || list(stage, job, i, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int check(const struct stage *stage, struct job *job, size_t i, struct error *err)
+{
+    return resolve(stage, &job->paths[i], err) < 0 ? -1 : screen(stage, job, &job->paths[i], err);
+}
+
+static int survey(const struct stage *stage, struct job *job, size_t i, struct error *err)
+{
+    struct job_path *path = &job->paths[i];
+    if (screen_repeats(job, path, err) < 0) {
+        /* Its data is local all the same, so this is no reason to fail or to uncover it. */
+        job_warn(job, "%s: %s", path->request.path, err->text);
+        path->placement = PLACED_SHARED;
+        survey_free(&path->survey);
+        return 0;
+    }
+    return path->survey.digest ? 0 : list(stage, job, i, err);
+}
+
+typedef int phase_function(const struct stage *stage, struct job *job, size_t i, struct error *err);
+
+static void run_phase(const struct stage *stage, struct job *job, phase_function *phase)
+{
+    for (size_t i = 0; i < job->path_count && !job->failure; i++) {
+        struct job_path *path = &job->paths[i];
+        struct error err;
+        int64_t start = clock_steady_ms();
+        if (path->placement != PLACED_NOWHERE)
+            continue;
+        if (mover_check_cancelled(stage->mover, &err) < 0 || phase(stage, job, i, &err) < 0)
+            give_up_on_error(stage, job, path, &err);
+        path->stage_ms += clock_steady_ms() - start;
+    }
+}
+
+static int share_surveys(const struct job *job, struct error *err)
+{
+    json_auto_t *surveys = json_array();
+    for (size_t i = 0; i < job->path_count; i++)
+        if (json_array_append_new(surveys, fields_to_json(survey_fields, &job->paths[i].survey)) <
+            0)
+            return error_memory(err);
+    return json_write(job->dir, JOB_FILE_SURVEYS, surveys, FILE_ATOMIC, err);
+}
+
+int stage_adopt_surveys(struct job *job, const json_t *surveys, struct error *err)
+{
+    for (size_t i = 0; i < job->path_count; i++)
+        if (fields_from_json(survey_fields, json_array_get(surveys, i), &job->paths[i].survey,
+                             err) < 0)
+            return -1;
+    return 0;
+}
+
+int stage_job(const struct stage *stage, struct job *job, struct error *err)
+{
+    /* Every output directory exists before anything that might hold it is listed. */
+    run_phase(stage, job, check);
+    run_phase(stage, job, survey);
+    if (job->node_count > 1 && share_surveys(job, err) < 0)
+        return -1;
+    run_phase(stage, job, place);
+    job->staged_at = clock_wall_ms();
+    return 0;
+}

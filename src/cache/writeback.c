@@ -1,0 +1,193 @@
+#include "cache/writeback.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "cache/closes.h"
+#include "cache/pass.h"
+
+static const struct field order_fields[] = {
+    FIELD(writeback, root, TEXT),
+    FIELD(writeback, filesystem_type, INT),
+    FIELD(writeback, key, TEXT),
+    FIELD(writeback, label, TEXT),
+    FIELD(writeback, is_upper, BOOL),
+    FIELD(writeback, yields, BOOL),
+    FIELD(writeback, sync_every_ms, INT),
+    FIELD(writeback, threads, INT),
+    {0},
+};
+
+static const struct field result_fields[] = {
+    FIELD(writeback, written, INT),    FIELD(writeback, bytes, INT),
+    FIELD(writeback, deleted, INT),    FIELD(writeback, conflicts, INT),
+    FIELD(writeback, failed, INT),     FIELD(writeback, files_held, INT),
+    FIELD(writeback, bytes_held, INT), {0},
+};
+
+static void write_notice(void *fd, const char *text)
+{
+    io_write(*(int *)fd, text, strlen(text) + 1);
+}
+
+/* Somebody may have removed the directory. But if its file system is not mounted, writing to the
+ * bare mount point would look like success and lose everything. */
+static int open_shared(const char *path, int64_t filesystem_type, struct error *err)
+{
+    AUTO_FD int fd = dir_open_canonical(path, O_PATH | O_DIRECTORY);
+    if (fd < 0 && errno == ENOENT) {
+        AUTO_FREE char *above = path_parent(path, err);
+        AUTO_FD int parent = above ? open_shared(above, filesystem_type, err) : -1;
+        if (parent < 0)
+            return -1;
+        fd = dir_ensure(parent, path_name(path), 0777, err);
+        AUTO_FD int holder = dir_open(parent, "");
+        if (fd >= 0 && holder >= 0 && io_sync(holder) < 0)
+            return error_sys(err, "cannot make %s durable", path);
+        return take_fd(&fd);
+    }
+    if (fd < 0)
+        return errno == ELOOP || errno == ENOTDIR
+                   ? error_set(err, errno, "%s is no longer a directory, or lies behind a symlink",
+                               path)
+                   : error_sys(err, "cannot open %s", path);
+    if (dir_filesystem_type(fd) != filesystem_type)
+        return error_set(err, ENODEV, "its file system is not mounted or does not answer at %s",
+                         path);
+    return take_fd(&fd);
+}
+
+static int run_pass(struct merge *merge, const struct writeback *order, struct closes *closes,
+                    struct error *err)
+{
+    AUTO_FD int shared = open_shared(order->root, order->filesystem_type, err);
+    merge->shared = shared;
+    if (shared < 0)
+        return -1;
+    if (pass_run(merge, closes, err) == 0)
+        return 0;
+    /* What was not committed may not be durable on the shared file system either. */
+    struct error ignored;
+    db_script(merge->index, "roll_back", &ignored);
+    db_script(merge->index, "begin", &ignored);
+    return -1;
+}
+
+/* Returns false once the job has ended. */
+static bool wait_until(int control, int64_t due)
+{
+    struct pollfd waited = {control, POLLIN, 0};
+    for (int64_t left; (left = due - clock_steady_ms()) > 0;)
+        if (poll(&waited, 1, (int)MIN(left, INT_MAX)) > 0)
+            return false;
+    return poll(&waited, 1, 0) <= 0;
+}
+
+static int follow(struct merge *merge, const struct writeback *order, int control,
+                  struct error *err)
+{
+    AUTO(closes) closes = closes_start(merge->index, merge->local, err);
+    if (!closes)
+        return -1;
+    send(control, "", 1, MSG_NOSIGNAL);
+    merge->job_is_running = true;
+    bool was_failing = false;
+    for (int64_t start = clock_steady_ms(); wait_until(control, start + order->sync_every_ms);) {
+        start = clock_steady_ms();
+        /* The same failure in pass after pass is told once. */
+        merge->noticed = was_failing ? LIMIT_NOTICES_PER_PASS + 1 : 0;
+        int result = run_pass(merge, order, closes, err);
+        if (result < 0)
+            merge_notice(merge, "", err->text);
+        was_failing = result < 0 || merge->failed > 0;
+    }
+    closes_stop(TAKE(closes));
+    return index_commit(merge->index, err);
+}
+
+static int count_held(void *context, struct db_row *row, struct error *err)
+{
+    struct writeback *order = context;
+    struct entry local;
+    if (index_column_entry(row, 0, &local, err) < 0)
+        return -1;
+    order->files_held += S_ISREG(local.mode);
+    order->bytes_held += index_footprint(&local);
+    return 0;
+}
+
+static int write_back(struct writeback *order, struct actor_call *call, struct error *err)
+{
+    AUTO_FD int lock = file_lock(call->fds[1], "lock", LOCK_EX, err);
+    AUTO(db) index = lock < 0 ? NULL : index_open(call->fds[1], err);
+    if (!index || db_script(index, "open_for_write_back", err) < 0 || index_commit(index, err) < 0)
+        return -1;
+    struct merge merge = {
+        .index = index,
+        .local = call->fds[0],
+        .root = order->root,
+        .key = order->key,
+        .label = order->label,
+        .is_upper = order->is_upper,
+        .yields = order->yields,
+        .in_order = order->sync_every_ms > 0,
+        .mover = {.threads = (int)order->threads},
+        .notices = {write_notice, &call->fds[2]},
+    };
+    bool follows = call->fd_count > 3;
+    if (follows ? follow(&merge, order, call->fds[3], err) < 0
+                : run_pass(&merge, order, NULL, err) < 0 ||
+                      db_run(index, "bytes_held", NULL, count_held, order, err) < 0)
+        return -1;
+    order->written = merge.written;
+    order->bytes = merge.mover.bytes_moved;
+    order->deleted = merge.deleted;
+    order->conflicts = merge.conflicts;
+    order->failed = merge.failed;
+    fields_append(&call->reply, result_fields, order);
+    return 0;
+}
+
+static int run_op(struct actor_call *call, struct error *err)
+{
+    struct writeback order = {0};
+    int result = fields_parse(&call->request, order_fields, &order, err) < 0
+                     ? -1
+                     : write_back(&order, call, err);
+    fields_free(order_fields, &order);
+    return result;
+}
+
+const struct actor_op writeback_op = {"write-back", run_op};
+
+static int call_actor(struct actor *actor, struct writeback *writeback,
+                      const struct writeback_fds *fds, size_t fd_count, struct error *err)
+{
+    AUTO_ACTOR_CALL call = {.fds = {fds->data, fds->state, fds->notices, fds->control},
+                            .fd_count = fd_count,
+                            .reply_fd = -1};
+    fields_append(&call.request, order_fields, writeback);
+    if (actor_call(actor, &writeback_op, &call, err) < 0)
+        return -1;
+    return fields_parse(&call.reply, result_fields, writeback, err);
+}
+
+int writeback_finish(struct actor *actor, struct writeback *writeback,
+                     const struct writeback_fds *fds, struct error *err)
+{
+    return call_actor(actor, writeback, fds, 3, err);
+}
+
+int writeback_follow(struct actor *actor, struct writeback *writeback,
+                     const struct writeback_fds *fds, struct error *err)
+{
+    return call_actor(actor, writeback, fds, 4, err);
+}

@@ -1,0 +1,103 @@
+#include "cmd/cli.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "base/units.h"
+
+int cli_usage(const struct cli *cli, const char *fmt, ...)
+{
+    char text[LIMIT_ERROR_TEXT];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof(text), fmt, args);
+    va_end(args);
+    cli_error_line(NULL, text);
+    fprintf(stderr, "See: millrace %s%s--help\n", cli->name, *cli->name ? " " : "");
+    return EXIT_USAGE;
+}
+
+int cli_option(const struct cli *cli, const char *letters, const struct option *options)
+{
+    opterr = 0;
+    int option = getopt_long(cli->argc, cli->argv, letters, options, NULL);
+    const char *word = cli->argv[optind - 1];
+    if (option == 'h') {
+        fputs(cli->help, stdout);
+        exit(EXIT_SUCCESS);
+    }
+    if (option == ':')
+        exit(cli_usage(cli, "%s needs a value", word));
+    if (option == '?' && optopt && !text_starts_with(word, "--"))
+        exit(cli_usage(cli, "there is no option -%c", optopt));
+    if (option == '?')
+        exit(cli_usage(cli, "there is no option %s", word));
+    return option;
+}
+
+int64_t cli_size(const struct cli *cli, const char *option, const char *text)
+{
+    struct error err;
+    int64_t bytes;
+    if (units_parse_size(text, &bytes, &err) < 0)
+        exit(cli_usage(cli, "%s: %s", option, err.text));
+    return bytes;
+}
+
+int64_t cli_count(const struct cli *cli, const char *option, const char *text, int64_t max)
+{
+    int64_t count;
+    if (!text_to_number(text, max, &count) || count == 0)
+        exit(cli_usage(cli, "%s: '%s' is not a number from 1 to %lld", option, text,
+                       (long long)max));
+    return count;
+}
+
+int cli_fail(const struct error *err, int status)
+{
+    cli_error_line(NULL, err->text);
+    return status;
+}
+
+struct config *cli_config(const struct cli *cli)
+{
+    struct error err;
+    struct config *config = config_load(cli->config_file, &err);
+    if (!config)
+        cli_error_line(NULL, err.text);
+    return config;
+}
+
+void cli_error_line(void *unused, const char *text)
+{
+    text_print_line(stderr, isatty(STDERR_FILENO) ? "\r\033[Kmillrace: " : "millrace: ", text);
+}
+
+void cli_warning_line(void *unused, const char *text)
+{
+    text_print_line(
+        stderr,
+        isatty(STDERR_FILENO) ? "\r\033[Kmillrace: warning: " : "millrace: warning: ", text);
+}
+
+void cli_print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2));
+    putchar('\n');
+}
+
+void cli_print_bytes(const char *prefix, const json_t *string, const char *suffix)
+{
+    struct error ignored;
+    AUTO_FREE char *bytes = json_to_bytes(string, &ignored);
+    AUTO_BUFFER shown = {0};
+    text_escape(&shown, bytes ? bytes : "");
+    printf("%s%s%s", prefix, buffer_text(&shown), suffix);
+}
+
+const char *cli_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}

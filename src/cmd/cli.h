@@ -1,0 +1,53 @@
+/* What the subcommands of millrace share. Each parses, calls and prints, and returns the exit
+ * status. */
+#pragma once
+
+#include <getopt.h>
+#include <jansson.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+#include "config/config.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct cli {
+    const char *config_file; /* from -c, or NULL */
+    const char *name;        /* of the subcommand */
+    const char *help;
+    int argc; /* from the subcommand's name on */
+    char **argv;
+};
+
+int cmd_cache(struct cli *cli);
+int cmd_check(struct cli *cli);
+int cmd_copy(struct cli *cli);
+int cmd_jobs(struct cli *cli);
+int cmd_run(struct cli *cli);
+int cmd_slurm(struct cli *cli);
+
+#define CLI_HELP                       \
+    {                                  \
+        "help", no_argument, NULL, 'h' \
+    }
+
+/* getopt_long(), but it exits after printing help or naming a bad option. `letters` starts with
+ * ':', or with "+:" to stop at the first operand. */
+int cli_option(const struct cli *cli, const char *letters, const struct option *options);
+/* These exit with EXIT_USAGE when they fail. */
+int64_t cli_size(const struct cli *cli, const char *option, const char *text);
+int64_t cli_count(const struct cli *cli, const char *option, const char *text, int64_t max);
+
+int cli_usage(const struct cli *cli, const char *fmt, ...) PRINTF_LIKE(2, 3);
+int cli_fail(const struct error *err, int status);
+/* Prints why, and returns NULL, if it cannot be read. */
+struct config *cli_config(const struct cli *cli);
+
+/* For a struct reporter. They write whole lines to stderr, over a progress bar if there is one. */
+void cli_error_line(void *unused, const char *text);
+void cli_warning_line(void *unused, const char *text);
+
+void cli_print_json(const json_t *value);
+/* Prints a JSON string that stands for bytes, escaped for a terminal. */
+void cli_print_bytes(const char *prefix, const json_t *string, const char *suffix);
+const char *cli_plural(int64_t count);

@@ -1,0 +1,72 @@
+#include <string.h>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "cmd/cli.h"
+
+static const char help[] =
+    "Usage: millrace [-c FILE] COMMAND [ARGUMENT...]\n"
+    "\n"
+    "  run     run a command on local copies of its data, and write its results back\n"
+    "  check   say what a job script's #PCC lines would stage\n"
+    "  jobs    show the staging state, figures and errors of your jobs\n"
+    "  cache   list, warm or evict this machine's cached datasets\n"
+    "  copy    make one directory a copy of another\n"
+    "  slurm   install the shims that connect Slurm to millrace\n"
+    "\n"
+    "  -c, --config FILE  read this configuration\n"
+    "  -V, --version      print the version\n"
+    "\n"
+    "Each command takes --help.\n";
+
+static const struct {
+    const char *name;
+    int (*run)(struct cli *cli);
+} commands[] = {
+    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},
+    {"jobs", cmd_jobs},   {"run", cmd_run},     {"slurm", cmd_slurm},
+};
+
+static int dispatch(struct cli *cli)
+{
+    const char *names[COUNT_OF(commands) + 1] = {0};
+    const char *word = cli->argv[optind];
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        names[i] = commands[i].name;
+        if (strcmp(word, names[i]) != 0)
+            continue;
+        cli->name = word;
+        cli->argc -= optind;
+        cli->argv += optind;
+        optind = 0;
+        return commands[i].run(cli);
+    }
+    const char *nearest = text_nearest(word, names);
+    return nearest ? cli_usage(cli, "there is no command '%s'; did you mean '%s'?", word, nearest)
+                   : cli_usage(cli, "there is no command '%s'", word);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            CLI_HELP,
+                                            {0}};
+    struct cli cli = {.name = "", .help = help, .argc = argc, .argv = argv};
+    for (int option; (option = cli_option(&cli, "+:c:Vh", options)) != -1;) {
+        if (option == 'V')
+            return puts("millrace " MILLRACE_VERSION) < 0;
+        cli.config_file = optarg;
+    }
+    if (optind == argc) {
+        fputs(help, stderr);
+        return EXIT_USAGE;
+    }
+    process_raise_file_limit();
+    int status = dispatch(&cli);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        cli_error_line(NULL, "cannot write the output");
+        return status ? status : EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,70 @@
+#include "cmd/staging.h"
+
+#include "base/path.h"
+#include "base/units.h"
+#include "cmd/progress.h"
+
+struct display {
+    struct progress progress;
+    bool is_quiet;
+};
+
+int staging_add_path(struct job *job, const char *path, struct request request, struct error *err)
+{
+    if (!*path)
+        return error_set(err, EINVAL, "a path is empty");
+    AUTO_FREE char *absolute = request.path = path_from_here(path, err);
+    return absolute ? job_add_path(job, &request, err) : -1;
+}
+
+static void show_staged(void *context, const struct job *job)
+{
+    struct display *display = context;
+    const struct reporter lines = {cli_error_line, NULL};
+    progress_stop(&display->progress);
+    for (size_t i = 0; !display->is_quiet && i < job->path_count; i++) {
+        const struct job_path *path = &job->paths[i];
+        if (path->placement == PLACED_LOCAL && path->request.mode != STAGE_OUT)
+            report(&lines, "%s: staged %lld file%s (%s) in %s, copying %lld (%s)",
+                   path->request.path, (long long)path->survey.files,
+                   cli_plural(path->survey.files), units_size(path->survey.bytes).text,
+                   units_duration(path->stage_ms).text, (long long)path->copied_files,
+                   units_size(path->copied_bytes).text);
+    }
+}
+
+static void show_written(const struct job *job)
+{
+    const struct reporter lines = {cli_error_line, NULL};
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct job_path *path = &job->paths[i];
+        if (path->written_files + path->deleted_files > 0)
+            report(&lines, "%s: wrote back %lld file%s (%s), removed %lld", path->request.path,
+                   (long long)path->written_files, cli_plural(path->written_files),
+                   units_size(path->written_bytes).text, (long long)path->deleted_files);
+    }
+}
+
+int staging_run(const struct cli *cli, const struct staging_options *options, struct job *job,
+                char *const argv[], int *status)
+{
+    struct error err;
+    AUTO(config) config = cli_config(cli);
+    if (!config)
+        return EXIT_USAGE;
+    AUTO(cache) cache = cache_open(config, &err);
+    if (!cache)
+        return cli_fail(&err, EXIT_FAILURE);
+    struct mover mover = {
+        .bandwidth = options->bandwidth ? options->bandwidth : config->cache.bandwidth,
+        .threads = (int)(options->threads ? options->threads : config->cache.threads)};
+    struct display display = {.is_quiet = options->is_quiet};
+    struct run run = {cache, &mover, {cli_warning_line, NULL}, show_staged, &display};
+    if (!options->is_quiet)
+        progress_start(&display.progress, &mover);
+    int result = run_job(&run, job, argv, status, &err);
+    progress_stop(&display.progress);
+    if (!options->is_quiet)
+        show_written(job);
+    return result < 0 ? cli_fail(&err, EXIT_FAILURE) : EXIT_SUCCESS;
+}

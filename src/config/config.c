@@ -1,0 +1,297 @@
+#include "config/config.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/dir.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/user.h"
+#include "config/blocks.h"
+
+enum kind { TEXT, PATH, SIZE, DURATION, PORT, THREADS };
+
+struct setting {
+    const char *block;
+    const char *name;
+    enum kind kind;
+    size_t offset;
+    const char *preset;
+};
+
+#define SETTING(block, name, kind, preset)                                                         \
+    {                                                                                              \
+#block, #name, kind,                                                                       \
+            offsetof(struct config, block) + offsetof(__typeof__((struct config){0}.block), name), \
+            preset                                                                                 \
+    }
+
+static const struct setting settings[] = {
+    SETTING(cache, directory, PATH, NULL),
+    SETTING(cache, size, SIZE, NULL),
+    SETTING(cache, bandwidth, SIZE, NULL),
+    SETTING(cache, threads, THREADS, NULL),
+    SETTING(manager, host, TEXT, NULL),
+    SETTING(manager, listen, TEXT, "127.0.0.1"),
+    SETTING(manager, port, PORT, "7940"),
+    SETTING(manager, socket, PATH, NULL),
+    SETTING(manager, state_directory, PATH, NULL),
+    SETTING(manager, history, DURATION, "30d"),
+    SETTING(node, listen, TEXT, "127.0.0.1"),
+    SETTING(node, port, PORT, "7941"),
+    SETTING(slurm, user, TEXT, "slurm"),
+    SETTING(slurm, commands, PATH, NULL),
+    SETTING(slurm, lfsccm_conf, PATH, NULL),
+    SETTING(slurm, stage_timeout, DURATION, "1h"),
+    SETTING(slurm, epilog_wait, DURATION, "5m"),
+    SETTING(slurm, manager_wait, DURATION, "30s"),
+    SETTING(slurm, node_wait, DURATION, "2m"),
+    SETTING(munge, socket, PATH, NULL),
+};
+
+static void *member(struct config *config, const struct setting *setting)
+{
+    return (char *)config + setting->offset;
+}
+
+void config_free(struct config *config)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (settings[i].kind == TEXT || settings[i].kind == PATH)
+            free(*(char **)member(config, &settings[i]));
+    free(config->file);
+    free(config);
+}
+
+static int set_number(const char *value, int64_t max, int64_t *number, struct error *err)
+{
+    if (!text_to_number(value, max, number) || *number == 0)
+        return error_set(err, EINVAL, "'%s' is not a number from 1 to %d", value, (int)max);
+    return 0;
+}
+
+static int set(struct config *config, const struct setting *setting, const char *value,
+               struct error *err)
+{
+    void *slot = member(config, setting);
+    switch (setting->kind) {
+    case SIZE:
+        return units_parse_size(value, slot, err);
+    case DURATION:
+        return units_parse_duration(value, slot, err);
+    case PORT:
+        return set_number(value, UINT16_MAX, slot, err);
+    case THREADS:
+        return set_number(value, LIMIT_THREADS, slot, err);
+    case PATH:
+        if (*value != '/')
+            return error_set(err, EINVAL, "'%s' is not an absolute path", value);
+        return (*(char **)slot = path_absolute("/", value, err)) ? 0 : -1;
+    case TEXT:
+        break;
+    }
+    return *value ? text_replace(slot, value, err) : error_set(err, EINVAL, "it is empty");
+}
+
+/* Case does not matter, and '-' is '_'. */
+static bool is_named(const char *written, const char *name)
+{
+    for (; *written && *name; written++, name++)
+        if ((*written == '-' ? '_' : tolower((unsigned char)*written)) != *name)
+            return false;
+    return *written == *name;
+}
+
+static int unknown(const struct block *block, const struct block *item, struct error *err)
+{
+    const char *names[COUNT_OF(settings) + 1] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        if (item->value && is_named(item->name, settings[i].name))
+            return error_set(err, EINVAL, "'%s' belongs in block '%s'", item->name,
+                             settings[i].block);
+        if (!block || is_named(block->name, settings[i].block))
+            names[count++] = block ? settings[i].name : settings[i].block;
+    }
+    const char *nearest = text_nearest(item->name, names);
+    const char *what = item->value ? "setting" : "block";
+    if (nearest)
+        return error_set(err, EINVAL, "there is no %s '%s'; did you mean '%s'?", what, item->name,
+                         nearest);
+    return error_set(err, EINVAL, "there is no %s '%s'; see millrace.conf(5)", what, item->name);
+}
+
+static int apply_setting(struct config *config, const struct block *block, const struct block *item,
+                         int lines[], struct error *err)
+{
+    for (size_t i = 0; item->value && i < COUNT_OF(settings); i++) {
+        if (!is_named(block->name, settings[i].block) || !is_named(item->name, settings[i].name))
+            continue;
+        if (lines[i])
+            return error_set(err, EINVAL, "'%s' is already set on line %d", item->name, lines[i]);
+        lines[i] = item->line;
+        return set(config, &settings[i], item->value, err) < 0 ? error_wrap(err, "%s", item->name)
+                                                               : 0;
+    }
+    return unknown(block, item, err);
+}
+
+static bool is_known_block(const struct block *block)
+{
+    for (size_t i = 0; !block->value && i < COUNT_OF(settings); i++)
+        if (is_named(block->name, settings[i].block))
+            return true;
+    return false;
+}
+
+static int read_settings(struct config *config, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    if (file_read(AT_FDCWD, config->file, LIMIT_CONFIG_BYTES, &text, err) < 0)
+        return -1;
+    AUTO(block) root = blocks_parse(config->file, buffer_text(&text), text.length, err);
+    if (!root)
+        return -1;
+    int lines[COUNT_OF(settings)] = {0};
+    for (const struct block *block = root->children; block; block = block->next) {
+        if (!is_known_block(block) && unknown(NULL, block, err) < 0)
+            return error_wrap(err, "%s:%d:%d", config->file, block->line, block->column);
+        for (const struct block *item = block->children; item; item = item->next)
+            if (apply_setting(config, block, item, lines, err) < 0)
+                return error_wrap(err, "%s:%d:%d", config->file, item->line, item->column);
+    }
+    return 0;
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* Leaves *path NULL if the user has no such folder. */
+static int xdg_path(const char *name, const char *in_home, const char *rest, char **path,
+                    struct error *err)
+{
+    if (variable(name) && *variable(name) == '/')
+        return (*path = text_format(err, "%s/%s", variable(name), rest)) ? 0 : -1;
+    if (variable("HOME") && *variable("HOME") == '/')
+        return (*path = text_format(err, "%s/%s/%s", variable("HOME"), in_home, rest)) ? 0 : -1;
+    return 0;
+}
+
+static int find_file(struct config *config, const char *home, struct error *err)
+{
+    AUTO_FREE char *own = NULL;
+    if (home ? !(own = path_join(home, "millrace.conf", err))
+             : xdg_path("XDG_CONFIG_HOME", ".config", "millrace/millrace.conf", &own, err) < 0)
+        return -1;
+    if (own && access(own, F_OK) == 0)
+        config->file = TAKE(own);
+    else if (!home && access(MILLRACE_SYSTEM_CONFIG, F_OK) == 0)
+        return text_replace(&config->file, MILLRACE_SYSTEM_CONFIG, err);
+    return 0;
+}
+
+/* Whether `path`, or the nearest directory above it, is ours and on this machine's own disk. */
+static bool is_own_local_place(const char *path)
+{
+    struct stat found;
+    AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
+    if (fd >= 0)
+        return fstat(fd, &found) == 0 && found.st_uid == geteuid() && dir_is_local(fd);
+    struct error ignored;
+    AUTO_FREE char *parent = errno == ENOENT ? path_parent(path, &ignored) : NULL;
+    return parent && is_own_local_place(parent);
+}
+
+/* On a cluster the home directory is usually on the very file system that staging is to spare. */
+static char *own_cache_directory(struct error *err)
+{
+    AUTO_FREE char *usual = NULL;
+    if (xdg_path("XDG_CACHE_HOME", ".cache", "millrace", &usual, err) < 0)
+        return NULL;
+    if (usual && is_own_local_place(usual))
+        return TAKE(usual);
+    return text_format(err, "/var/tmp/millrace-%u", geteuid());
+}
+
+static int fill_place(char **slot, const char *home, const char *name, const char *system,
+                      struct error *err)
+{
+    if (!*slot)
+        *slot = home ? path_join(home, name, err) : text_format(err, "%s", system);
+    return *slot ? 0 : -1;
+}
+
+static int fill_places(struct config *config, const char *home, struct error *err)
+{
+    /* The site's cache belongs to root, so a user's own commands need one of their own. */
+    struct stat found;
+    const char *named = config->cache.directory;
+    bool is_sites =
+        named && ((stat(named, &found) == 0 && found.st_uid == 0 && !(found.st_mode & 077)) ||
+                  strcmp(config->file, MILLRACE_SYSTEM_CONFIG) == 0);
+    if (geteuid() != 0 && is_sites) {
+        text_replace(&config->cache.directory, NULL, err);
+        config->cache.size = 0;
+    }
+    if (!config->cache.directory && !home && geteuid() != 0 &&
+        !(config->cache.directory = own_cache_directory(err)))
+        return -1;
+    if (fill_place(&config->cache.directory, home, "cache", "/var/cache/millrace", err) < 0 ||
+        fill_place(&config->manager.state_directory, home, "manager", "/var/lib/millrace", err) < 0)
+        return -1;
+    return fill_place(&config->manager.socket, home, "manager.sock", "/run/millrace/manager.sock",
+                      err);
+}
+
+static int load(struct config *config, const char *file, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (settings[i].preset && set(config, &settings[i], settings[i].preset, err) < 0)
+            return -1;
+    AUTO_FREE char *home = NULL;
+    if (variable("MILLRACE_HOME") && !(home = path_from_here(variable("MILLRACE_HOME"), err)))
+        return -1;
+    if (file ? !(config->file = path_from_here(file, err)) : find_file(config, home, err) < 0)
+        return -1;
+    if (config->file && read_settings(config, err) < 0)
+        return -1;
+    return fill_places(config, home, err);
+}
+
+struct config *config_load(const char *file, struct error *err)
+{
+    AUTO(config) config = calloc(1, sizeof(*config));
+    if (!config) {
+        error_memory(err);
+        return NULL;
+    }
+    return load(config, file, err) < 0 ? NULL : TAKE(config);
+}
+
+uid_t config_slurm_uid(const struct config *config)
+{
+    uid_t uid;
+    struct error ignored;
+    return user_find_uid(config->slurm.user, &uid, &ignored) < 0 ? 0 : uid;
+}
+
+int config_require_safe(const struct config *config, struct error *err)
+{
+    struct stat found;
+    if (!config->file)
+        return 0;
+    if (stat(config->file, &found) < 0)
+        return error_sys(err, "%s", config->file);
+    if (found.st_uid != 0 && found.st_uid != geteuid())
+        return error_set(err, EPERM, "%s belongs to uid %u; run chown root on it", config->file,
+                         found.st_uid);
+    if (found.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(err, EPERM, "others can change %s; run chmod go-w on it", config->file);
+    return 0;
+}

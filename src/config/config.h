@@ -1,0 +1,55 @@
+/* The settings of millrace.conf. millrace.conf(5) describes each. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+/* Durations are in milliseconds. Text is NULL only where a comment says what that means. */
+struct config {
+    char *file; /* NULL: none was read */
+    struct {
+        char *directory;
+        int64_t size; /* 0: a share of its file system */
+        int64_t bandwidth;
+        int64_t threads;
+    } cache;
+    struct {
+        char *host; /* NULL: there is no manager, or it is reached only by its socket */
+        char *listen;
+        int64_t port;
+        char *socket;
+        char *state_directory;
+        int64_t history;
+    } manager;
+    struct {
+        char *listen;
+        int64_t port;
+    } node;
+    struct {
+        char *user;
+        char *commands;    /* NULL: search PATH */
+        char *lfsccm_conf; /* NULL: beside slurm.conf, if it is there */
+        int64_t stage_timeout;
+        int64_t epilog_wait;
+        int64_t manager_wait;
+        int64_t node_wait;
+    } slurm;
+    struct {
+        char *socket; /* NULL: MUNGE's default */
+    } munge;
+};
+
+/* Reads `file`, or if that is NULL the first of the usual places that has one. */
+struct config *config_load(const char *file, struct error *err);
+void config_free(struct config *config);
+DEFINE_AUTO(config, config_free)
+
+/* SlurmUser's uid, or root's if this machine has no such user. */
+uid_t config_slurm_uid(const struct config *config);
+
+/* Root's daemons obey the file, so only root or the caller may be able to change it. */
+int config_require_safe(const struct config *config, struct error *err);

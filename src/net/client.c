@@ -1,0 +1,211 @@
+#include "net/client.h"
+
+#include <curl/curl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "net/auth.h"
+
+enum { CONNECT_TIMEOUT_MS = 5000, KEEPALIVE_SECONDS = 15 };
+
+struct exchange {
+    CURL *curl;
+    struct curl_slist *headers;
+    struct buffer request;
+    int sink; /* or -1 for `response` */
+    struct buffer response;
+    struct seal *seal;
+    char *signature;
+    char problem[CURL_ERROR_SIZE];
+};
+
+static void exchange_free(struct exchange *exchange)
+{
+    curl_easy_cleanup(exchange->curl);
+    curl_slist_free_all(exchange->headers);
+    buffer_free(&exchange->request);
+    buffer_free(&exchange->response);
+    cleanup_seal(&exchange->seal);
+    free(exchange->signature);
+}
+
+#define AUTO_EXCHANGE __attribute__((cleanup(exchange_free))) struct exchange
+
+int client_init(struct error *err)
+{
+    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK
+               ? 0
+               : error_set(err, EIO, "cannot start libcurl");
+}
+
+static int status_of(const struct exchange *exchange)
+{
+    long status = 0;
+    curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &status);
+    return (int)status;
+}
+
+static size_t take_body(char *bytes, size_t size, size_t length, void *context)
+{
+    struct exchange *exchange = context;
+    if (exchange->seal)
+        seal_add(exchange->seal, bytes, length);
+    if (exchange->sink >= 0 && status_of(exchange) == 200)
+        return io_write(exchange->sink, bytes, length) < 0 ? 0 : length;
+    buffer_add(&exchange->response, bytes, length);
+    return exchange->response.failed || exchange->response.length > LIMIT_MESSAGE_BYTES ? 0
+                                                                                        : length;
+}
+
+static size_t take_header(char *line, size_t size, size_t length, void *context)
+{
+    static const char name[] = AUTH_RESPONSE_HEADER ": ";
+    struct exchange *exchange = context;
+    size_t end = length;
+    while (end > 0 && (line[end - 1] == '\r' || line[end - 1] == '\n'))
+        end--;
+    if (!exchange->signature && end > strlen(name) && strncasecmp(line, name, strlen(name)) == 0)
+        exchange->signature = strndup(line + strlen(name), end - strlen(name));
+    return length;
+}
+
+static int add_header(struct exchange *exchange, const char *line, struct error *err)
+{
+    struct curl_slist *longer = line ? curl_slist_append(exchange->headers, line) : NULL;
+    if (!longer)
+        return error_memory(err);
+    exchange->headers = longer;
+    return 0;
+}
+
+static int sign(struct exchange *exchange, const struct endpoint *endpoint,
+                const struct client_request *request, struct error *err)
+{
+    AUTO(seal) seal = seal_request(endpoint->audience, request->method, request->target, err);
+    if (!seal)
+        return -1;
+    seal_add(seal, exchange->request.data, exchange->request.length);
+    AUTO_FREE char *credential = seal_sign(seal, endpoint->munge_socket, err);
+    if (!credential || !(exchange->seal = seal_response(credential, err)))
+        return -1;
+    AUTO_FREE char *line = text_format(err, AUTH_REQUEST_HEADER ": %s", credential);
+    return add_header(exchange, line, err);
+}
+
+static bool is_trusted(const struct endpoint *endpoint, uid_t uid)
+{
+    return uid == 0 || uid == endpoint->trusted || uid == geteuid();
+}
+
+/* While a daemon is down, any user could listen on its port. */
+static int verify(struct exchange *exchange, const struct endpoint *endpoint, struct error *err)
+{
+    struct claim claim;
+    if (endpoint->socket)
+        return 0;
+    seal_add_status(exchange->seal, status_of(exchange));
+    if (claim_read(exchange->signature, endpoint->munge_socket, &claim, err) < 0)
+        return error_wrap(err, "the answer cannot be trusted");
+    if (!is_trusted(endpoint, claim.uid) || !seal_matches(exchange->seal, &claim))
+        return error_set(err, EACCES, "the answer is not from millraced, but from uid %u",
+                         claim.uid);
+    return 0;
+}
+
+static int prepare(struct exchange *exchange, const struct endpoint *endpoint,
+                   const struct client_request *request, struct error *err)
+{
+    const char *host = endpoint->socket ? "localhost" : endpoint->host;
+    bool is_ipv6 = strchr(host, ':');
+    AUTO_FREE char *url =
+        text_format(err, "http://%s%s%s:%d%s", is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "",
+                    endpoint->socket ? 80 : endpoint->port, request->target);
+    if (request->body)
+        json_append(&exchange->request, request->body);
+    if (!url || exchange->request.failed || !(exchange->curl = curl_easy_init()))
+        return error_memory(err);
+    if (add_header(exchange, "Content-Type: application/json", err) < 0 ||
+        add_header(exchange, "Expect:", err) < 0 ||
+        (!endpoint->socket && sign(exchange, endpoint, request, err) < 0))
+        return -1;
+
+    CURL *curl = exchange->curl;
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
+    if (strcmp(request->method, "GET") != 0)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_text(&exchange->request));
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_SECONDS / 3);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->problem);
+    return 0;
+}
+
+static int refusal(const struct exchange *exchange, struct error *err)
+{
+    int status = status_of(exchange);
+    json_auto_t *body = json_parse(&exchange->response, err);
+    AUTO_FREE char *text = json_to_bytes(json_object_get(body, "error"), err);
+    int code = status == 404                    ? ENOENT
+               : status == 401 || status == 403 ? EACCES
+               : status < 500                   ? EINVAL
+                                                : EIO;
+    return text ? error_set(err, code, "%s", text) : error_set(err, code, "HTTP status %d", status);
+}
+
+static int perform(struct exchange *exchange, const struct endpoint *endpoint,
+                   const struct client_request *request, struct error *err)
+{
+    struct stat owner;
+    if (endpoint->socket && stat(endpoint->socket, &owner) == 0 &&
+        !is_trusted(endpoint, owner.st_uid))
+        return error_set(err, EACCES, "%s belongs to uid %u, not to millraced", endpoint->socket,
+                         owner.st_uid);
+    if (prepare(exchange, endpoint, request, err) < 0)
+        return -1;
+    CURLcode code = curl_easy_perform(exchange->curl);
+    if (code != CURLE_OK) {
+        long connected = 0;
+        curl_easy_getinfo(exchange->curl, CURLINFO_REQUEST_SIZE, &connected);
+        int cause = code == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : ECONNRESET;
+        return error_set(err, connected ? cause : ECONNREFUSED, "%s",
+                         *exchange->problem ? exchange->problem : curl_easy_strerror(code));
+    }
+    /* A server that refuses our credential may be unable to make one that we accept. */
+    if (status_of(exchange) != 401 && verify(exchange, endpoint, err) < 0)
+        return -1;
+    return status_of(exchange) == 200 ? 0 : refusal(exchange, err);
+}
+
+json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
+                    struct error *err)
+{
+    AUTO_EXCHANGE exchange = {.sink = -1};
+    return perform(&exchange, endpoint, request, err) < 0 ? NULL
+                                                          : json_parse(&exchange.response, err);
+}
+
+int client_download(const struct endpoint *endpoint, const struct client_request *request, int fd,
+                    struct error *err)
+{
+    AUTO_EXCHANGE exchange = {.sink = fd};
+    return perform(&exchange, endpoint, request, err);
+}
+
+bool client_may_retry(const struct error *err)
+{
+    return err->code == ECONNREFUSED || err->code == ECONNRESET || err->code == ETIMEDOUT;
+}

@@ -1,0 +1,38 @@
+/* Calls a millraced. Safe to use from several threads, after client_init(). */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+
+struct endpoint {
+    const char *socket; /* a Unix socket; or if NULL, these three */
+    const char *host;
+    int port;
+    const char *audience; /* who is meant: "manager", or a node's short host name */
+    const char *munge_socket;
+    uid_t trusted; /* who, besides root and the caller, may answer */
+};
+
+struct client_request {
+    const char *method;
+    const char *target;
+    const json_t *body; /* may be NULL */
+    int64_t timeout_ms;
+};
+
+int client_init(struct error *err);
+
+/* Returns the response's body. Fails with ECONNREFUSED if the request was never sent, with
+ * ECONNRESET or ETIMEDOUT if no answer came, and with ENOENT, EACCES, EINVAL or EIO, and the
+ * server's text, if it was a refusal. */
+json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
+                    struct error *err);
+
+/* Whether the server may just be restarting. */
+bool client_may_retry(const struct error *err);
+
+/* Like client_call(), for a body of any size, which is written to `fd`. On failure, that holds
+ * rubbish. */
+int client_download(const struct endpoint *endpoint, const struct client_request *request, int fd,
+                    struct error *err);

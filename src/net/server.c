@@ -1,0 +1,304 @@
+#include "net/server.h"
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "net/auth.h"
+#include "net/listen.h"
+
+#if MHD_VERSION < 0x00097002
+typedef int mhd_result;
+#else
+typedef enum MHD_Result mhd_result;
+#endif
+
+enum { IDLE_SECONDS = 30 };
+
+struct server {
+    struct server_options options;
+    struct MHD_Daemon *daemon;
+    atomic_bool is_stopping;
+};
+
+/* One request, over the several calls in which libmicrohttpd delivers it. */
+struct arrival {
+    char *target;
+    bool has_begun;
+    struct claim claim;
+    struct buffer body;
+};
+
+const char *call_query(const struct call *call, const char *name)
+{
+    return MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+bool call_may_wait(const struct call *call)
+{
+    char byte;
+    int fd =
+        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return !call->server->is_stopping && recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) != 0;
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static int seal_file(struct seal *seal, int fd, uint64_t *size, struct error *err)
+{
+    char chunk[32 << 10];
+    for (ssize_t got; (got = io_read_at(fd, chunk, sizeof(chunk), (off_t)*size)) != 0;
+         *size += (uint64_t)got) {
+        if (got < 0)
+            return error_sys(err, "cannot read the reply");
+        seal_add(seal, chunk, (size_t)got);
+    }
+    return 0;
+}
+
+static struct MHD_Response *make_response(struct call *call, struct seal *seal, struct error *err)
+{
+    if (call->reply_file >= 0) {
+        uint64_t size = 0;
+        struct MHD_Response *response = seal_file(seal, call->reply_file, &size, err) < 0
+                                            ? NULL
+                                            : MHD_create_response_from_fd64(size, call->reply_file);
+        if (response)
+            call->reply_file = -1;
+        return response;
+    }
+    AUTO_BUFFER text = {0};
+    json_append(&text, call->reply);
+    buffer_add_text(&text, "\n");
+    seal_add(seal, text.data, text.length);
+    struct MHD_Response *response =
+        text.failed
+            ? NULL
+            : MHD_create_response_from_buffer(text.length, text.data, MHD_RESPMEM_MUST_COPY);
+    if (response)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    return response;
+}
+
+static mhd_result respond(struct call *call, int status)
+{
+    const struct server_options *options = &call->server->options;
+    const char *credential = header(call->connection, AUTH_REQUEST_HEADER);
+    struct error err;
+    AUTO(seal) seal = seal_response(credential ? credential : "", &err);
+    struct MHD_Response *response = seal ? make_response(call, seal, &err) : NULL;
+    json_decref(call->reply);
+    close_fd(&call->reply_file);
+    if (!response)
+        return MHD_NO;
+    seal_add_status(seal, status);
+    AUTO_FREE char *signature = options->socket || status == MHD_HTTP_UNAUTHORIZED
+                                    ? NULL
+                                    : seal_sign(seal, options->munge_socket, &err);
+    if (signature)
+        MHD_add_response_header(response, AUTH_RESPONSE_HEADER, signature);
+    mhd_result result = MHD_queue_response(call->connection, (unsigned)status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static mhd_result refuse(struct call *call, int status, const struct error *err)
+{
+    json_decref(call->reply);
+    close_fd(&call->reply_file);
+    call->reply = json_pack("{so}", "error", json_bytes(err->text));
+    return respond(call, status);
+}
+
+/* Cuts `path` up in place if it matches, so that the parts are strings. */
+static bool matches(const char *pattern, char *path, struct call *call)
+{
+    char *ends[COUNT_OF(call->parts)];
+    size_t count = 0;
+    for (; *pattern; pattern++) {
+        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        if (*pattern == '*') {
+            call->parts[count] = path;
+            ends[count++] = path + length;
+        }
+        path += length;
+    }
+    if (*path)
+        return false;
+    while (count > 0)
+        *ends[--count] = '\0';
+    return true;
+}
+
+static int dispatch(struct call *call, const char *method, char *path, const struct buffer *body,
+                    struct error *err)
+{
+    const struct server_options *options = &call->server->options;
+    const struct route *route = options->routes;
+    while (route->method &&
+           (strcmp(route->method, method) != 0 || !matches(route->path, path, call)))
+        route++;
+    if (!route->method)
+        return error_set(err, ENOENT, "there is no route %s %s", method, path);
+    call->is_privileged = call->uid == 0 || call->uid == options->trusted || call->uid == geteuid();
+    if (route->access == PRIVILEGED && !call->is_privileged)
+        return error_set(err, EACCES, "only root and SlurmUser may do that, not uid %u", call->uid);
+    json_auto_t *parsed = body->length > 0 ? json_parse(body, err) : NULL;
+    if (body->length > 0 && !parsed)
+        return -1;
+    call->body = parsed;
+    if (route->handle(options->context, call, err) < 0)
+        return -1;
+    return call->reply || call->reply_file >= 0 ? 0 : error_memory(err);
+}
+
+static int identify(const struct call *call, struct claim *claim, struct error *err)
+{
+    const struct server_options *options = &call->server->options;
+    if (!options->socket)
+        return claim_read(header(call->connection, AUTH_REQUEST_HEADER), options->munge_socket,
+                          claim, err);
+    struct ucred peer;
+    socklen_t length = sizeof(peer);
+    int fd =
+        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0)
+        return error_sys(err, "cannot tell who is calling");
+    claim->uid = peer.uid;
+    return 0;
+}
+
+static int check_binding(const struct server_options *options, const char *method,
+                         const struct arrival *arrival, struct error *err)
+{
+    if (options->socket)
+        return 0;
+    AUTO(seal) seal = seal_request(options->audience, method, arrival->target, err);
+    if (!seal)
+        return -1;
+    seal_add(seal, arrival->body.data, arrival->body.length);
+    if (!seal_matches(seal, &arrival->claim))
+        return error_set(err, EACCES, "its credential was made for another request, or not for %s",
+                         options->audience);
+    return 0;
+}
+
+/* Strangers and oversized requests are turned away before their bodies are read. */
+static mhd_result begin(struct call *call, struct arrival *arrival)
+{
+    struct error err;
+    int64_t length;
+    const char *declared = header(call->connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    arrival->has_begun = true;
+    if (identify(call, &arrival->claim, &err) < 0) {
+        error_wrap(&err, "the request is refused");
+        return refuse(call, MHD_HTTP_UNAUTHORIZED, &err);
+    }
+    if (declared && !text_to_number(declared, LIMIT_REQUEST_BYTES, &length)) {
+        error_set(&err, E2BIG, "a request may be at most %s", units_size(LIMIT_REQUEST_BYTES).text);
+        return refuse(call, 413, &err);
+    }
+    return MHD_YES;
+}
+
+static int status_for(int code)
+{
+    switch (code) {
+    case ENOENT:
+        return MHD_HTTP_NOT_FOUND;
+    case EACCES:
+        return MHD_HTTP_FORBIDDEN;
+    case EINVAL:
+    case E2BIG:
+        return MHD_HTTP_BAD_REQUEST;
+    default:
+        return MHD_HTTP_INTERNAL_SERVER_ERROR;
+    }
+}
+
+static mhd_result answer(void *server, struct MHD_Connection *connection, const char *url,
+                         const char *method, const char *version, const char *upload,
+                         size_t *upload_size, void **state)
+{
+    struct arrival *arrival = *state;
+    struct call call = {.reply_file = -1, .connection = connection, .server = server};
+    struct error err;
+    if (!arrival)
+        return MHD_NO;
+    if (!arrival->has_begun)
+        return begin(&call, arrival);
+    if (*upload_size > 0) {
+        buffer_add(&arrival->body, upload, *upload_size);
+        *upload_size = 0;
+        return arrival->body.failed || arrival->body.length > LIMIT_REQUEST_BYTES ? MHD_NO
+                                                                                  : MHD_YES;
+    }
+    if (check_binding(&call.server->options, method, arrival, &err) < 0) {
+        error_wrap(&err, "the request is refused");
+        return refuse(&call, MHD_HTTP_UNAUTHORIZED, &err);
+    }
+    call.uid = arrival->claim.uid;
+    AUTO_FREE char *path = text_format(&err, "%s", url);
+    if (!path || dispatch(&call, method, path, &arrival->body, &err) < 0)
+        return refuse(&call, status_for(err.code), &err);
+    return respond(&call, MHD_HTTP_OK);
+}
+
+/* Only this callback sees the target as it was sent, which is what the credential covers. */
+static void *arrive(void *unused, const char *target, struct MHD_Connection *connection)
+{
+    AUTO_FREE struct arrival *arrival = calloc(1, sizeof(*arrival));
+    return arrival && target && (arrival->target = strdup(target)) ? TAKE(arrival) : NULL;
+}
+
+static void depart(void *unused, struct MHD_Connection *connection, void **state,
+                   enum MHD_RequestTerminationCode reason)
+{
+    AUTO_FREE struct arrival *arrival = TAKE(*state);
+    if (arrival) {
+        free(arrival->target);
+        buffer_free(&arrival->body);
+    }
+}
+
+struct server *server_start(const struct server_options *options, struct error *err)
+{
+    AUTO_FD int fd = options->socket ? listen_unix(options->socket, err)
+                                     : listen_tcp(options->address, options->port, err);
+    if (fd < 0)
+        return NULL;
+    AUTO_FREE struct server *server = calloc(1, sizeof(*server));
+    if (server) {
+        server->options = *options;
+        server->daemon = MHD_start_daemon(
+            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
+            NULL, answer, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+            (unsigned)LIMIT_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+            MHD_OPTION_URI_LOG_CALLBACK, arrive, NULL, MHD_OPTION_NOTIFY_COMPLETED, depart, NULL,
+            MHD_OPTION_END);
+    }
+    if (!server || !server->daemon) {
+        error_set(err, EIO, "cannot start the HTTP server");
+        return NULL;
+    }
+    take_fd(&fd);
+    return TAKE(server);
+}
+
+void server_stop(struct server *server)
+{
+    server->is_stopping = true;
+    MHD_stop_daemon(server->daemon);
+    if (server->options.socket)
+        unlink(server->options.socket);
+    free(server);
+}

@@ -1,0 +1,86 @@
+#include "slurm/dispatch.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum { QUICK_MS = 5000, WAITING_MS = 40000, ORDER_MS = 10 * 60 * 1000 };
+
+struct audience dispatch_audience(const char *hostname)
+{
+    struct audience audience;
+    snprintf(audience.name, sizeof(audience.name), "%.*s", (int)strcspn(hostname, "."), hostname);
+    return audience;
+}
+
+struct endpoint dispatch_endpoint(const struct config *config, const char *address,
+                                  const struct audience *audience)
+{
+    return (struct endpoint){
+        NULL, address, (int)config->node.port, audience->name, config->munge.socket, 0};
+}
+
+bool dispatch_state_is(const struct post *post, enum job_state state)
+{
+    return strcmp(json_text_at(post->report, "state"), job_state_name(state)) == 0;
+}
+
+static int call(const struct config *config, struct post *post,
+                const struct client_request *request, struct error *err)
+{
+    struct audience audience = dispatch_audience(post->hostname);
+    struct endpoint endpoint = dispatch_endpoint(config, post->address, &audience);
+    json_t *report = request->target ? client_call(&endpoint, request, err) : NULL;
+    free(TAKE(post->problem));
+    if (!report) {
+        post->is_open = post->is_open && err->code != ENOENT;
+        post->problem = text_format(&(struct error){0}, "%s: %s",
+                                    client_may_retry(err) ? "the node daemon does not answer"
+                                                          : "the node daemon says",
+                                    err->text);
+        return -1;
+    }
+    json_decref(post->report);
+    post->report = report;
+    post->is_open = !dispatch_state_is(post, JOB_DONE);
+    if (dispatch_state_is(post, JOB_WRITING_BACK) || dispatch_state_is(post, JOB_STUCK))
+        post->heard_at = clock_wall_ms();
+    return 0;
+}
+
+int dispatch_order(const struct config *config, struct post *post, const json_t *order,
+                   const struct post *lead, struct error *err)
+{
+    json_auto_t *body = json_pack("{sO}", "job", order);
+    if (!body || (lead && json_object_set_new(body, "lead",
+                                              json_pack("{ssss}", "address", lead->address,
+                                                        "hostname", lead->hostname)) < 0))
+        return error_memory(err);
+    return call(
+        config, post,
+        &(struct client_request){"POST", "/v1/node/jobs", body, lead ? ORDER_MS : WAITING_MS}, err);
+}
+
+int dispatch_ask(const struct config *config, struct post *post, const char *key, const char *goal,
+                 struct error *err)
+{
+    AUTO_FREE char *target =
+        text_format(err, "/v1/node/jobs/%s%s%s", key, goal ? "?until=" : "", goal ? goal : "");
+    return call(config, post,
+                &(struct client_request){"GET", target, NULL, goal ? WAITING_MS : QUICK_MS}, err);
+}
+
+int dispatch_verdict(const struct config *config, struct post *post, const char *key,
+                     const json_t *verdict, struct error *err)
+{
+    AUTO_FREE char *target = text_format(err, "/v1/node/jobs/%s/verdict", key);
+    return call(config, post, &(struct client_request){"PUT", target, verdict, QUICK_MS}, err);
+}
+
+int dispatch_release(const struct config *config, struct post *post, const char *key,
+                     struct error *err)
+{
+    AUTO_FREE char *target = text_format(err, "/v1/node/jobs/%s/release", key);
+    return call(config, post, &(struct client_request){"POST", target, NULL, QUICK_MS}, err);
+}

@@ -1,0 +1,142 @@
+#include "slurm/hooks.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "slurm/directives.h"
+#include "slurm/followers.h"
+#include "slurm/order.h"
+
+enum { QUICK_MS = 10000, SETTLE_MS = 120000, STAGE_GRACE_MS = 60000 };
+
+struct hook {
+    const struct config *config;
+    const char *id;
+    struct directives directives;
+    json_t *body;
+};
+
+int hooks_find_manager(const struct config *config, struct endpoint *endpoint, struct error *err)
+{
+    bool is_here = access(config->manager.socket, F_OK) == 0;
+    *endpoint = (struct endpoint){is_here ? config->manager.socket : NULL,
+                                  config->manager.host,
+                                  (int)config->manager.port,
+                                  "manager",
+                                  config->munge.socket,
+                                  config_slurm_uid(config)};
+    if (!is_here && !config->manager.host)
+        return error_set(err, ECONNREFUSED, "%s is not there, and no manager host is set",
+                         config->manager.socket);
+    return 0;
+}
+
+/* Tries again for up to `wait_ms` from the moment that the manager stops answering. */
+static json_t *call_manager(const struct hook *hook, const char *action, int64_t timeout_ms,
+                            int64_t wait_ms, struct error *err)
+{
+    AUTO_FREE char *target = text_format(err, "/v1/jobs/%s/%s", hook->id, action);
+    struct client_request request = {"POST", target, hook->body, timeout_ms};
+    int64_t give_up = 0;
+    for (int64_t pause = 100; target; clock_back_off(&pause, 2000)) {
+        struct endpoint endpoint;
+        int64_t start = clock_steady_ms();
+        json_t *reply = hooks_find_manager(hook->config, &endpoint, err) < 0
+                            ? NULL
+                            : client_call(&endpoint, &request, err);
+        if (reply)
+            return reply;
+        if (!give_up || (err->code != ECONNREFUSED && clock_steady_ms() - start > QUICK_MS))
+            give_up = clock_steady_ms() + wait_ms;
+        /* EIO is the manager's own trouble, such as a slurmctld that is restarting. */
+        bool may_pass = err->code == EIO || (client_may_retry(err) && err->code != ETIMEDOUT);
+        if (!may_pass || clock_steady_ms() >= give_up)
+            break;
+    }
+    error_wrap(err, "the manager");
+    return NULL;
+}
+
+static int tell_manager(const struct hook *hook, const char *action, int64_t timeout_ms,
+                        int64_t wait_ms, struct error *err)
+{
+    json_auto_t *reply = call_manager(hook, action, timeout_ms, wait_ms, err);
+    return reply ? 0 : -1;
+}
+
+static int data_in(const struct hook *hook, struct error *err)
+{
+    if (hook->directives.after &&
+        followers_wait(hook->config, hook->id, hook->directives.after, err) < 0)
+        return -1;
+    return tell_manager(hook, "queue", QUICK_MS, 0, err);
+}
+
+static int pre_run(const struct hook *hook, struct error *err)
+{
+    const struct config *config = hook->config;
+    if (hook->directives.count == 0)
+        return 0;
+    return tell_manager(hook, "start", config->slurm.stage_timeout + STAGE_GRACE_MS,
+                        config->slurm.manager_wait, err);
+}
+
+/* While this waits, Slurm shows the job as STAGE_OUT and does not start it again. */
+static int data_out(const struct hook *hook, struct error *err)
+{
+    for (int64_t pause = 50; directives_write(&hook->directives); clock_back_off(&pause, 2000)) {
+        json_auto_t *reply =
+            call_manager(hook, "settle", SETTLE_MS, hook->config->slurm.manager_wait, err);
+        if (!reply)
+            return -1;
+        if (json_is_true(json_object_get(reply, "settled")))
+            break;
+    }
+    return 0;
+}
+
+static int teardown(const struct hook *hook, struct error *err)
+{
+    return hook->directives.count == 0 ? 0 : tell_manager(hook, "release", QUICK_MS, 0, err);
+}
+
+static void hook_free(struct hook *hook)
+{
+    directives_free(&hook->directives);
+    json_decref(hook->body);
+}
+
+/* When a directive has a '%', Slurm passes a file in /proc with its own expansion, which drops
+ * later lines and unknown symbols, and splits a directory that has spaces. */
+static int read_script(struct hook *hook, const char *file, struct error *err)
+{
+    AUTO_BUFFER script = {0};
+    bool is_expanded = text_starts_with(file, "/proc/");
+    if ((is_expanded ? order_read_script(hook->config, hook->id, &script, err)
+                     : file_read(AT_FDCWD, file, LIMIT_MESSAGE_BYTES, &script, err)) < 0)
+        return -1;
+    /* Slurm stores a script with its terminating NUL. */
+    size_t length = strlen(buffer_text(&script));
+    if (directives_parse("script", buffer_text(&script), length, &hook->directives, err) < 0)
+        return -1;
+    return (hook->body = order_request(&hook->directives)) ? 0 : error_memory(err);
+}
+
+int hooks_run(const struct config *config, const char *name, const char *id,
+              const char *script_file, struct error *err)
+{
+    static const struct {
+        const char *name;
+        int (*run)(const struct hook *hook, struct error *err);
+    } hooks[] = {
+        {"data_in", data_in}, {"pre_run", pre_run}, {"data_out", data_out}, {"teardown", teardown}};
+    __attribute__((cleanup(hook_free))) struct hook hook = {.config = config, .id = id};
+    int64_t number;
+    if (!text_to_number(id, UINT32_MAX, &number))
+        return error_set(err, EINVAL, "'%s' is not a job id", id);
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        if (strcmp(name, hooks[i].name) == 0)
+            return read_script(&hook, script_file, err) < 0 ? -1 : hooks[i].run(&hook, err);
+    return error_set(err, EINVAL, "there is no hook named %s", name);
+}

@@ -1,0 +1,180 @@
+#include "slurm/order.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/user.h"
+#include "slurm/query.h"
+
+enum {
+    ID,
+    CLUSTER,
+    SUBMITTED,
+    RESTARTS,
+    STATE,
+    UID,
+    GID,
+    IS_BATCH,
+    NODE_COUNT,
+    NODE_LIST,
+    ARRAY_ID,
+    ARRAY_TASK,
+    COMPONENT,
+    NAME,
+    WORK_DIR,
+    BURST_BUFFER
+};
+
+static const char *const columns[] = {
+    "JobID",        "Cluster",   "SubmitTime", "RestartCnt",  "State",      "UserID",
+    "GroupID",      "BatchFlag", "NumNodes",   "NodeList",    "ArrayJobID", "ArrayTaskID",
+    "HetJobOffset", "Name",      "WorkDir",    "BurstBuffer", NULL};
+
+void order_free(struct order *order)
+{
+    cleanup_job(&order->job);
+    free(order->name);
+    free(order->node_list);
+}
+
+/* An array's id, or a heterogeneous job's, also selects its other members. */
+static char *const *find_row(const struct config *config, const char *id, struct table *table,
+                             struct error *err)
+{
+    AUTO_FREE char *filter = text_format(err, "--jobs=%s", id);
+    if (!filter || query_jobs(config, filter, columns, table, err) < 0)
+        return NULL;
+    for (size_t i = 0; i < table->rows; i++)
+        if (strcmp(table_row(table, i)[ID], id) == 0)
+            return table_row(table, i);
+    error_set(err, ENOENT, "Slurm knows no job %s", id);
+    return NULL;
+}
+
+static char *make_key(char *const *row, struct error *err)
+{
+    char *key =
+        text_format(err, "%.64s-%s-%s-%s", row[CLUSTER], row[ID], row[SUBMITTED], row[RESTARTS]);
+    for (char *at = key; at && *at; at++)
+        if (!isalnum((unsigned char)*at) && *at != '-')
+            *at = '_';
+    return key;
+}
+
+static int describe(const struct config *config, char *const *row, struct order *order,
+                    struct error *err)
+{
+    struct job *job = order->job;
+    if (!text_to_number(row[UID], UINT32_MAX, &job->uid) ||
+        !text_to_number(row[GID], UINT32_MAX, &job->gid))
+        return error_set(err, EPROTO, "squeue gives job %s no numeric owner", row[ID]);
+    job->is_slurm = true;
+    job->is_batch = strcmp(row[IS_BATCH], "0") != 0;
+    job->restarts = strtol(row[RESTARTS], NULL, 10);
+    job->node_count = strtol(row[NODE_COUNT], NULL, 10);
+    job->stage_timeout_ms = config->slurm.stage_timeout;
+    if (!(job->key = make_key(row, err)) || text_replace(&job->id, row[ID], err) < 0 ||
+        text_replace(&order->name, row[NAME], err) < 0)
+        return -1;
+    return text_replace(&order->node_list, row[NODE_LIST], err);
+}
+
+int order_read_script(const struct config *config, const char *id, struct buffer *script,
+                      struct error *err)
+{
+    AUTO_TABLE table = {0};
+    char *const *row = find_row(config, id, &table, err);
+    if (!row)
+        return -1;
+    if (strcmp(row[IS_BATCH], "0") != 0 && strtol(row[COMPONENT], NULL, 10) == 0)
+        return query_script(config, id, script, err);
+    buffer_add_text(script, row[BURST_BUFFER]);
+    return buffer_check(script, err);
+}
+
+json_t *order_request(const struct directives *directives)
+{
+    json_auto_t *paths = json_array();
+    for (size_t i = 0; i < directives->count; i++) {
+        /* The first component of a heterogeneous job has the whole script. The others have only
+         * their own lines. */
+        if (directives->items[i].component == 0 &&
+            json_array_append_new(
+                paths, fields_to_json(job_request_fields, &directives->items[i].request)) < 0)
+            return NULL;
+    }
+    return json_pack("{sO}", "paths", paths);
+}
+
+static int add_path(struct job *job, const json_t *written, const struct symbols *symbols,
+                    struct error *err)
+{
+    struct request request = {0};
+    bool is_complete;
+    int result = fields_from_json(job_request_fields, written, &request, err);
+    AUTO_FREE char *path = request.path;
+    if (result < 0 || !path)
+        return error_set(err, EINVAL, "a path in the request is malformed");
+    AUTO_FREE char *expanded = request.path = directives_expand(path, symbols, &is_complete, err);
+    return expanded ? job_add_path(job, &request, err) : -1;
+}
+
+int order_make(const struct config *config, const char *id, const json_t *request,
+               struct order *order, struct error *err)
+{
+    AUTO_TABLE table = {0};
+    char *const *row = find_row(config, id, &table, err);
+    if (!row || !(order->job = job_new(err)) || describe(config, row, order, err) < 0)
+        return -1;
+    AUTO_FREE char *user = user_name((uid_t)order->job->uid, err);
+    AUTO_FREE char *home = user_home((uid_t)order->job->uid, err);
+    if (!user || !home)
+        return -1;
+    /* As in Slurm's own file names, a job that is no array task has this for its index. */
+    const char *task = isdigit((unsigned char)*row[ARRAY_TASK]) ? row[ARRAY_TASK] : "4294967294";
+    struct symbols symbols = {row[WORK_DIR], home, user, row[ID], row[NAME], row[ARRAY_ID], task};
+    const json_t *paths = json_object_get(request, "paths");
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        if (add_path(order->job, json_array_get(paths, i), &symbols, err) < 0)
+            return -1;
+    return 0;
+}
+
+static bool is_live(char *const *row)
+{
+    static const char *const live[] = {"PENDING", "CONFIGURING", "RUNNING", "SUSPENDED",
+                                       "STOPPED", "SIGNALING",   "RESIZING"};
+    for (size_t i = 0; i < COUNT_OF(live); i++)
+        if (strcmp(row[STATE], live[i]) == 0)
+            return true;
+    return false;
+}
+
+int order_is_live(const struct config *config, const char *id, const char *key, struct error *err)
+{
+    AUTO_TABLE table = {0};
+    char *const *row = find_row(config, id, &table, err);
+    if (!row)
+        return err->code == ENOENT ? 0 : -1;
+    /* Resizing a running job can give it a new submit time, so only the restart count is compared.
+     */
+    const char *restarts = strrchr(key, '-');
+    return restarts && strcmp(restarts + 1, row[RESTARTS]) == 0 && is_live(row);
+}
+
+int order_live_keys(const struct config *config, struct strings *keys, struct error *err)
+{
+    const char *const wanted[] = {columns[ID],       columns[CLUSTER], columns[SUBMITTED],
+                                  columns[RESTARTS], columns[STATE],   NULL};
+    AUTO_TABLE table = {0};
+    if (query_jobs(config, "--local", wanted, &table, err) < 0)
+        return -1;
+    for (size_t i = 0; i < table.rows; i++) {
+        AUTO_FREE char *key = make_key(table_row(&table, i), err);
+        if (!key || (is_live(table_row(&table, i)) && strings_add(keys, key, err) < 0))
+            return -1;
+    }
+    strings_sort(keys);
+    return 0;
+}

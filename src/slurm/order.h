@@ -1,0 +1,30 @@
+/* Turns a Slurm job and its directives into an order for its nodes. */
+#pragma once
+
+#include "cache/job.h"
+#include "slurm/directives.h"
+
+struct order {
+    struct job *job;
+    char *name;
+    char *node_list; /* empty while it is pending */
+};
+
+void order_free(struct order *order);
+#define AUTO_ORDER __attribute__((cleanup(order_free))) struct order
+
+/* The text that holds a job's directives, as it was submitted. */
+int order_read_script(const struct config *config, const char *id, struct buffer *script,
+                      struct error *err);
+
+/* What a hook sends the manager: the paths as they are written. */
+json_t *order_request(const struct directives *directives);
+
+/* Everything but that `request` comes from Slurm itself. */
+int order_make(const struct config *config, const char *id, const json_t *request,
+               struct order *order, struct error *err);
+
+/* Whether Slurm still has this very run of the job pending or on its nodes. */
+int order_is_live(const struct config *config, const char *id, const char *key, struct error *err);
+/* The keys of all such runs, sorted. */
+int order_live_keys(const struct config *config, struct strings *keys, struct error *err);

@@ -1,0 +1,129 @@
+#include "slurm/query.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/token.h"
+
+enum { COMMAND_TIMEOUT_MS = 60000 };
+
+void query_init(void)
+{
+    for (char **variable = environ; *variable;) {
+        AUTO_FREE char *name = strndup(*variable, strcspn(*variable, "="));
+        bool is_option =
+            name && (text_starts_with(name, "SQUEUE_") || text_starts_with(name, "SINFO_") ||
+                     text_starts_with(name, "SCONTROL_") || strcmp(name, "SLURM_CLUSTERS") == 0);
+        if (!is_option || unsetenv(name) < 0)
+            variable++;
+    }
+    setenv("SLURM_TIME_FORMAT", "%s", 1);
+}
+
+char *query_config_directory(struct error *err)
+{
+    const char *file = getenv("SLURM_CONF");
+    return path_parent(file && *file == '/' ? file : "/etc/slurm/slurm.conf", err);
+}
+
+void table_free(struct table *table)
+{
+    buffer_free(&table->text);
+    free(table->cells);
+    *table = (struct table){0};
+}
+
+char *const *table_row(const struct table *table, size_t row)
+{
+    return table->cells + row * table->columns;
+}
+
+static int run(const struct config *config, const char **argv, struct buffer *out,
+               struct error *err)
+{
+    const char *name = argv[0];
+    AUTO_BUFFER complaints = {0};
+    AUTO_FREE char *program =
+        path_join(config->slurm.commands ? config->slurm.commands : "", name, err);
+    argv[0] = program;
+    int status = program ? process_run(argv, COMMAND_TIMEOUT_MS, out, &complaints, err) : -1;
+    if (status <= 0)
+        return status;
+    const char *text = buffer_text(&complaints);
+    return error_set(err, strstr(text, "Invalid job id") ? ESRCH : EIO, "%s: %.*s", name,
+                     (int)strcspn(text, "\n"), text);
+}
+
+/* Users choose their jobs' names and directories, so no fixed separator is safe. */
+static int split(struct table *table, const char *separator, struct error *err)
+{
+    size_t count = 0;
+    for (const char *at = buffer_text(&table->text); (at = strstr(at, separator)); at++)
+        count++;
+    if (count % table->columns != 0)
+        return error_set(err, EPROTO, "Slurm's answer has an unexpected form");
+    if (!(table->cells = calloc(count + 1, sizeof(char *))))
+        return error_memory(err);
+    char *at = table->text.data;
+    for (size_t i = 0; i < count; i++) {
+        char *end = strstr(at, separator);
+        *end = '\0';
+        table->cells[i] = at + (i % table->columns == 0 ? strspn(at, "\n") : 0);
+        at = end + strlen(separator);
+    }
+    table->rows = count / table->columns;
+    return 0;
+}
+
+static int run_table(const struct config *config, const char *command, const char *const options[2],
+                     const char *const columns[], struct table *table, struct error *err)
+{
+    AUTO_FREE char *separator = text_format(err, "|%s|", token_random().text);
+    AUTO_BUFFER format = {0};
+    for (table->columns = 0; separator && columns[table->columns]; table->columns++)
+        buffer_printf(&format, "%s%s:0%s",
+                      table->columns ? "," : "--Format=", columns[table->columns], separator);
+    if (!separator || buffer_check(&format, err) < 0)
+        return -1;
+    const char *argv[] = {command,    "--noheader", "--all", options[0],
+                          options[1], format.data,  NULL};
+    if (run(config, argv, &table->text, err) < 0)
+        return err->code == ESRCH ? 0 : -1;
+    return split(table, separator, err);
+}
+
+int query_jobs(const struct config *config, const char *filter, const char *const columns[],
+               struct table *table, struct error *err)
+{
+    return run_table(config, "squeue", (const char *[]){"--states=all", filter}, columns, table,
+                     err);
+}
+
+int query_nodes(const struct config *config, const char *hostlist, struct table *table,
+                struct error *err)
+{
+    static const char *const columns[] = {"NodeList", "NodeAddr", "NodeHost", NULL};
+    AUTO_FREE char *filter = text_format(err, "--nodes=%s", hostlist);
+    return filter
+               ? run_table(config, "sinfo", (const char *[]){"--Node", filter}, columns, table, err)
+               : -1;
+}
+
+int query_script(const struct config *config, const char *id, struct buffer *script,
+                 struct error *err)
+{
+    return run(config, (const char *[]){"scontrol", "write", "batch_script", id, "-", NULL}, script,
+               err);
+}
+
+int query_wake_scheduler(const struct config *config, const char *id, struct error *err)
+{
+    AUTO_BUFFER ignored = {0};
+    AUTO_FREE char *job = text_format(err, "JobId=%s", id);
+    /* Any update does it. This one appends nothing. */
+    return job ? run(config, (const char *[]){"scontrol", "update", job, "AdminComment+=", NULL},
+                     &ignored, err)
+               : -1;
+}

@@ -1,0 +1,44 @@
+/* Asks Slurm, through its commands: unlike its library and its JSON, their columns stay the same
+ * from release to release. */
+#pragma once
+
+#include "base/buffer.h"
+#include "config/config.h"
+
+/* Makes the commands' output independent of the caller's environment. Call it before any threads.
+ */
+void query_init(void);
+
+/* The directory of slurm.conf, for the caller to free. */
+char *query_config_directory(struct error *err);
+
+/* Rows of text. */
+struct table {
+    struct buffer text;
+    char **cells;
+    size_t columns;
+    size_t rows;
+};
+
+void table_free(struct table *table);
+#define AUTO_TABLE __attribute__((cleanup(table_free))) struct table
+
+char *const *table_row(const struct table *table, size_t row);
+
+/* Runs squeue with one `filter` such as "--jobs=1,2", over jobs in any state. `columns` are its
+ * --Format names, ended by NULL. Unknown jobs just give no rows. */
+int query_jobs(const struct config *config, const char *filter, const char *const columns[],
+               struct table *table, struct error *err);
+
+enum { NODE_NAME, NODE_ADDRESS, NODE_HOSTNAME, NODE_COLUMNS };
+
+/* Those columns for each node of a host list. A node in several partitions has several rows. */
+int query_nodes(const struct config *config, const char *hostlist, struct table *table,
+                struct error *err);
+
+/* A job's script as it was submitted. */
+int query_script(const struct config *config, const char *id, struct buffer *script,
+                 struct error *err);
+
+/* Makes slurmctld look at its queue now. */
+int query_wake_scheduler(const struct config *config, const char *id, struct error *err);
