@@ -120,10 +120,19 @@ int query_script(const struct config *config, const char *id, struct buffer *scr
 
 int query_wake_scheduler(const struct config *config, const char *id, struct error *err)
 {
+    AUTO_TABLE table = {0};
     AUTO_BUFFER ignored = {0};
+    AUTO_FREE char *filter = text_format(err, "--jobs=%s", id);
+    if (!filter ||
+        query_jobs(config, filter, (const char *[]){"State", "Requeue", NULL}, &table, err) < 0)
+        return -1;
+    /* An array's id would update all of its tasks. */
+    if (table.rows != 1 || strcmp(table_row(&table, 0)[0], "PENDING") != 0)
+        return 0;
+    /* Any update does it, so this one sets a value to what it is. */
     AUTO_FREE char *job = text_format(err, "JobId=%s", id);
-    /* Any update does it. This one appends nothing. */
-    return job ? run(config, (const char *[]){"scontrol", "update", job, "AdminComment+=", NULL},
-                     &ignored, err)
+    AUTO_FREE char *same = text_format(err, "Requeue=%s", table_row(&table, 0)[1]);
+    return job && same
+               ? run(config, (const char *[]){"scontrol", "update", job, same, NULL}, &ignored, err)
                : -1;
 }

@@ -41,7 +41,7 @@ cluster_write_config() {
 ClusterName=test
 SlurmctldHost=controller(127.0.0.1)
 SlurmUser=slurm
-AuthInfo=socket=$CLUSTER/munge/socket
+AuthInfo=socket=$CLUSTER/munge/socket,cred_expire=5
 StateSaveLocation=$CLUSTER/state
 SlurmdSpoolDir=$CLUSTER/local/spool
 SlurmctldPidFile=$CLUSTER/state/slurmctld.pid

@@ -1,0 +1,39 @@
+load ../lib/cli
+
+@test "a folder includes only from the rows above its own" {
+  declare -A row=([base]=1 [config]=2 [net]=2 [move]=3 [cache]=4 [slurm]=5 [api]=6 [cmd]=7)
+  count=0
+  while IFS=: read -r file included; do
+    from=${file%%/*} to=${included#*\"} to=${to%%/*}
+    count=$((count + 1))
+    [[ $from == "$to" ]] || ((${row[$to]:?} < ${row[$from]:?})) || {
+      echo "$file: $included"
+      false
+    }
+  done < <(cd "$REPO/src" && grep -r '^#include "' .  | cut -c 3-)
+  ((count > 100))
+}
+
+@test "each command's man page has all its options, and renders cleanly" {
+  for command in cache check copy jobs run slurm; do
+    page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
+    equal "$(<warnings)" ""
+    for option in $(millrace "$command" --help | grep -oE -- '--[a-z][a-z-]+'); do
+      has "$page" "$option"
+    done
+  done
+}
+
+@test "millrace.conf(5) has every setting" {
+  settings=$(grep -oP '^ +SETTING\(\w+, \K\w+' "$REPO/src/config/config.c")
+  (($(wc -w <<<"$settings") > 15))
+  for setting in $settings; do
+    grep -q "^\.BR\? $setting\b" "$REPO/man/millrace.conf.5"
+  done
+}
+
+@test "the plugins need nothing but libc" {
+  for plugin in "$TOP"/bin/*.so; do
+    equal "$(objdump -p "$plugin" | awk '$1 == "NEEDED" && $2 !~ /^(libc|ld-linux.*)\.so/')" ""
+  done
+}

@@ -1,0 +1,73 @@
+-- Calls the installed shims as each release of Slurm does:  shims.lua SLURM_DIR SCRATCH_DIR
+
+local slurm_dir, scratch = arg[1], arg[2]
+local said = {}
+
+local function note(format, ...)
+    said[#said + 1] = format:format(...)
+end
+
+local function heard()
+    local text = table.concat(said, "\n")
+    said = {}
+    return text
+end
+
+local function write(name, text)
+    local file = assert(io.open(scratch .. "/" .. name, "w"))
+    file:write(text)
+    file:close()
+    return scratch .. "/" .. name
+end
+
+slurm = {SUCCESS = 0, ERROR = -1, log_user = note, log_error = note, jobs = {}}
+dofile(slurm_dir .. "/burst_buffer.lua")
+dofile(slurm_dir .. "/job_submit.lua")
+
+local good = write("good", "#!/bin/sh\n#PCC --path=/data --mode=ro --strict\n")
+local bad = write("bad", "#!/bin/sh\n#PCC --path=/data --mode=wrong\n")
+local unpack = table.unpack or unpack
+
+-- 23.02 appended the uid, the gid and the job's record.
+for _, extra in ipairs({{}, {"1000", "1000", {job_id = 7}}}) do
+    assert(slurm_bb_job_process(good, unpack(extra)) == 0)
+    local code, message = slurm_bb_job_process(bad, unpack(extra))
+    assert(code == -1 and message:find("script:2: --mode=wrong is not a mode", 1, true))
+
+    local paths = write("paths", "")
+    assert(slurm_bb_paths("7", good, paths, unpack(extra)) == 0)
+    assert(io.open(paths):read("*a") == "MILLRACE_JOB=7\nMILLRACE_STRICT_JOB=7\n")
+
+    -- No manager is running: that is logged, and must not hold the job.
+    assert(slurm_bb_data_in("7", good, unpack(extra)) == 0)
+    assert(heard():find("data_in of job 7: millrace: the manager", 1, true))
+    assert(slurm_bb_job_teardown("7", good, "false", extra[1], extra[2]) == 0)
+    assert(heard():find("teardown of job 7", 1, true))
+
+    assert(slurm_bb_setup("7", "1000", "1000", "(null)", "0", good, extra[3]) == 0)
+    assert(slurm_bb_real_size("7", unpack(extra)) == 0)
+    assert(slurm_bb_pools() == 0)
+    assert(select(2, slurm_bb_get_status(extra[1], extra[2])):find("millrace jobs"))
+    for _, hook in ipairs({slurm_bb_post_run, slurm_bb_data_out, slurm_bb_test_data_in,
+                           slurm_bb_test_data_out}) do
+        assert(hook("7", good, unpack(extra)) == 0)
+    end
+    assert(slurm_bb_pre_run("7", write("plain", "#!/bin/sh\n"), unpack(extra)) == 0)
+    assert(heard() == "")
+end
+
+-- Slurm gives numbers as floats.
+local function submit(job)
+    job.user_id, job.min_nodes = job.user_id or 1000.0, job.min_nodes or 4294967294.0
+    return slurm_job_submit(job, {}, job.user_id), job
+end
+
+assert(submit({name = "forbidden"}) == -1 and heard():find("the site forbids"))
+assert(slurm_job_modify({name = "forbidden"}) == -1)
+local result, job = submit({script = "#!/bin/sh\ntrue\n", dependency = "afterok:1"})
+assert(result == 0 and job.comment == "seen by the site" and not job.burst_buffer)
+assert(submit({script = "#!/bin/sh\n#PCC -p /%s -m rw\n", min_nodes = 2.0}) == 0)
+assert(heard():find("script:2: /%s will stay on the shared file system", 1, true))
+job = select(2, submit({script = "#!/bin/sh\n", dependency = "afterok:1,singleton"}))
+assert(job.burst_buffer == "#PCC --after=afterok:1,singleton")
+assert(not select(2, submit({user_id = 1001.0, dependency = "singleton"})).burst_buffer)
