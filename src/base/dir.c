@@ -198,7 +198,7 @@ static int remove_entry(void *context, const char *name, unsigned char type, str
     struct stat found;
     if (fstatat(at->dir, name, &found, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : error_sys(err, "cannot remove %s", name);
-    if (geteuid() != 0 && (found.st_mode & 0700) != 0700)
+    if ((found.st_mode & 0700) != 0700)
         fchmodat(at->dir, name, 0700, 0);
 
     /* Hoisting what is deep to the top keeps stack and descriptors bounded. */

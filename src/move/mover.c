@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/dir.h"
@@ -56,6 +57,15 @@ static int pace(struct mover *mover, size_t length, struct error *err)
 static int changed(struct error *err)
 {
     return error_set(err, EAGAIN, "it kept changing while it was being read");
+}
+
+/* A network client may go on serving old pages beside new attributes; GlusterFS does. Read from
+ * there, old content would be taken for the new version for good. */
+static void forget_pages(int fd, const struct entry *entry)
+{
+    /* Asking which file system it is would cost a small file a round trip. */
+    if (major(entry->dev) == 0 && (entry->size <= BUFFER_BYTES || !dir_is_local(fd)))
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 }
 
 static bool is_zero(const char *bytes, size_t length)
@@ -200,6 +210,7 @@ int mover_copy(struct mover *mover, const struct transfer *transfer, struct erro
                      dir_is_local(transfer->from) && dir_is_local(transfer->to),
     };
     entry_settle(entry);
+    forget_pages(transfer->from, entry);
 
     /* A file that an HSM has released is one big hole until somebody reads it. */
     char probe;
@@ -229,6 +240,8 @@ int mover_compare(struct mover *mover, int a, int b, struct error *err)
         return error_sys(err, "cannot compare it");
     if (first.size != second.size)
         return 0;
+    forget_pages(a, &first);
+    forget_pages(b, &second);
     off_t size = (off_t)first.size;
     size_t room = (size_t)MIN(size, BUFFER_BYTES / 2);
     AUTO_FREE char *bytes = malloc(2 * room + 1);

@@ -33,8 +33,8 @@ forbidding_namespaces() {
 @test "run exits as the command did" {
   run -7 user millrace run -- sh -c 'exit 7'
   run -143 user millrace run -- sh -c 'kill $$'
-  run -127 user millrace run -- no-such-program
-  has "$output" "cannot run no-such-program"
+  run -127 user millrace run -- ./no-such-program
+  has "$output" "cannot run ./no-such-program"
   equal "$(echo piped | user millrace run -- cat)" piped
 }
 

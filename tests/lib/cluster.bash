@@ -115,6 +115,13 @@ daemon_stop() {
   await 30 test ! -e "/proc/$pid/fd/0"
 }
 
+daemons_revive() {
+  local name
+  for name in slurmctld manager "${NODES[@]/#/node-}"; do
+    [[ -e /proc/$(<"$CLUSTER/run/$name.pid")/fd/0 ]] || daemon_start "$name"
+  done
+}
+
 node_hold() {
   hostname "$1"
   mkdir -p "$CLUSTER/disks/$1"

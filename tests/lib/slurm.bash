@@ -1,0 +1,88 @@
+# The set-up of the suites that run on the test cluster. Each file gets a cluster of its own.
+
+# shellcheck source=tests/lib/common.bash
+source "${BASH_SOURCE[0]%/*}/common.bash"
+# shellcheck source=tests/lib/cluster.bash
+source "${BASH_SOURCE[0]%/*}/cluster.bash"
+
+setup_file() {
+  make_top
+  export CLUSTER=$TOP/cluster OBSTACLE
+  OBSTACLE=$(sandbox_obstacle)
+  [[ -n $OBSTACLE ]] || cluster_start
+}
+
+teardown_file() {
+  cluster_stop
+  remove_tree "$TOP"
+}
+
+# Each test works in a new directory $W on the shared file system, which alice and bob can write to,
+# and signals its jobs through $T, which every node sees directly.
+setup() {
+  [[ -z $OBSTACLE ]] || skip "$OBSTACLE"
+  T=$(mktemp -d "$TOP/t.XXXXXX")
+  chmod 777 "$T"
+  cd "$T" || return
+  W=$CLUSTER/shared/${T##*/}
+  inside install -d -m 777 "$W"
+  export T W PAUSE="touch $T/ready; while [ ! -e $T/go ]; do sleep 0.05; done"
+}
+
+teardown() {
+  [[ -z $OBSTACLE ]] || return 0
+  [[ -n ${BATS_TEST_COMPLETED:-} ]] || {
+    inside sh -c "squeue -t all; tail -n 20 $W/*.out; millrace jobs --limit 3 --json"
+    tail -n 10 "$CLUSTER"/log/{manager,node-*}.out "$CLUSTER/state/slurmctld.log"
+  } || true
+  touch "$T/go"
+  unconfigure
+  control daemons_revive
+  inside scancel --full --partition all --hurry
+  await 30 queue_is_empty
+  no_sanitizer_reports
+}
+
+queue_is_empty() { [[ -z $(inside squeue -h) ]]; }
+
+# alice SCRIPT, bob SCRIPT: runs shell text as that user in $W, on the controller.
+alice() { as alice env --chdir="$W" bash -ec "$1"; }
+bob() { as bob env --chdir="$W" bash -ec "$1"; }
+
+# submit USER [SBATCH OPTION...] <<<SCRIPT: sets $JOB. What sbatch said is in $T/said.
+submit() {
+  local script
+  script=$(mktemp "$T/job.XXXXXX")
+  { echo '#!/bin/bash' && cat; } >"$script"
+  chmod 644 "$script"
+  JOB=$(as "$1" env --chdir="$W" sbatch --parsable "${@:2}" "$script" 2>"$T/said")
+}
+
+state() { inside squeue -h -t all -j "$1" -o %T; }
+is_state() { [[ $(state "$1") == "$2" ]]; }
+has_ended() { [[ $(state "$1") =~ ^(COMPLETED|FAILED|CANCELLED)$ ]]; }
+
+# shared FILE: its content as the file server has it.
+shared() { cat "$CLUSTER/brick/${W##*/}/$1"; }
+is_shared() { [[ -e $CLUSTER/brick/${W##*/}/$1 ]]; }
+
+# finish [ID]: waits for the job, and sets $OUT to its output.
+finish() {
+  await 60 has_ended "${1:-$JOB}"
+  OUT=$(shared "slurm-${1:-$JOB}.out")
+  export OUT
+}
+
+# job USER [SBATCH OPTION...] <<<SCRIPT
+job() {
+  submit "$@"
+  finish
+}
+
+# report FILTER: applies jq to the latest run of $JOB.
+report() { inside millrace jobs --json "$JOB" | jq -rc ".jobs[-1] | $1"; }
+is_reported() { [[ $(report "$1") == "$2" ]]; }
+
+# configure BLOCK SETTINGS: adds settings for the processes that start from now on.
+configure() { echo "$1 { $2 }" >>"$CLUSTER/millrace/millrace.conf"; }
+unconfigure() { sed -i '5,$d' "$CLUSTER/millrace/millrace.conf"; }
