@@ -14,6 +14,7 @@ sources = files(
   'base/io.c',
   'base/json.c',
   'base/log.c',
+  'base/mounts.c',
   'base/path.c',
   'base/pool.c',
   'base/process.c',

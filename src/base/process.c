@@ -133,8 +133,9 @@ static struct rlimit *original_file_limit(void)
     return &original;
 }
 
-void process_raise_file_limit(void)
+void process_prepare(void)
 {
+    signal(SIGCHLD, SIG_DFL);
     rlim_t most = original_file_limit()->rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
 }

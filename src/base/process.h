@@ -21,7 +21,8 @@ int process_run(const char *const argv[], int64_t timeout_ms, struct buffer *out
  * directory, else in `installed_dir`. */
 char *process_find_own(const char *name, const char *installed_dir, struct error *err);
 
-/* Walking with many threads keeps many directories open. */
-void process_raise_file_limit(void);
-/* Undoes that before running a user's program, which may rely on select(). */
+/* For each program's start. Raises the limit on open files, as a walk keeps many directories open,
+ * and takes back SIGCHLD, which a parent may have left ignored. */
+void process_prepare(void);
+/* Puts the limit back before running a user's program, which may rely on select(). */
 void process_restore_file_limit(void);

@@ -1,6 +1,5 @@
 #include "cache/build.h"
 
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
@@ -64,10 +63,10 @@ static bool opens_most_files(const struct build *build)
     return build->files_to_fetch >= MANY_FILES && build->files_to_fetch > build->listed_files / 2;
 }
 
-static bool can_recheck_by_listing(int root)
+static bool can_recheck_by_listing(const struct source *source)
 {
     struct statvfs mount;
-    return dir_filesystem_type(root) == FUSE_SUPER_MAGIC && fstatvfs(root, &mount) == 0 &&
+    return source->lists_attributes && fstatvfs(source->root, &mount) == 0 &&
            !(mount.f_flag & ST_RDONLY);
 }
 
@@ -80,11 +79,19 @@ int build_estimate(struct build *build, struct error *err)
         return -1;
     int result = listing_read(build->listing, estimate_entry, build, err);
     links_destroy(TAKE(build->links));
-    build->needs_recheck = opens_most_files(build) && can_recheck_by_listing(build->source->root);
+    build->needs_recheck = opens_most_files(build) && can_recheck_by_listing(build->source);
     return result;
 }
 
-/* Without root a copy is the user's own, so its owner must be allowed what the user was. */
+/* Without root a copy is the user's own, so its owner gets what the user was allowed. Under an ACL
+ * that is at most the mask, which the group's bits show. */
+static uint64_t own_permissions(const struct build *build, const struct entry *entry,
+                                const struct buffer *xattrs)
+{
+    uint64_t allowed = entry_access(entry, actor_user(build->source->actor)) | R_OK |
+                       (S_ISDIR(entry->mode) ? X_OK : 0);
+    return (allowed | (attrs_have_acl(xattrs) ? entry->mode >> 3 & 07 : 0)) << 6;
+}
 static int dress(const struct build *build, int fd, const struct entry *source,
                  const struct buffer *xattrs, struct error *err)
 {
@@ -93,8 +100,8 @@ static int dress(const struct build *build, int fd, const struct entry *source,
     if (geteuid() == 0)
         parts |= ATTRS_OWNER;
     else if (entry.uid != geteuid())
-        entry.mode = (entry.mode & ~(uint64_t)(S_ISUID | S_ISGID)) | S_IRUSR |
-                     (entry.mode & 070) << 3 | (entry.mode & 07) << 6;
+        entry.mode =
+            (entry.mode & (S_IFMT | S_ISVTX | 077)) | own_permissions(build, source, xattrs);
     if (build->tree->kind == TREE_UNWRITABLE)
         entry.mode &= ~(uint64_t)0222;
     struct attrs attrs = {&entry, xattrs, XATTRS_USER, parts};
@@ -113,7 +120,9 @@ static int put_placeholder(struct build *build, int dir, const struct entry *lis
     entry.flags |= ENTRY_DENIED;
     /* The job could make it readable, and write-back would then put emptiness over real data. */
     if (build->tree->kind == TREE_WORKING)
-        return error_set(err, EACCES, "you may not read it");
+        return error_set(err, EACCES,
+                         S_ISREG(entry.mode) || S_ISDIR(entry.mode) ? "you may not read it"
+                                                                    : "it is a device");
     const char *name = path_name(entry.path);
     AUTO_FD int fd = -1;
     if (S_ISDIR(entry.mode) ? io_mkdir(dir, name, 0) < 0 : (fd = io_create(dir, name, 0)) < 0)
@@ -261,6 +270,18 @@ static int open_parts(struct build *build, struct error *err)
     return state < 0 || !(build->index = index_open(state, err)) ? -1 : 0;
 }
 
+/* Write-back needs to know what attributes a directory had, to tell whether the job changed them.
+ */
+static int index_shared(void *context, const struct entry *entry, struct error *err)
+{
+    struct build *build = context;
+    AUTO_SOURCE_FILE file = SOURCE_FILE_INIT;
+    struct index_row row = {.source = *entry, .local = ENTRY_NONE};
+    if (S_ISDIR(entry->mode) && source_open(build->source, entry, &file, err) == 0)
+        row.xattrs_hash = index_hash_of(&file.xattrs);
+    return index_put(build->index, entry->path, &row, err);
+}
+
 static int add_if_root(void *built, const struct entry *entry, struct error *err)
 {
     return *entry->path ? 0 : listing_add(built, entry, err);
@@ -275,13 +296,13 @@ int build_fill(struct build *build, struct error *err)
     if (!(build->built = listing_create(build->built_file, err)) ||
         !(build->links = links_create(err)))
         return -1;
+    int threads = mover_threads(build->mover, build->source->root, build->data);
     if (build->tree->kind == TREE_UPPER) {
-        if (listing_read(build->listing, index_source, build->index, err) < 0)
+        if (listing_read_parallel(build->listing, threads, index_shared, build, err) < 0)
             return -1;
         return listing_read(build->listing, add_if_root, build->built, err);
     }
 
-    int threads = mover_threads(build->mover, build->source->root, build->data);
     if (listing_read(build->listing, visit_directory, build, err) < 0 ||
         (opens_most_files(build)
              ? primer_read(build->source, build->listing, threads, visit_file, build, err)

@@ -19,6 +19,7 @@ void changes_free(struct changes *changes)
     cleanup_listing(&changes->directories);
     cleanup_listing(&changes->files);
     cleanup_listing(&changes->deleted);
+    *changes = (struct changes){0};
 }
 
 /* Sockets and devices mean nothing on another machine. Whiteouts are devices too. */
@@ -28,19 +29,29 @@ static bool is_output(const struct entry *entry)
            S_ISFIFO(entry->mode);
 }
 
-static int add_file(struct merge *merge, const struct walk_item *item, struct error *err)
+/* A file can change in a directory that has not, and that write-back must unlock all the same. */
+static int add_if_shut(const struct scan *scan, const char *path, struct entry *dir,
+                       struct error *err)
+{
+    AUTO_FREE char *parent = dir->mode & S_IWUSR ? NULL : path_parent(path, err);
+    dir->path = parent;
+    return parent ? listing_add(scan->changes->directories, dir, err) : 0;
+}
+
+static int add_file(const struct scan *scan, const struct walk_item *item, struct error *err)
 {
     AUTO_BUFFER encoded = {0};
-    struct entry dir;
+    struct entry dir = ENTRY_NONE;
     if (entry_stat(item->dir, "", ENTRY_CACHED, &dir) < 0)
         return error_sys(err, "cannot examine its directory");
     entry_encode(&item->entry, &encoded);
-    if (buffer_check(&encoded, err) < 0)
+    if (buffer_check(&encoded, err) < 0 || add_if_shut(scan, item->entry.path, &dir, err) < 0)
         return -1;
-    const struct db_value *row = DB_ARGS(
-        db_int((int64_t)dir.ino), db_text(item->name), db_int(entry_time_ns(item->entry.mtime)),
-        db_int(entry_time_ns(item->entry.ctime)), db_bytes(encoded.data, encoded.length));
-    return db_run(merge->index, "change", row, NULL, NULL, err);
+    const struct db_value *row =
+        DB_ARGS(db_int((int64_t)dir.ino), db_text(item->name),
+                db_int(entry_time_ns(item->entry.mtime)), db_int(entry_time_ns(item->entry.ctime)),
+                db_bytes(encoded.data, encoded.length), db_int((int64_t)item->entry.ino));
+    return db_run(scan->merge->index, "change", row, NULL, NULL, err);
 }
 
 /* The job may have shut itself out of a directory of its own. Its entry keeps the true mode. */
@@ -64,10 +75,15 @@ static int visit(void *context, struct walk_item *item, struct error *err)
     }
     if (index_get(scan->merge->index, entry->path, &row, err) < 0)
         return -1;
+    /* The job has removed a file that appeared after it began. That is kept, but the user is told.
+     */
+    if (scan->merge->is_upper && S_ISCHR(entry->mode) && !row.source.mode &&
+        !scan->merge->job_is_running)
+        return listing_add(scan->changes->deleted, entry, err);
     if (!is_output(entry) || entry_same_version(&row.local, entry))
         return WALK_ENTER;
     return S_ISDIR(entry->mode) ? listing_add(scan->changes->directories, entry, err)
-                                : add_file(scan->merge, item, err);
+                                : add_file(scan, item, err);
 }
 
 static void scan_failed(void *context, const char *path, const struct error *err)

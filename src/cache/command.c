@@ -36,17 +36,11 @@ static int move_in(const struct command *command, struct error *err)
 {
     struct job *job = command->job;
     AUTO_FREE char *here = getcwd(NULL, 0);
-    AUTO_STRINGS before = {0};
-    AUTO_STRINGS after = {0};
-    if (view_unshare(err) < 0 || job_read_warnings(job, &before, err) < 0)
+    if (view_unshare(err) < 0)
         return -1;
     view_build(command->finish.cache, job, command->finish.actor);
     if (job->failure)
         return error_set(err, EIO, "%s", job->failure);
-    if (job_read_warnings(job, &after, err) < 0)
-        return -1;
-    for (size_t i = before.count; i < after.count; i++)
-        report(&command->warnings, "%s", after.items[i]);
     if (enter_views(command->finish.cache, job, command->finish.actor, &command->warnings, err) < 0)
         return -1;
     /* A working directory taken before the mounts would lead past them. */
@@ -108,9 +102,10 @@ static void supervise(const struct command *command, pid_t child, const sigset_t
         if (!child && (!job_has_output(command->job) || told_to_stop || WIFSIGNALED(*status)))
             return;
         siginfo_t info;
-        int number =
-            sigtimedwait(signals, &info, child || has_explained ? NULL : &(struct timespec){1, 0});
-        if (number < 0 && errno == EAGAIN) {
+        int number = sigtimedwait(signals, &info, &(struct timespec){1, 0});
+        bool is_quiet = number < 0 && errno == EAGAIN;
+        job_show_warnings(command->job, &command->warnings, command->shown);
+        if (is_quiet && !child && !has_explained) {
             report(&command->warnings, "waiting for processes that the command left running; "
                                        "interrupt to write back now");
             has_explained = true;

@@ -9,6 +9,7 @@ struct command {
     char *const *argv;
     bool can_mount;
     struct reporter warnings;
+    size_t *shown; /* how many of the job's warnings that has heard */
 };
 
 /* Passes signals on, and follows --sync-every. If the job has output, also waits for the processes

@@ -219,8 +219,11 @@ struct tree *dataset_stage(const struct cache *cache, struct dataset_order *orde
 {
     AUTO_FREE char *credentials = describe_credentials(actor_user(order->actor), err);
     AUTO_FD int root = credentials ? survey_open_root(order->actor, order->survey, err) : -1;
-    struct staging staging = {
-        cache, order, dataset_name(order->survey), {order->actor, root}, credentials};
+    struct staging staging = {cache,
+                              order,
+                              dataset_name(order->survey),
+                              {order->actor, root, order->survey->lists_attributes},
+                              credentials};
     AUTO_FD int lock =
         root < 0 ? -1 : cache_lock_dataset(cache, staging.dataset.text, order->mover, err);
     AUTO(tree) current = NULL;

@@ -99,7 +99,7 @@ static int bind_one(const struct entrance *entrance, const struct binding *bindi
                     struct error *err)
 {
     int view = entrance->sources[binding->path];
-    struct source shared = {entrance->actor, entrance->shared[binding->path]};
+    struct source shared = {entrance->actor, entrance->shared[binding->path], false};
     AUTO_FD int own = -1;
     if (*binding->member &&
         (own = view >= 0 ? dir_open_below(view, binding->member, O_PATH)

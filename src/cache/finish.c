@@ -42,6 +42,7 @@ static int output_open(struct output *output, const struct finish *finish, const
         .job = job,
         .path = path,
         .writeback = {.root = path->survey.root,
+                      .mount_point = path->survey.mount_point,
                       .filesystem_type = path->survey.filesystem_type,
                       .key = job->key,
                       .label = job->id,
@@ -146,11 +147,13 @@ void syncs_stop(struct syncs *syncs)
 }
 
 static int write_back_path(const struct finish *finish, const struct job *job,
-                           struct job_path *path, struct error *err)
+                           struct job_path *path, bool only_adds, struct error *err)
 {
     __attribute__((cleanup(output_close))) struct output output;
-    if (output_open(&output, finish, job, path, err) < 0 ||
-        writeback_finish(finish->actor, &output.writeback, &output.fds, err) < 0)
+    if (output_open(&output, finish, job, path, err) < 0)
+        return -1;
+    output.writeback.only_adds = only_adds;
+    if (writeback_finish(finish->actor, &output.writeback, &output.fds, err) < 0)
         return -1;
     add_up(&output);
     if (output.writeback.failed > 0)
@@ -173,6 +176,29 @@ static int note_stuck(const struct finish *finish, struct job *job, const struct
     if (job->error)
         return 0;
     return text_replace(&job->error, err->text, &(struct error){0});
+}
+
+/* The job may have moved a file from one of its paths to another. So with several, nothing is
+ * deleted anywhere until everything has arrived. */
+static int write_back_all(const struct finish *finish, struct job *job, bool is_final,
+                          struct error *err)
+{
+    size_t waiting = 0;
+    for (size_t i = 0; i < job->path_count; i++)
+        waiting += job_path_has_output(&job->paths[i]) && !job->paths[i].written_back;
+    free(TAKE(job->error));
+    for (int only_adds = waiting > 1; only_adds >= 0 && !job->error; only_adds--) {
+        for (size_t i = 0; i < job->path_count; i++) {
+            struct job_path *path = &job->paths[i];
+            if (!job_path_has_output(path) || path->written_back)
+                continue;
+            if (write_back_path(finish, job, path, only_adds, err) == 0)
+                path->written_back = is_final && !only_adds;
+            else if (note_stuck(finish, job, path, err) < 0)
+                return -1;
+        }
+    }
+    return 0;
 }
 
 static bool has_stragglers(const struct job *job)
@@ -203,16 +229,8 @@ int finish_write_back(const struct finish *finish, struct job *job, struct error
     if (!lingers)
         view_remove(finish->cache, job);
 
-    free(TAKE(job->error));
-    for (size_t i = 0; i < job->path_count; i++) {
-        struct job_path *path = &job->paths[i];
-        if (!job_path_has_output(path) || path->written_back)
-            continue;
-        if (write_back_path(finish, job, path, err) == 0)
-            path->written_back = !lingers;
-        else if (note_stuck(finish, job, path, err) < 0)
-            return -1;
-    }
+    if (write_back_all(finish, job, !lingers, err) < 0)
+        return -1;
     if (finish->tell_owner)
         finish->tell_owner(finish->actor, job, job->state != JOB_STUCK);
     job->state = job->error ? JOB_STUCK : lingers ? JOB_LINGERING : JOB_DONE;

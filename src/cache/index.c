@@ -91,12 +91,17 @@ int index_drop(struct db *index, const char *path, struct error *err)
     return db_run(index, "drop", DB_ARGS(db_text(path)), NULL, NULL, err);
 }
 
+int64_t index_hash_of(const struct buffer *xattrs)
+{
+    return (int64_t)(XXH3_64bits(xattrs->data, xattrs->length) | 1);
+}
+
 int index_hash_xattrs(int fd, int64_t *hash, struct error *err)
 {
     AUTO_BUFFER xattrs = {0};
     if (attrs_read(fd, XATTRS_USER, &xattrs, err) < 0)
         return -1;
-    *hash = (int64_t)(XXH3_64bits(xattrs.data, xattrs.length) | 1);
+    *hash = index_hash_of(&xattrs);
     return 0;
 }
 

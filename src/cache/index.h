@@ -11,7 +11,7 @@
 struct index_row {
     struct entry source; /* mode 0: the shared file system had nothing here */
     struct entry local;  /* mode 0: not recorded */
-    int64_t xattrs_hash; /* of a local directory */
+    int64_t xattrs_hash; /* of a directory; 0 if not known */
     struct buffer storage;
 };
 
@@ -40,5 +40,6 @@ int index_column_entry(struct db_row *row, int column, struct entry *entry, stru
 
 /* A hash of the attributes of the open directory `fd`; never 0. */
 int index_hash_xattrs(int fd, int64_t *hash, struct error *err);
+int64_t index_hash_of(const struct buffer *xattrs);
 /* The disk space that a cached copy of `entry` takes, with its share of the index. */
 int64_t index_footprint(const struct entry *entry);

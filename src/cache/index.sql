@@ -37,12 +37,16 @@ CREATE INDEX IF NOT EXISTS by_local_ino ON entries (local_ino) WHERE local_ino !
 CREATE TABLE IF NOT EXISTS intents (path BLOB PRIMARY KEY, draft BLOB, local BLOB) WITHOUT ROWID;
 -- Shared inodes that were found unchanged, and whose ctime write-back itself may since have moved.
 CREATE TABLE IF NOT EXISTS touched (ino INTEGER PRIMARY KEY);
+-- Paths whose first shared version may lie beside them until the job ends.
+CREATE TABLE IF NOT EXISTS parked (path BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS watches (
     dir INTEGER PRIMARY KEY, watch INTEGER, path BLOB, since INTEGER);
 CREATE INDEX IF NOT EXISTS by_watch ON watches (watch);
 CREATE TABLE IF NOT EXISTS closes (
     dir INTEGER, name BLOB, at INTEGER, PRIMARY KEY (dir, name)) WITHOUT ROWID;
-CREATE TEMP TABLE changes (dir INTEGER, name BLOB, mtime INTEGER, ctime INTEGER, entry BLOB);
+CREATE TEMP TABLE changes (
+    dir INTEGER, name BLOB, mtime INTEGER, ctime INTEGER, entry BLOB, ino INTEGER);
+CREATE INDEX temp.by_changed_ino ON changes (ino);
 CREATE TEMP TABLE missed (path BLOB PRIMARY KEY, pass INTEGER) WITHOUT ROWID;
 -- name: all_children_first
 SELECT source, local FROM entries WHERE path != x'' ORDER BY path DESC;
@@ -65,6 +69,18 @@ SELECT source FROM entries
 WHERE EXISTS (SELECT 1 FROM touched) AND source_ino IN (SELECT ino FROM touched);
 -- name: forget_touched
 DELETE FROM touched;
+-- name: park
+INSERT OR IGNORE INTO parked VALUES (?);
+-- name: next_parked
+SELECT path FROM parked WHERE path > ? ORDER BY path LIMIT 1;
+-- name: forget_parked
+DELETE FROM parked;
+-- name: must_outlive_job
+-- An overlay may still hold it; or the job has renamed it, and the new name has not arrived.
+SELECT 1 FROM entries AS gone WHERE path = ? AND (local = x'' OR (
+    EXISTS (SELECT 1 FROM changes WHERE ino = gone.local_ino) AND NOT EXISTS (
+        SELECT 1 FROM entries
+        WHERE local_ino = gone.local_ino AND local_ino != 0 AND path != gone.path)));
 -- name: miss
 INSERT OR REPLACE INTO missed VALUES (?, ?);
 -- name: missed_last_pass
@@ -86,7 +102,7 @@ DELETE FROM closes WHERE dir = (SELECT dir FROM watches WHERE watch = ?) AND nam
 -- name: forget_changes
 DELETE FROM changes;
 -- name: change
-INSERT INTO changes VALUES (?, ?, ?, ?, ?);
+INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?);
 -- name: changes_in_order
 -- A file with no event was closed before its directory was watched, or the event was lost.
 SELECT entry,

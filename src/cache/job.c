@@ -354,6 +354,15 @@ int job_read_warnings(const struct job *job, struct strings *warnings, struct er
     return 0;
 }
 
+void job_show_warnings(const struct job *job, const struct reporter *reporter, size_t *shown)
+{
+    AUTO_STRINGS warnings = {0};
+    struct error ignored;
+    job_read_warnings(job, &warnings, &ignored);
+    while (*shown < warnings.count)
+        report(reporter, "%s", warnings.items[(*shown)++]);
+}
+
 void job_mark_told(const struct job *job, size_t warnings)
 {
     AUTO_BUFFER count = {0};

@@ -113,6 +113,8 @@ struct job_part job_part(const char *kind, size_t index);
 int job_open_warnings(const struct job *job, struct error *err);
 void job_warn(const struct job *job, const char *fmt, ...) PRINTF_LIKE(2, 3);
 int job_read_warnings(const struct job *job, struct strings *warnings, struct error *err);
+/* Reports them from *shown on, and moves that along. */
+void job_show_warnings(const struct job *job, const struct reporter *reporter, size_t *shown);
 void job_mark_told(const struct job *job, size_t warnings);
 
 /* What `millrace jobs --json` shows. */

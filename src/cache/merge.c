@@ -125,13 +125,11 @@ int merge_make_directory(struct merge *merge, const struct entry *local, struct 
             return -1;
     } else if (!row.local.mode) {
         row.local = row.source;
-        /* Only if nobody else has changed it can a difference be put down to the job. */
-        if (entry_same_version(&row.source, &shared) &&
-            index_hash_xattrs(fd, &row.xattrs_hash, err) < 0)
-            return -1;
     }
     row.local.ino = 0;
-    bool is_shut = shared.uid == geteuid() && shared.uid != 0 && (shared.mode & 0700) != 0700;
+    /* If somebody has shut it since the job began, it stays shut. */
+    bool is_shut = shared.uid == geteuid() && shared.uid != 0 && (shared.mode & 0700) != 0700 &&
+                   shared.mode == row.source.mode;
     if (is_shut)
         row.local.mode = shared.mode | 0700;
     if (index_put(merge->index, local->path, &row, err) < 0 ||
@@ -174,6 +172,8 @@ int merge_finish_directory(struct merge *merge, const struct entry *local, struc
         return -1;
     if (io_sync(to) < 0)
         return error_sys(err, "cannot make it durable");
+    if (attrs.parts & ATTRS_MODE)
+        row.source.mode = wanted.mode;
     row.local = *local;
     row.xattrs_hash = hash;
     return index_put(merge->index, local->path, &row, err);
@@ -184,6 +184,8 @@ int merge_delete_directory(struct merge *merge, const struct entry *baseline, st
     AUTO_FD int parent = dir_open_parent(merge->shared, baseline->path);
     if (parent >= 0 && io_unlink(parent, path_name(baseline->path), AT_REMOVEDIR) == 0)
         merge->deleted++;
+    else if ((errno == ENOTEMPTY || errno == EEXIST) && merge->job_is_running)
+        return 0;
     else if (errno == ENOTEMPTY || errno == EEXIST)
         merge_notice(merge, baseline->path,
                      "the job removed this directory, but it holds other files, so it is kept");

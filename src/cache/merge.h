@@ -27,6 +27,7 @@ struct merge {
     bool is_upper;     /* `local` is an overlay's upper directory */
     bool yields;       /* in a conflict, the shared version keeps the name */
     bool in_order;     /* publish one file after another */
+    bool only_adds;
     bool job_is_running;
     int64_t pass;
     struct mover mover;
@@ -73,6 +74,12 @@ int merge_draft_file(struct merge *merge, struct step *step, struct error *err);
 int merge_publish_file(struct merge *merge, struct step *step, struct error *err);
 int merge_examine_deletion(struct merge *merge, struct step *step, struct error *err);
 int merge_delete(struct merge *merge, struct step *step, struct error *err);
+/* Renames what the baseline has at `top` out of the way of something of another type, and sets
+ * *moved_to to its new path. From there it is deleted like anything else: last. */
+int merge_move_aside(struct merge *merge, const struct entry *top, char **moved_to,
+                     struct error *err);
+/* Removes the old version of `path` that was kept for an overlay's sake. */
+int merge_unpark(struct merge *merge, const char *path, struct error *err);
 /* Finishes or undoes what a crash or a failure left of the journalled step for `path`. */
 int merge_recover(struct merge *merge, const char *path, struct error *err);
 

@@ -69,6 +69,14 @@ static int check_name(struct merge *merge, struct place *place, struct error *er
     return merge_is_baseline(merge, &place->row.source, &place->found, err);
 }
 
+/* An overlay keeps hold of a file that it has copied up. On a network file system the job gets
+ * ESTALE from then on if that file is unlinked, so until the job ends it is only renamed. */
+static bool parks(const struct merge *merge, const struct place *place)
+{
+    return merge->is_upper && merge->job_is_running && place->row.source.mode &&
+           !place->row.local.mode;
+}
+
 /* The job may have taken read permission from its own file. */
 static int open_local(const struct merge *merge, struct entry *entry, struct error *err)
 {
@@ -133,7 +141,7 @@ static int record(struct merge *merge, const char *path, const struct entry *sou
                   const struct entry *local, struct error *err)
 {
     struct index_row row = {.source = *source, .local = *local};
-    row.source.target = local->target;
+    row.source.target = local->mode ? local->target : source->target;
     return index_put(merge->index, path, &row, err);
 }
 
@@ -154,7 +162,12 @@ static int update_in_place(struct merge *merge, struct place *place, struct step
     if (entry_stat(shared, "", ENTRY_FRESH, &after) < 0 || !entry_looks_same(&after, &place->found))
         after = place->found;
     step->is_over = true;
-    return record(merge, place->path, &after, step->entry, err) < 0 ? -1 : 1;
+    /* The overlay's file is still the shared one, so the row must go on saying so. */
+    struct entry unrecorded = ENTRY_NONE;
+    return record(merge, place->path, &after, parks(merge, place) ? &unrecorded : step->entry,
+                  err) < 0
+               ? -1
+               : 1;
 }
 
 /* Returns 1 if the shared file at `other` is what the job has renamed or linked to this path. */
@@ -234,7 +247,9 @@ int merge_examine_file(struct merge *merge, struct step *step, struct error *err
     int done = intact && step->is_stale ? update_in_place(merge, &place, step, local, err) : 0;
     if (done != 0)
         return done < 0 ? -1 : 0;
-    if (S_ISREG(entry->mode) && find_twin(merge, step, local, err) < 0)
+    if ((S_ISREG(entry->mode) && find_twin(merge, step, local, err) < 0) ||
+        (parks(merge, &place) &&
+         db_run(merge->index, "park", DB_ARGS(db_text(entry->path)), NULL, NULL, err) < 0))
         return -1;
     return intend(merge, step, err);
 }
@@ -296,6 +311,32 @@ int merge_draft_file(struct merge *merge, struct step *step, struct error *err)
     return intend(merge, step, err);
 }
 
+static struct draft_name parked_name(const struct place *place)
+{
+    return draft_name_from(place->draft.text);
+}
+
+static int dispose(struct merge *merge, const struct place *place, const char *displaced,
+                   struct error *err)
+{
+
+    if ((parks(merge, place)
+             ? io_rename(place->dir, displaced, place->dir, parked_name(place).text, 0)
+             : io_unlink(place->dir, displaced, 0)) < 0)
+        return error_sys(err, "cannot remove its old version");
+    return 0;
+}
+
+int merge_unpark(struct merge *merge, const char *path, struct error *err)
+{
+    AUTO_PLACE place = PLACE_INIT;
+    if (place_open(merge, path, false, &place, err) < 0)
+        return -1;
+    if (place.dir >= 0 && io_unlink(place.dir, parked_name(&place).text, 0) < 0 && errno != ENOENT)
+        return error_sys(err, "cannot remove its old version");
+    return 0;
+}
+
 /* Removes a file that has been moved off the name if it is `expected`, and else keeps it. The move
  * has changed its ctime, which is why that is checked before. */
 static int settle_displaced(struct merge *merge, const struct place *place, const char *displaced,
@@ -308,8 +349,7 @@ static int settle_displaced(struct merge *merge, const struct place *place, cons
         return 0;
     if (!entry_same_file(expected, &moved))
         return merge_keep_both(merge, place->dir, displaced, place->path, "the other", err);
-    return io_unlink(place->dir, displaced, 0) < 0 ? error_sys(err, "cannot remove its old version")
-                                                   : 0;
+    return dispose(merge, place, displaced, err);
 }
 
 /* Returns 1 once the draft has the name, 0 if somebody else got there first. */
@@ -399,6 +439,10 @@ int merge_publish_file(struct merge *merge, struct step *step, struct error *err
         if (outcome == TRY_AGAIN)
             continue;
         merge->written++;
+        if (outcome == NAMED && place.row.source.mode && place.row.source.uid != step->draft.uid &&
+            geteuid() != 0)
+            merge_notice(merge, place.path,
+                         "the job changed another user's file, which now belongs to you");
         if (outcome == YIELDED)
             return record(merge, place.path, &place.row.source, step->entry, err);
         return record_published(merge, &place, &step->draft, step->entry, err);
@@ -440,6 +484,31 @@ int merge_delete(struct merge *merge, struct step *step, struct error *err)
                      "it is kept");
     }
     return index_drop(merge->index, place.path, err);
+}
+
+int merge_move_aside(struct merge *merge, const struct entry *top, char **moved_to,
+                     struct error *err)
+{
+    AUTO_PLACE place = PLACE_INIT;
+    if (place_open(merge, top->path, false, &place, err) < 0)
+        return -1;
+    int intact = check_name(merge, &place, err);
+    int parent_length = (int)(place.name - top->path);
+    if (intact < 0 ||
+        !(*moved_to = text_format(err, "%.*s%s-%llx", parent_length, top->path, place.aside,
+                                  (unsigned long long)top->ino % 0x100000)))
+        return -1;
+    /* Anything else there is somebody's new file, and is met as a conflict. */
+    if (S_ISDIR(top->mode) ? !S_ISDIR(place.found.mode) : !intact)
+        return 0;
+    if (intact &&
+        (merge_touch(merge, &place.found, err) < 0 || index_commit(merge->index, err) < 0))
+        return -1;
+    AUTO_FD int dir = dir_open(place.dir, "");
+    if (io_rename_exclusive(place.dir, place.name, path_name(*moved_to)) < 0 ||
+        (dir >= 0 && io_sync(dir) < 0))
+        return error_sys(err, "cannot move it out of the way");
+    return 0;
 }
 
 static int recover_aside(struct merge *merge, struct place *place, struct error *err)

@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/pool.h"
+#include "base/text.h"
 
 /* A batch shares its journal commits and its syncs of directories. */
 enum { BATCH_STEPS = 512 };
@@ -208,12 +209,15 @@ static int is_due(struct merge *merge, const struct entry *gone, struct error *e
     if (!merge->job_is_running)
         return 1;
     int due = db_run(merge->index, "missed_last_pass", miss, NULL, NULL, err);
-    return due == 0 ? db_run(merge->index, "miss", miss, NULL, NULL, err) : due;
+    int waits =
+        db_run(merge->index, "must_outlive_job", DB_ARGS(db_text(gone->path)), NULL, NULL, err);
+    if (due < 0 || waits < 0)
+        return -1;
+    return due && !waits ? 1 : db_run(merge->index, "miss", miss, NULL, NULL, err);
 }
 
 struct deletions {
     struct batch *batch;
-    bool may_wait;
     bool of_directories;
 };
 
@@ -223,7 +227,7 @@ static int visit_deletion(void *context, const struct entry *gone, struct error 
     struct merge *merge = deletions->batch->merge;
     if (S_ISDIR(gone->mode) != deletions->of_directories)
         return 0;
-    int due = deletions->may_wait ? is_due(merge, gone, err) : 1;
+    int due = is_due(merge, gone, err);
     if (due <= 0)
         return due;
     if (!S_ISDIR(gone->mode))
@@ -245,9 +249,9 @@ static int unlock_directory(void *context, const struct entry *gone, struct erro
     return 0;
 }
 
-static int delete_all(struct batch *batch, struct listing *gone, bool may_wait, struct error *err)
+static int delete_all(struct batch *batch, struct listing *gone, struct error *err)
 {
-    struct deletions deletions = {batch, may_wait, false};
+    struct deletions deletions = {batch, false};
     batch->deletes = true;
     if (listing_replay(gone, unlock_directory, batch->merge, err) < 0 ||
         listing_replay(gone, visit_deletion, &deletions, err) < 0 || flush(batch, err) < 0)
@@ -255,6 +259,76 @@ static int delete_all(struct batch *batch, struct listing *gone, bool may_wait, 
     batch->deletes = false;
     deletions.of_directories = true;
     return listing_replay(gone, visit_deletion, &deletions, err);
+}
+
+struct clearing {
+    struct merge *merge;
+    struct listing *in_the_way;
+    const struct entry *top;
+    const char *moved_to;
+};
+
+static int move_row(void *context, const struct entry *entry, struct error *err)
+{
+    const struct clearing *clearing = context;
+    struct db *index = clearing->merge->index;
+    AUTO_INDEX_ROW row = INDEX_ROW_INIT;
+    const char *below = path_below(clearing->top->path, entry->path);
+    if (!below)
+        return 0;
+    AUTO_FREE char *path = path_join(clearing->moved_to, below, err);
+    if (!path || index_get(index, entry->path, &row, err) < 0)
+        return -1;
+    if (!row.local.mode)
+        row.local = (struct entry){.path = "", .target = "", .mode = entry->mode};
+    return index_put(index, path, &row, err) < 0 ? -1 : index_drop(index, entry->path, err);
+}
+
+/* The list also has all that lay below a directory which is now a file. */
+static int clear_way(void *context, const struct entry *entry, struct error *err)
+{
+    struct clearing clearing = *(struct clearing *)context;
+    struct merge *merge = clearing.merge;
+    struct entry local;
+    AUTO_FREE char *moved_to = NULL;
+    if (entry_stat_below(merge->local, entry->path, ENTRY_CACHED, &local) < 0)
+        return 0;
+    if (merge_move_aside(merge, entry, &moved_to, err) < 0)
+        return error_wrap(err, "%s", entry->path);
+    clearing.top = entry;
+    clearing.moved_to = moved_to;
+    if ((S_ISDIR(entry->mode) ? listing_replay(clearing.in_the_way, move_row, &clearing, err)
+                              : move_row(&clearing, entry, err)) < 0)
+        return -1;
+    return index_commit(merge->index, err);
+}
+
+static int find_changes(struct merge *merge, struct closes *closes, struct changes *changes,
+                        struct error *err)
+{
+    if (changes_find(merge, closes, changes, err) < 0)
+        return -1;
+    if (listing_totals(changes->in_the_way).entries == 0)
+        return 0;
+    struct clearing clearing = {.merge = merge, .in_the_way = changes->in_the_way};
+    if (listing_replay(changes->in_the_way, clear_way, &clearing, err) < 0)
+        return -1;
+    changes_free(changes);
+    return changes_find(merge, closes, changes, err);
+}
+
+static int unpark_all(struct merge *merge, struct error *err)
+{
+    AUTO_FREE char *last = NULL;
+    for (;;) {
+        AUTO_BUFFER path = {0};
+        int found = db_run(merge->index, "next_parked", DB_ARGS(db_text(last ? last : "")),
+                           db_take_bytes, &path, err);
+        if (found <= 0)
+            return found < 0 ? -1 : db_script(merge->index, "forget_parked", err);
+        if (merge_unpark(merge, path.data, err) < 0 || text_replace(&last, path.data, err) < 0)
+            return error_wrap(err, "%s", path.data);
+    }
 }
 
 static int make_directory(void *merge, const struct entry *entry, struct error *err)
@@ -341,15 +415,17 @@ int pass_run(struct merge *merge, struct closes *closes, struct error *err)
     batch->merge = merge;
     merge->failed = 0;
     merge->pass++;
-    if (recover(merge, err) < 0 || changes_find(merge, closes, &changes, err) < 0 ||
-        delete_all(batch, changes.in_the_way, false, err) < 0 ||
+    if (recover(merge, err) < 0 || (!merge->job_is_running && unpark_all(merge, err) < 0) ||
+        find_changes(merge, closes, &changes, err) < 0 ||
         listing_replay(changes.directories, make_directory, merge, err) < 0 ||
         listing_replay(changes.files, add_step, batch, err) < 0 || flush(batch, err) < 0)
         return -1;
     /* After a failure nothing is deleted: it may be the old name of what has not arrived. */
-    if (merge->failed == 0 && delete_all(batch, changes.deleted, true, err) < 0)
+    bool may_finish = merge->failed == 0 && !merge->only_adds;
+    if (may_finish && delete_all(batch, changes.deleted, err) < 0)
         return -1;
-    if ((merge->failed == 0 && finish_directories(merge, changes.directories, err) < 0) ||
+    if ((may_finish && merge->failed == 0 &&
+         finish_directories(merge, changes.directories, err) < 0) ||
         refresh_touched(merge, err) < 0 ||
         db_run(merge->index, "forget_old_misses", DB_ARGS(db_int(merge->pass)), NULL, NULL, err) <
             0)

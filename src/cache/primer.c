@@ -1,7 +1,6 @@
 #include "cache/primer.h"
 
 #include <dirent.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <xxhash.h>
@@ -82,7 +81,7 @@ int primer_read(const struct source *source, int listing, int threads, listing_v
 {
     struct primer primer = {.source = source};
     struct listing_fan fan = {threads, visit, context, NULL, &primer};
-    if (dir_filesystem_type(source->root) == FUSE_SUPER_MAGIC)
+    if (source->lists_attributes)
         fan.preview = prime;
     return listing_fan_out(listing, &fan, err);
 }

@@ -23,22 +23,12 @@ struct job *run_new_job(struct error *err)
     return TAKE(job);
 }
 
-/* Shows the warnings from *shown on. */
-static void show_warnings(const struct run *run, const struct job *job, size_t *shown)
-{
-    AUTO_STRINGS warnings = {0};
-    struct error ignored;
-    job_read_warnings(job, &warnings, &ignored);
-    while (*shown < warnings.count)
-        report(&run->warnings, "%s", warnings.items[(*shown)++]);
-}
-
 static int conclude(const struct run *run, struct actor *actor, struct job *job, size_t *shown,
                     struct error *err)
 {
     struct finish finish = {run->cache, actor, run->mover->threads, NULL};
     int result = finish_write_back(&finish, job, err);
-    show_warnings(run, job, shown);
+    job_show_warnings(job, &run->warnings, shown);
     if (job->state == JOB_STUCK)
         return error_set(err, EIO, "%s; when the cause is mended, run: millrace cache flush",
                          job->error);
@@ -95,7 +85,7 @@ static int stage_and_run(const struct run *run, struct actor *actor, struct job 
     int result = stage_job(&stage, job, err);
     if (run->staged)
         run->staged(run->context, job);
-    show_warnings(run, job, shown);
+    job_show_warnings(job, &run->warnings, shown);
     if (result < 0)
         return -1;
     if (job->failure)
@@ -105,8 +95,12 @@ static int stage_and_run(const struct run *run, struct actor *actor, struct job 
     job->state = JOB_RUNNING;
     if (job_save(job, err) < 0)
         return -1;
-    struct command command = {
-        {run->cache, actor, run->mover->threads, NULL}, job, argv, stage.can_mount, run->warnings};
+    struct command command = {{run->cache, actor, run->mover->threads, NULL},
+                              job,
+                              argv,
+                              stage.can_mount,
+                              run->warnings,
+                              shown};
     return command_run(&command, status, err);
 }
 

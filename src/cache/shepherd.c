@@ -142,18 +142,6 @@ static int stage(const struct shepherd *shepherd, struct job *job, struct error 
     return job_save(job, err);
 }
 
-static int follow(const struct shepherd *shepherd, struct job *job, struct error *err)
-{
-    AUTO(actor) actor = start_actor(shepherd, job, err);
-    struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads, NULL};
-    AUTO(syncs) syncs = actor ? syncs_start(&finish, job, err) : NULL;
-    if (!syncs)
-        return -1;
-    while (!is_over(job))
-        clock_sleep_ms(2 * POLL_MS);
-    return 0;
-}
-
 static int run_tell(struct actor_call *call, struct error *err)
 {
     struct entry file;
@@ -176,7 +164,7 @@ static void add_line(struct buffer *out, const char *prefix, const char *text)
     buffer_add_text(out, "\n");
 }
 
-/* The job is over, but its error file is still where its owner will look. */
+/* The job's error file is where its owner will look, even when the job is over. */
 static void tell_owner(struct actor *actor, const struct job *job, bool of_error)
 {
     AUTO_ACTOR_CALL call = ACTOR_CALL_INIT;
@@ -197,6 +185,21 @@ static void tell_owner(struct actor *actor, const struct job *job, bool of_error
         add_line(&call.request, "millrace: error, will be tried again: ", job->error);
     if (call.request.length > header && actor_call(actor, &shepherd_op_tell, &call, &ignored) == 0)
         job_mark_told(job, warnings.count);
+}
+
+static int follow(const struct shepherd *shepherd, struct job *job, struct error *err)
+{
+    AUTO(actor) actor = start_actor(shepherd, job, err);
+    struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads, NULL};
+    AUTO(syncs) syncs = actor ? syncs_start(&finish, job, err) : NULL;
+    if (!syncs)
+        return -1;
+    for (int polls = 1; !is_over(job); polls++) {
+        clock_sleep_ms(2 * POLL_MS);
+        if (polls % 25 == 0 && file_exists(job->dir, JOB_FLAG_TOLD))
+            tell_owner(actor, job, false);
+    }
+    return 0;
 }
 
 static int write_back_once(const struct shepherd *shepherd, struct job *job, struct error *err)

@@ -30,7 +30,7 @@ int source_locate_below(const struct source *source, const char *path, struct er
 
 int source_locate(struct actor *actor, const char *path, struct error *err)
 {
-    return source_locate_below(&(struct source){actor, -1}, path, err);
+    return source_locate_below(&(struct source){actor, -1, false}, path, err);
 }
 
 /* The reply is the length of the entry's encoding, that encoding, and the attributes. */

@@ -7,6 +7,7 @@
 struct source {
     struct actor *actor;
     int root;
+    bool lists_attributes; /* see struct survey */
 };
 
 /* Opens an absolute path that has no symlinks in it, with O_PATH, as the user. */

@@ -149,15 +149,26 @@ static int screen_output(const struct stage *stage, const struct job *job, struc
         path->request.mode = STAGE_RO;
     if (path->request.mode == STAGE_RO)
         return 0;
+    /* Without an overlay, only a copy can show the job the files that are there. */
+    if (!stage->can_mount)
+        path->request.mode = STAGE_RW;
     if (!survey->root_writable)
         return error_set(err, EACCES, "you may not write to %s; use --mode=ro", survey->root);
-    if (path->request.mode == STAGE_OUT && stage->can_mount && survey->mounts > 0)
+    if (survey->trapped > 0)
+        return error_set(err, EACCES,
+                         "it has files that you may change in directories that you may not, so "
+                         "they could not be written back");
+    if (path->request.mode == STAGE_OUT && survey->mounts > 0)
         return error_set(err, EXDEV, "another file system is mounted inside it");
-    if (path->request.mode == STAGE_OUT && stage->can_mount && geteuid() != 0 &&
-        survey->foreign > 0)
+    if (path->request.mode == STAGE_OUT && geteuid() != 0 && survey->foreign > 0)
         return error_set(err, EOVERFLOW,
                          "without root, --out cannot change files of another user "
                          "or of a secondary group; use --rw");
+    if (path->request.create && survey->members.count > 0)
+        job_warn(job,
+                 "%s: a file that is staged by itself can be changed, but not renamed, replaced or "
+                 "removed; name its directory to allow that",
+                 path->request.path);
     if (path->request.sync_every_ms > 0 && survey->members.count > 0) {
         path->request.sync_every_ms = 0;
         job_warn(job, "%s is written back only at the end: --sync-every needs a directory",
@@ -178,8 +189,10 @@ static void warn_of_gaps(const struct job *job, const struct job_path *path,
 {
     const struct survey *survey = &path->survey;
     if (tree->denied > 0)
-        job_warn(job, "%s: you may not read %lld of its entries, which are not staged",
-                 path->request.path, (long long)tree->denied);
+        job_warn(
+            job,
+            "%s: you may not read %lld of its entries, or they are devices; those are not staged",
+            path->request.path, (long long)tree->denied);
     if (survey->escapes > 0 && path->request.mode != STAGE_OUT)
         job_warn(job, "%s: symlinks lead out of it, to data that is not staged (%lld, such as %s)",
                  path->request.path, (long long)survey->escapes, survey->first_escape);

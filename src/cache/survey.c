@@ -4,7 +4,9 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+#include "base/clock.h"
 #include "base/dir.h"
+#include "base/mounts.h"
 #include "base/path.h"
 #include "base/pool.h"
 #include "base/text.h"
@@ -14,12 +16,16 @@
 #include "move/listing.h"
 #include "move/walk.h"
 
+enum { STALE_ATTEMPTS = 6, STALE_PAUSE_MS = 300 };
+
 const struct field survey_fields[] = {
     FIELD(survey, root, TEXT),
     FIELD(survey, members, STRINGS),
     FIELD(survey, hollow, STRINGS),
     FIELD(survey, ino, INT),
     FIELD(survey, filesystem_type, INT),
+    FIELD(survey, mount_point, TEXT),
+    FIELD(survey, lists_attributes, BOOL),
     FIELD(survey, no_exec, BOOL),
     FIELD(survey, root_writable, BOOL),
     FIELD(survey, digest, TEXT),
@@ -27,6 +33,7 @@ const struct field survey_fields[] = {
     FIELD(survey, bytes, INT),
     FIELD(survey, denied, INT),
     FIELD(survey, writable, INT),
+    FIELD(survey, trapped, INT),
     FIELD(survey, foreign, INT),
     FIELD(survey, mounts, INT),
     FIELD(survey, escapes, INT),
@@ -101,11 +108,13 @@ static int describe_root(struct survey *survey, struct error *err)
         return cannot_find(err);
     survey->ino = (int64_t)root.ino;
     survey->filesystem_type = dir_filesystem_type(fd);
+    /* FUSE leaves that to the file system, and cannot be asked. */
+    survey->lists_attributes = mounts_type_is(fd, "fuse.glusterfs");
     survey->no_exec = mount.f_flag & ST_NOEXEC;
     survey->root_writable = access(survey->root, W_OK) == 0;
     if (survey->filesystem_type == PROC_SUPER_MAGIC || survey->filesystem_type == SYSFS_MAGIC)
         return error_set(err, EINVAL, "it holds the kernel's state, not files");
-    return 0;
+    return (survey->mount_point = mounts_point_of(survey->root, err)) ? 0 : -1;
 }
 
 static int run_resolve(struct actor_call *call, struct error *err)
@@ -114,9 +123,16 @@ static int run_resolve(struct actor_call *call, struct error *err)
     AUTO_SURVEY survey = {0};
     int result = fields_parse(&call->request, resolve_fields, &request, err);
     AUTO_FREE char *path = request.path;
-    if (result < 0 || !path || resolve_path(&request, &survey, err) < 0 ||
-        describe_root(&survey, err) < 0)
+    if (result < 0 || !path)
         return -1;
+    /* For a moment, a client goes on knowing a directory that another has replaced. */
+    for (int tries = 1; resolve_path(&request, &survey, err) < 0 || describe_root(&survey, err) < 0;
+         tries++) {
+        if (err->code != ESTALE || tries == STALE_ATTEMPTS)
+            return -1;
+        survey_free(&survey);
+        clock_sleep_ms(STALE_PAUSE_MS);
+    }
     fields_append(&call->reply, survey_fields, &survey);
     return 0;
 }
@@ -153,6 +169,7 @@ struct lister {
     int64_t threads;
     struct listing *listing;
     struct entry root;
+    struct user *user;
     pthread_mutex_t lock;
 };
 
@@ -167,6 +184,7 @@ static void lister_free(struct lister *lister)
     survey_free(&lister->survey);
 
     cleanup_listing(&lister->listing);
+    free(lister->user);
 }
 
 static bool leaves_tree(const char *root, const struct entry *link)
@@ -183,15 +201,30 @@ static bool leaves_tree(const char *root, const struct entry *link)
     return depth < 0;
 }
 
-static int add_entry(struct lister *lister, const struct entry *entry, struct error *err)
+static bool is_trapped(const struct walk_item *item, const struct user *user)
 {
+    struct entry dir;
+    if (!S_ISREG(item->entry.mode) || user->uid == 0 ||
+        !(entry_access(&item->entry, user) & W_OK) ||
+        entry_stat(item->dir, "", ENTRY_CACHED, &dir) < 0 || dir.uid == user->uid)
+        return false;
+    if ((dir.mode & S_ISVTX) && item->entry.uid != user->uid)
+        return true;
+    return !(entry_access(&dir, user) & W_OK) && faccessat(item->dir, ".", W_OK, 0) < 0;
+}
+
+static int add_entry(struct lister *lister, const struct walk_item *item, struct error *err)
+{
+    const struct entry *entry = &item->entry;
     struct survey *survey = &lister->survey;
+    bool trapped = is_trapped(item, lister->user);
     if (listing_add(lister->listing, entry, err) < 0)
         return -1;
     HOLD(&lister->lock);
-    bool is_own = entry->uid == lister->root.uid;
+    bool is_own = entry->uid == lister->user->uid;
+    survey->trapped += trapped;
     survey->writable += !S_ISLNK(entry->mode) && (is_own || (entry->mode & 022));
-    survey->foreign += *entry->path && (!is_own || entry->gid != lister->root.gid);
+    survey->foreign += *entry->path && (!is_own || entry->gid != lister->user->gid);
     survey->mounts += entry->dev != lister->root.dev;
     if (S_ISLNK(entry->mode) && leaves_tree(survey->root, entry) && survey->escapes++ == 0)
         return text_replace(&survey->first_escape, entry->path, err);
@@ -219,7 +252,7 @@ static int visit(void *context, struct walk_item *item, struct error *err)
         entry->flags |= ENTRY_DENIED;
         next = WALK_SKIP;
     }
-    return add_entry(lister, entry, err) < 0 ? -1 : next;
+    return add_entry(lister, item, err) < 0 ? -1 : next;
 }
 
 static int add_directory(struct lister *lister, int root, const char *path, struct error *err)
@@ -266,14 +299,14 @@ static int run_list(struct actor_call *call, struct error *err)
         return -1;
     if (entry_stat(root, "", ENTRY_CACHED, &lister.root) < 0)
         return error_sys(err, "cannot examine it");
-    lister.root.uid = geteuid();
-    lister.root.gid = getegid();
-    survey->writable = survey->foreign = survey->mounts = survey->escapes = 0;
+    if (!(lister.user = user_current(err)))
+        return -1;
+    survey->trapped = survey->writable = survey->foreign = survey->mounts = survey->escapes = 0;
 
-    /* NFS may answer from a cache that is a minute old. FUSE fetches attributes with the names. */
-    bool is_fuse = survey->filesystem_type == FUSE_SUPER_MAGIC && survey->members.count == 0;
+    /* Else a client may answer from a cache that is a minute old. */
+    bool is_refreshed = survey->lists_attributes && survey->members.count == 0;
     struct walk walk = {lister.threads ? (int)lister.threads : walk_threads_for(root),
-                        !is_fuse               ? ENTRY_FRESH
+                        !is_refreshed          ? ENTRY_FRESH
                         : lister.follows_reads ? ENTRY_SINCE_READ
                                                : ENTRY_CACHED,
                         &lister,

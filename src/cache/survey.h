@@ -11,6 +11,8 @@ struct survey {
     struct strings hollow;  /* directories below `root` to list as empty; set by the caller */
     int64_t ino;
     int64_t filesystem_type;
+    char *mount_point;
+    bool lists_attributes; /* reading a directory refreshes what is known of its files */
     bool no_exec;
     bool root_writable;
 
@@ -19,6 +21,7 @@ struct survey {
     int64_t bytes;
     int64_t denied;
     int64_t writable; /* entries that the user might be able to change */
+    int64_t trapped;  /* files that the user may change but not replace, as write-back must */
     int64_t foreign;  /* entries whose owner or group is not the user's own */
     int64_t mounts;   /* entries on another file system than `root` */
     int64_t escapes;  /* symlinks that lead out of `root` */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/io.h"
+#include "base/mounts.h"
 #include "base/path.h"
 #include "cache/closes.h"
 #include "cache/pass.h"
@@ -21,6 +22,8 @@ static const struct field order_fields[] = {
     FIELD(writeback, label, TEXT),
     FIELD(writeback, is_upper, BOOL),
     FIELD(writeback, yields, BOOL),
+    FIELD(writeback, only_adds, BOOL),
+    FIELD(writeback, mount_point, TEXT),
     FIELD(writeback, sync_every_ms, INT),
     FIELD(writeback, threads, INT),
     {0},
@@ -40,15 +43,18 @@ static void write_notice(void *fd, const char *text)
 
 /* Somebody may have removed the directory. But if its file system is not mounted, writing to the
  * bare mount point would look like success and lose everything. */
-static int open_shared(const char *path, int64_t filesystem_type, struct error *err)
+static int open_shared(const struct writeback *order, const char *path, bool *is_new,
+                       struct error *err)
 {
     AUTO_FD int fd = dir_open_canonical(path, O_PATH | O_DIRECTORY);
     if (fd < 0 && errno == ENOENT) {
         AUTO_FREE char *above = path_parent(path, err);
-        AUTO_FD int parent = above ? open_shared(above, filesystem_type, err) : -1;
+        AUTO_FD int parent = above ? open_shared(order, above, is_new, err) : -1;
         if (parent < 0)
             return -1;
-        fd = dir_ensure(parent, path_name(path), 0777, err);
+        *is_new = true;
+        /* The root gets its permissions from the job's copy. */
+        fd = dir_ensure(parent, path_name(path), path == order->root ? 0700 : 0777, err);
         AUTO_FD int holder = dir_open(parent, "");
         if (fd >= 0 && holder >= 0 && io_sync(holder) < 0)
             return error_sys(err, "cannot make %s durable", path);
@@ -59,19 +65,31 @@ static int open_shared(const char *path, int64_t filesystem_type, struct error *
                    ? error_set(err, errno, "%s is no longer a directory, or lies behind a symlink",
                                path)
                    : error_sys(err, "cannot open %s", path);
-    if (dir_filesystem_type(fd) != filesystem_type)
+    AUTO_FREE char *mount_point = mounts_point_of(path, err);
+    if (!mount_point)
+        return -1;
+    if (dir_filesystem_type(fd) != order->filesystem_type ||
+        !path_below(order->mount_point, mount_point))
         return error_set(err, ENODEV, "its file system is not mounted or does not answer at %s",
-                         path);
+                         order->mount_point);
     return take_fd(&fd);
 }
 
 static int run_pass(struct merge *merge, const struct writeback *order, struct closes *closes,
                     struct error *err)
 {
-    AUTO_FD int shared = open_shared(order->root, order->filesystem_type, err);
+    bool is_new = false;
+    AUTO_FD int shared = open_shared(order, order->root, &is_new, err);
     merge->shared = shared;
     if (shared < 0)
         return -1;
+    if (is_new) {
+        merge_notice(
+            merge, "",
+            "it was removed or renamed meanwhile, and is made anew with only what the job changed");
+        if (index_drop(merge->index, "", err) < 0 || index_commit(merge->index, err) < 0)
+            return -1;
+    }
     if (pass_run(merge, closes, err) == 0)
         return 0;
     /* What was not committed may not be durable on the shared file system either. */
@@ -138,6 +156,7 @@ static int write_back(struct writeback *order, struct actor_call *call, struct e
         .label = order->label,
         .is_upper = order->is_upper,
         .yields = order->yields,
+        .only_adds = order->only_adds,
         .in_order = order->sync_every_ms > 0,
         .mover = {.threads = (int)order->threads},
         .notices = {write_notice, &call->fds[2]},

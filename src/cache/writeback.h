@@ -6,11 +6,13 @@
 
 struct writeback {
     char *root;
-    int64_t filesystem_type; /* that `root` was on when the job began */
+    char *mount_point; /* that `root` was on when the job began */
+    int64_t filesystem_type;
     char *key;
     char *label;
     bool is_upper;
     bool yields;
+    bool only_adds; /* leave the deletions for a later call */
     int64_t sync_every_ms;
     int64_t threads;
 

@@ -62,7 +62,7 @@ int main(int argc, char **argv)
         fputs(help, stderr);
         return EXIT_USAGE;
     }
-    process_raise_file_limit();
+    process_prepare();
     int status = dispatch(&cli);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         cli_error_line(NULL, "cannot write the output");

@@ -173,7 +173,7 @@ static int run(struct daemon *daemon, bool is_manager, bool is_node, struct erro
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     umask(022);
-    process_raise_file_limit();
+    process_prepare();
     query_init();
     if (client_init(err) < 0 || (is_manager && start_manager(daemon, err) < 0) ||
         (is_node && start_node(daemon, err) < 0))

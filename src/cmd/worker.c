@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     /* It inherits these from a job, or from a daemon. */
     umask(022);
     signal(SIGPIPE, SIG_IGN);
-    process_raise_file_limit();
+    process_prepare();
     if (argc == 2 && strcmp(argv[1], "act") == 0)
         return act();
     if (argc < 4 || chdir("/") < 0) {

@@ -121,6 +121,11 @@ static bool has_xattr(const struct buffer *xattrs, const char *name)
     return false;
 }
 
+bool attrs_have_acl(const struct buffer *xattrs)
+{
+    return has_xattr(xattrs, "system.posix_acl_access");
+}
+
 static int set_xattrs(int fd, const struct attrs *attrs, const char *prefix, struct error *err)
 {
     int result = 0;

@@ -13,6 +13,8 @@ enum xattr_scope {
  * Lustre's layout. */
 int attrs_read(int fd, enum xattr_scope scope, struct buffer *xattrs, struct error *err);
 
+bool attrs_have_acl(const struct buffer *xattrs);
+
 enum attrs_part {
     ATTRS_OWNER = 1,
     ATTRS_MODE = 2,

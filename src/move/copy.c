@@ -19,6 +19,7 @@ struct copy {
     const char *from_path;
     int from;
     int to;
+    struct entry source;
     struct entry destination;
     struct links *links;
     struct listing *dirs;
@@ -72,6 +73,10 @@ static int visit_directory(struct copy *copy, struct walk_item *item, struct err
         return WALK_ENTER; /* for the walk to report */
     if ((item->child_twin = make_directory(item->twin, item->name, err)) < 0)
         return -1;
+    struct entry made;
+    if (entry_stat(item->child_twin, "", ENTRY_CACHED, &made) == 0 &&
+        made.dev == copy->source.dev && made.ino == copy->source.ino)
+        return error_set(err, ELOOP, "its copy would overwrite the source");
     if (shuts_owner_out(entry)) {
         int depth = path_depth(entry->path);
         for (int seen = copy->deepest_closed;
@@ -201,7 +206,8 @@ static int refuse_nesting(const char *from, const char *to, struct error *err)
 
 static int open_ends(struct copy *copy, const char *from, const char *to, struct error *err)
 {
-    if ((copy->from = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if ((copy->from = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        entry_stat(copy->from, "", ENTRY_CACHED, &copy->source) < 0)
         return error_sys(err, "cannot copy %s", from);
     if (refuse_nesting(from, to, err) < 0 || dir_make_all(to, 0777, err) < 0)
         return -1;

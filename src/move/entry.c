@@ -92,6 +92,16 @@ bool entry_is_linked(const struct entry *entry)
     return S_ISREG(entry->mode) && entry->nlink > 1;
 }
 
+unsigned entry_access(const struct entry *entry, const struct user *user)
+{
+    bool is_member = entry->gid == user->gid;
+    for (size_t i = 0; i < user->group_count; i++)
+        is_member = is_member || entry->gid == user->groups[i];
+    if (user->uid == 0)
+        return R_OK | W_OK | X_OK;
+    return (entry->mode >> (entry->uid == user->uid ? 6 : is_member ? 3 : 0)) & 07;
+}
+
 int64_t entry_data_bytes(const struct entry *entry)
 {
     if (!S_ISREG(entry->mode))

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
-#include "base/cleanup.h"
+#include "base/user.h"
 
 /* These values are stored in listings. */
 enum entry_flag {
@@ -58,6 +58,8 @@ bool entry_same_file(const struct entry *a, const struct entry *b);
 bool entry_same_version(const struct entry *a, const struct entry *b);
 /* Whether it is a regular file with other names. */
 bool entry_is_linked(const struct entry *entry);
+/* What its mode lets `user` do, as R_OK, W_OK and X_OK. An ACL may allow more, or less. */
+unsigned entry_access(const struct entry *entry, const struct user *user);
 /* Bytes of data: its size, less its holes. */
 int64_t entry_data_bytes(const struct entry *entry);
 

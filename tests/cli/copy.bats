@@ -204,3 +204,12 @@ load ../lib/cli
   same_trees src back
   equal "$(jq .copied again)" 0
 }
+
+@test "copy never overwrites its own source" {
+  mkdir -p x/y/y
+  echo top >x/y/file
+  echo inner >x/y/y/file
+  run -1 millrace copy x/y x
+  has "$output" "x/y/y: its copy would overwrite the source"
+  equal "$(cat x/y/file x/file | xargs)" "top top"
+}

@@ -35,6 +35,7 @@ forbidding_namespaces() {
   run -143 user millrace run -- sh -c 'kill $$'
   run -127 user millrace run -- ./no-such-program
   has "$output" "cannot run ./no-such-program"
+  run -7 user env --ignore-signal=CHLD millrace run -- sh -c 'exit 7'
   equal "$(echo piped | user millrace run -- cat)" piped
 }
 
@@ -110,17 +111,19 @@ forbidding_namespaces() {
   need_user_namespaces
   mkdir data out
   echo input >data/file
+  echo old >out/log
   give_to_user data out
   cat >job <<'JOB'
 case $MILLRACE_PATH_0 in */cache/trees/*) ;; *) exit 9 ;; esac
 cp "$MILLRACE_PATH_0/file" "$MILLRACE_PATH_1/result"
 cp "$MILLRACE_PATH_0/file" "$MILLRACE_PATH_2/result"
-! touch "$MILLRACE_PATH_0/new"
+echo new >>"$MILLRACE_PATH_2/log"
+if touch "$MILLRACE_PATH_0/new"; then exit 8; fi
 chmod u+w "$MILLRACE_PATH_0/file" && echo spoilt >"$MILLRACE_PATH_0/file"
 JOB
   run -0 forbidding_namespaces millrace run --ro data --rw work --out out -- sh -e job
   has "$output" "user namespaces are forbidden here"
-  equal "$(cat data/file work/result out/result | xargs)" "input input input"
+  equal "$(cat data/file work/result out/result out/log | xargs)" "input input input old new"
   rm -f work/result out/result
   forbidding_namespaces millrace run --ro data --rw work --out out -- sh -e job
   equal "$(<work/result)" input

@@ -282,3 +282,71 @@ PYTHON
   has "$(<log)" "its file system is not mounted"
   equal "$(<bare)$(<result)" precious
 }
+
+@test "--out with --sync-every leaves a running job its files on a network file system" {
+  need_sandbox
+  MILLRACE_HOME=$T/root on_gluster "mkdir one/out; echo old | tee one/out/log one/out/moved
+    millrace run --out one/out --sync-every 200ms -- sh -ec 'cd one/out; mv moved there
+      for n in 1 2 3; do echo \$n >>log; echo \$n >>there; sleep 1.1; done; cp $T/brick/out/log $T/meanwhile'
+    ls -A two/out >names; cat two/out/* >result"
+  equal "$(xargs <meanwhile)" "old 1 2 3"
+  equal "$(cat names result | xargs)" "log there old 1 2 3 old 1 2 3"
+}
+
+@test "--sync-every keeps the old name of a renamed file that is still open" {
+  start_paused --rw work --sync-every 100ms -- sh -c "exec 5>>work/dir/sub/moved; mv work/dir work/new
+    rm work/removed; $PAUSE"
+  await 30 test ! -e work/removed
+  sleep 0.3
+  equal "$(<work/dir/sub/moved)" dir/sub/moved
+  resume
+  [[ ! -e work/dir && -e work/new/sub/moved ]]
+  lacks "$(<log)" warning
+}
+
+@test "no shared file goes before its new name has arrived" {
+  user mkdir -p other/sub
+  start_paused --rw work --rw other -- sh -c "mv work/same other/sub; mv work/edited work/dir; mkdir work/edited; $PAUSE"
+  chmod 555 other/sub work/dir
+  resume || equal $? 1
+  equal "$(cat work/same work/edited.millrace-*-old* | xargs)" "same edited"
+  chmod 755 other/sub work/dir
+  user millrace cache flush
+  equal "$(cat other/sub/same work/dir/edited | xargs)" "same edited"
+  equal "$(echo work/same* work/edited*)" "work/same* work/edited"
+}
+
+@test "a file in the user's own read-only directory is written back" {
+  chmod 555 work/dir/sub
+  user millrace run --rw work -- sh -c 'echo more >>work/dir/sub/moved'
+  equal "$(stat -c %a work/dir/sub) $(xargs <work/dir/sub/moved)" "555 dir/sub/moved more"
+}
+
+@test "a colleague's files are as protected in the copy as they are in the original" {
+  need_root
+  chown "123:$TEAM_ID" work/same work/edited work/dir
+  chmod 664 work/edited
+  run user millrace run --rw work -- sh -c 'echo x >work/same; touch work/dir/new; echo more >>work/edited'
+  equal "$(grep -c 'Permission denied' <<<"$output") $(<work/same)" "2 same"
+  has "$output" "work/edited: the job changed another user's file, which now belongs to you"
+  install -m 666 /dev/null work/dir/trapped
+  run -0 user millrace run --rw work -- sh -c 'echo x >work/dir/trapped'
+  has "$output" "stays on the shared file system: it has files that you may change in directories that you may not"
+}
+
+@test "--out tells of a late file that the job removed, and carries a directory's attributes" {
+  start_paused --out work -- sh -ec "$PAUSE; rm work/late; setfattr -n user.note -v 1 work/dir"
+  echo theirs | user tee work/late work/dir/other
+  resume
+  has "$(<log)" "work/late: conflict: the job removed it"
+  equal "$(getfattr --only-values -n user.note work/dir) $(<work/late)" "1 theirs"
+}
+
+@test "an output directory that was moved away comes back as private as it was" {
+  chmod 710 work
+  start_paused --rw work -- sh -c "echo x >work/result; $PAUSE"
+  mv work elsewhere
+  resume
+  has "$(<log)" "is made anew with only what the job changed"
+  equal "$(stat -c %a work) $(ls work)" "710 result"
+}
