@@ -82,19 +82,23 @@ static bool may_wait(const void *call)
     return call_may_wait(call);
 }
 
-static int show(void *shepherd, struct call *call, struct error *err)
+/* It takes a key, or the id of a job that is here now. */
+static int show(void *context, struct call *call, struct error *err)
 {
     static const char *const goals[] = {
         [GOAL_LISTED] = "listed", [GOAL_STAGED] = "staged", [GOAL_WRITTEN_BACK] = "written-back"};
+    const struct shepherd *shepherd = context;
     const char *until = call_query(call, "until");
     struct wait wait = {0, LONGEST_WAIT_MS, STDERR_FILENO, may_wait, call};
     while (until && wait.goal < COUNT_OF(goals) && strcmp(until, goals[wait.goal]) != 0)
         wait.goal++;
     if (wait.goal == COUNT_OF(goals))
         return error_set(err, EINVAL, "until must be listed, staged or written-back");
-    if (until && shepherd_await(shepherd, call->parts[0], &wait, err) < 0)
+    AUTO_FREE char *current = job_current_key(shepherd->cache, call->parts[0], err);
+    const char *key = current ? current : call->parts[0];
+    if (until && shepherd_await(shepherd, key, &wait, err) < 0)
         return -1;
-    return reply_with_report(shepherd, call->parts[0], call, err);
+    return reply_with_report(shepherd, key, call, err);
 }
 
 static int send_file(void *context, struct call *call, struct error *err)

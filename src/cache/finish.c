@@ -44,7 +44,7 @@ static int output_open(struct output *output, const struct finish *finish, const
         .writeback = {.root = path->survey.root,
                       .mount_point = path->survey.mount_point,
                       .filesystem_type = path->survey.filesystem_type,
-                      .key = job->key,
+                      .key = path->tree,
                       .label = job->id,
                       .is_upper = path->request.mode == STAGE_OUT,
                       .yields = job->is_abandoned,

@@ -24,6 +24,7 @@ static const struct field order_fields[] = {
     FIELD(job, restarts, INT),
     FIELD(job, is_slurm, BOOL),
     FIELD(job, is_batch, BOOL),
+    FIELD(job, error_file, TEXT),
     FIELD(job, node_count, INT),
     FIELD(job, stage_timeout_ms, INT),
     {0},
@@ -34,6 +35,7 @@ static const struct field state_fields[] = {
     FIELD(job, boot_id, TEXT),
     FIELD(job, failure, TEXT),
     FIELD(job, error, TEXT),
+    FIELD(job, staging_warnings, INT),
     FIELD(job, is_abandoned, BOOL),
     FIELD(job, created_at, INT),
     FIELD(job, staged_at, INT),
@@ -381,7 +383,8 @@ json_t *job_report(const struct job *job, struct error *err)
         error_memory(err);
         return NULL;
     }
-    const char *const internal[] = {"boot_id", "is_slurm", "is_batch", "stage_timeout_ms"};
+    const char *const internal[] = {"boot_id",          "is_slurm",   "is_batch",
+                                    "stage_timeout_ms", "error_file", "staging_warnings"};
     for (size_t i = 0; i < COUNT_OF(internal); i++)
         json_object_del(report, internal[i]);
     return TAKE(report);

@@ -48,6 +48,7 @@ struct job {
     int64_t restarts;
     bool is_slurm;
     bool is_batch;
+    char *error_file; /* of a batch job, as far as Slurm can say before it runs */
     int64_t node_count;
     int64_t stage_timeout_ms; /* 0 is none */
     struct job_path *paths;
@@ -55,9 +56,10 @@ struct job {
 
     enum job_state state;
     char *boot_id;
-    char *failure;     /* why a strict job must not start */
-    char *error;       /* why its output is still here */
-    bool is_abandoned; /* its write-back comes late, after a crash */
+    char *failure;            /* why a strict job must not start */
+    char *error;              /* why its output is still here */
+    int64_t staging_warnings; /* how many of its warnings come from staging */
+    bool is_abandoned;        /* its write-back comes late, after a crash */
     int64_t created_at;
     int64_t staged_at;
     int64_t ended_at;

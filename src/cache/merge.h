@@ -22,7 +22,7 @@ struct merge {
     int local;
     int shared;
     const char *root;  /* the path of `shared`, for messages */
-    const char *key;   /* the job's, which makes temporary names its own */
+    const char *key;   /* the tree's id, which makes temporary names this node's own */
     const char *label; /* the job's id, for the names of conflicting versions */
     bool is_upper;     /* `local` is an overlay's upper directory */
     bool yields;       /* in a conflict, the shared version keeps the name */

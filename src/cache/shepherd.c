@@ -138,6 +138,9 @@ static int stage(const struct shepherd *shepherd, struct job *job, struct error 
         for (size_t i = 0; i < job->path_count; i++)
             if (job->paths[i].placement != PLACED_SHARED)
                 stage_give_up(job, &job->paths[i], err->text);
+    AUTO_STRINGS warnings = {0};
+    job_read_warnings(job, &warnings, err);
+    job->staging_warnings = (int64_t)warnings.count;
     job->state = JOB_RUNNING;
     return job_save(job, err);
 }
@@ -171,9 +174,11 @@ static void tell_owner(struct actor *actor, const struct job *job, bool of_error
     AUTO_STRINGS warnings = {0};
     AUTO_BUFFER seen = {0};
     struct error ignored;
-    int64_t first = 0;
-    if (file_read(job->dir, JOB_FILE_STDERR, LIMIT_PATH_BYTES, &call.request, &ignored) < 0 ||
-        job_read_warnings(job, &warnings, &ignored) < 0)
+    int64_t first = job->staging_warnings;
+    if (file_read(job->dir, JOB_FILE_STDERR, LIMIT_PATH_BYTES, &call.request, &ignored) < 0 &&
+        job->error_file)
+        buffer_add_text(&call.request, job->error_file);
+    if (call.request.length == 0 || job_read_warnings(job, &warnings, &ignored) < 0)
         return;
     if (file_read(job->dir, JOB_FLAG_TOLD, 32, &seen, &ignored) == 0)
         text_to_number(buffer_text(&seen), INT32_MAX, &first);
@@ -196,7 +201,7 @@ static int follow(const struct shepherd *shepherd, struct job *job, struct error
         return -1;
     for (int polls = 1; !is_over(job); polls++) {
         clock_sleep_ms(2 * POLL_MS);
-        if (polls % 25 == 0 && file_exists(job->dir, JOB_FLAG_TOLD))
+        if (polls % 25 == 0)
             tell_owner(actor, job, false);
     }
     return 0;

@@ -164,7 +164,7 @@ static int screen_output(const struct stage *stage, const struct job *job, struc
         return error_set(err, EOVERFLOW,
                          "without root, --out cannot change files of another user "
                          "or of a secondary group; use --rw");
-    if (path->request.create && survey->members.count > 0)
+    if (survey->members.count > 0)
         job_warn(job,
                  "%s: a file that is staged by itself can be changed, but not renamed, replaced or "
                  "removed; name its directory to allow that",

@@ -48,7 +48,7 @@ int millrace_check(struct lua_State *lua)
         buffer_add_text(&text, "\n");
     }
     push_outcome(lua, ok, &text);
-    lua_pushboolean(lua, directives.count > 0);
+    lua_pushboolean(lua, directives_stage(&directives));
     lua_pushboolean(lua, directives_write(&directives));
     lua_pushboolean(lua, directives_are_strict(&directives));
     lua_pushboolean(lua, directives.triggers_slurm);

@@ -184,12 +184,14 @@ static int add_directive(struct parser *parser, const struct request *request, c
                          struct error *err)
 {
     struct directives *out = parser->out;
+    /* The script itself runs in the first component. */
+    int component = parser->is_past_header ? 0 : parser->component;
     AUTO_FREE char *normal = path_absolute("/%d", path, err);
     if (!normal)
         return -1;
     for (size_t i = 0; i < out->count; i++) {
         const struct directive *other = &out->items[i];
-        if (other->request.mode != request->mode && other->component == parser->component &&
+        if (other->request.mode != request->mode && other->component == component &&
             strcmp(parser->normal[i], normal) == 0)
             return error_set(err, EINVAL, "%s is %s here but %s on line %d; choose one mode", path,
                              mode_names[request->mode], mode_names[other->request.mode],
@@ -201,7 +203,7 @@ static int add_directive(struct parser *parser, const struct request *request, c
     out->items = grown;
     struct directive *added = &grown[out->count];
     parser->normal[out->count++] = TAKE(normal);
-    *added = (struct directive){*request, parser->first_line, parser->component};
+    *added = (struct directive){*request, parser->first_line, component};
     /* That is a variable which nothing will expand, not a directory to make. */
     added->request.create = request->create && !strchr(path, '$');
     return text_replace(&added->request.path, path, err);
@@ -265,6 +267,10 @@ static int read_directive(struct parser *parser, const char *at, const char *end
         return error_set(err, E2BIG,
                          "the " PREFIX " lines are longer than the limit of %s together",
                          units_size(LIMIT_DIRECTIVE_BYTES).text);
+    if (memmem(at, (size_t)(end - at), "capacity=", strlen("capacity=")))
+        return error_set(err, EINVAL,
+                         "Slurm takes 'capacity=' anywhere in this line for a request of its own; "
+                         "in a path, write capacity\\=");
     if (words_split(at + strlen(PREFIX), end, &parser->words, &continues, err) < 0)
         return -1;
     return continues ? 0 : end_statement(parser, err);
@@ -292,7 +298,7 @@ static void read_sbatch(struct parser *parser, const char *at, const char *end)
         const char *nodes = sbatch_value(word, "-N", "--nodes");
         const char *chdir = sbatch_value(word, "-D", "--chdir");
         if (strcasecmp(*word, "hetjob") == 0 || strcasecmp(*word, "packjob") == 0)
-            parser->component++;
+            parser->out->is_heterogeneous = ++parser->component;
         if (nodes && parser->component == 0)
             parser->out->nodes = strtol(nodes, NULL, 10);
         if (chdir && text_replace(&parser->out->chdir, chdir, &ignored) == 0)
@@ -305,12 +311,12 @@ static void skip_here_document(struct parser *parser, const char *at, const char
 {
     const char *word =
         parser->ignores_here_documents ? NULL : memmem(at, (size_t)(end - at), "<<", 2);
-    if (!word)
+    if (!word || memmem(at, (size_t)(word - at), "((", 2))
         return;
     word = text_skip_blanks(word + 2 + (word + 2 < end && word[2] == '-'), end);
     word += word < end && *word && strchr("'\"\\", *word);
     size_t length = 0;
-    while (word + length < end && (isalnum((unsigned char)word[length]) || word[length] == '_'))
+    while (word + length < end && !strchr(" \t'\";|&<>()", word[length]))
         length++;
     if (length == 0 || isdigit((unsigned char)*word))
         return;
@@ -323,7 +329,7 @@ static void skip_here_document(struct parser *parser, const char *at, const char
             return;
         }
     }
-    /* It was a shift. Searching to the end for each of those would take quadratic time. */
+    /* It was none. Searching to the end for each of those would take quadratic time. */
     parser->ignores_here_documents = true;
 }
 
@@ -343,7 +349,7 @@ static int read_line(struct parser *parser, const char *line, const char *end, s
                          "it ends with '\\', but the next line does not start with " PREFIX);
     if (at < end && *at != '#')
         skip_here_document(parser, at, end);
-    else if (has_prefix(at, end, "#SBATCH"))
+    else if (!parser->is_past_header && has_prefix(at, end, "#SBATCH"))
         read_sbatch(parser, at + strlen("#SBATCH"), end);
     return 0;
 }
@@ -390,10 +396,18 @@ bool directives_write(const struct directives *directives)
     return false;
 }
 
+bool directives_stage(const struct directives *directives)
+{
+    for (size_t i = 0; i < directives->count; i++)
+        if (directives->items[i].component == 0)
+            return true;
+    return false;
+}
+
 bool directives_are_strict(const struct directives *directives)
 {
     for (size_t i = 0; i < directives->count; i++)
-        if (directives->items[i].request.strict)
+        if (directives->items[i].request.strict && directives->items[i].component == 0)
             return true;
     return false;
 }
@@ -410,7 +424,7 @@ int directives_review(const char *name, const struct directives *directives, int
                          "use %%u for the user, %%j for the job id, or a relative path",
                          name, item->line, path) < 0)
             return -1;
-        if (item->request.mode != STAGE_RW || nodes < 2 || item->component > 0)
+        if (item->request.mode != STAGE_RW || (nodes < 2 && !directives->is_heterogeneous))
             continue;
         error_set(err, EINVAL, "%s:%d: %s %s: " STAGE_RW_ON_SEVERAL_NODES, name, item->line, path,
                   item->request.strict ? "cannot be staged, and --strict is set"

@@ -17,6 +17,7 @@ struct directives {
     bool triggers_slurm; /* one of the lines is where, and as, Slurm looks for it */
 
     /* From the #SBATCH lines, for explaining a script before Slurm has read it. */
+    bool is_heterogeneous;
     int64_t nodes;
     char *chdir;
 };
@@ -29,6 +30,8 @@ int directives_parse(const char *name, const char *text, size_t length,
                      struct directives *directives, struct error *err);
 
 bool directives_write(const struct directives *directives);
+/* These two speak of the job, or the first component, whose script this is. */
+bool directives_stage(const struct directives *directives);
 bool directives_are_strict(const struct directives *directives);
 
 /* Adds what is unwise in the text alone, for a job on `nodes` nodes. Fails if it is also strict. */

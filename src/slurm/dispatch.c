@@ -26,6 +26,11 @@ bool dispatch_state_is(const struct post *post, enum job_state state)
     return strcmp(json_text_at(post->report, "state"), job_state_name(state)) == 0;
 }
 
+bool dispatch_is_writing(const struct post *post)
+{
+    return dispatch_state_is(post, JOB_WRITING_BACK) || dispatch_state_is(post, JOB_STUCK);
+}
+
 static int call(const struct config *config, struct post *post,
                 const struct client_request *request, struct error *err)
 {
@@ -44,7 +49,7 @@ static int call(const struct config *config, struct post *post,
     json_decref(post->report);
     post->report = report;
     post->is_open = !dispatch_state_is(post, JOB_DONE);
-    if (dispatch_state_is(post, JOB_WRITING_BACK) || dispatch_state_is(post, JOB_STUCK))
+    if (dispatch_is_writing(post))
         post->heard_at = clock_wall_ms();
     return 0;
 }

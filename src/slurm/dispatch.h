@@ -27,3 +27,8 @@ int dispatch_release(const struct config *config, struct post *post, const char 
 
 /* Whether the post's last answer has this state. */
 bool dispatch_state_is(const struct post *post, enum job_state state);
+/* Whether it says that output is on its way, or held. */
+bool dispatch_is_writing(const struct post *post);
+
+/* How many nodes are called at once. */
+enum { DISPATCH_THREADS = 64 };

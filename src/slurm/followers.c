@@ -3,56 +3,31 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "slurm/query.h"
 
-enum { ID, STATE, UID, NAME };
-static const char *const columns[] = {"JobID", "State", "UserID", "Name", NULL};
+enum { ID, ARRAY_NAME, STATE, UID, NAME };
+static const char *const columns[] = {"JobID", "JobArrayID", "State", "UserID", "Name", NULL};
 
-enum { LONGEST_PAUSE_MS = 15000, SLURM_WAIT_MS = 10 * 60 * 1000 };
-
-/* A slurmctld that does not answer is probably restarting. */
-static int ask(const struct config *config, const char *filter, struct table *table,
-               struct error *err)
+/* An array's last task has the array's own id, which would stand for all of its tasks. */
+static const char *exact_id(char *const *row)
 {
-    int64_t give_up = clock_steady_ms() + SLURM_WAIT_MS;
-    for (int64_t pause = 500; query_jobs(config, filter, columns, table, err) < 0;
-         clock_back_off(&pause, LONGEST_PAUSE_MS)) {
-        table_free(table);
-        if (err->code != EIO || clock_steady_ms() > give_up)
-            return -1;
-    }
-    return 0;
+    return strchr(row[ARRAY_NAME], '_') ? row[ARRAY_NAME] : row[ID];
 }
 
-/* Appends the ids of the jobs that have ended but may still have output on a node. */
 static int add_unsettled(const struct config *config, const char *filter, const char *name,
                          struct buffer *ids, struct error *err)
 {
     AUTO_TABLE table = {0};
-    if (ask(config, filter, &table, err) < 0)
+    if (query_jobs(config, filter, columns, &table, err) < 0)
         return -1;
     for (size_t i = 0; i < table.rows; i++) {
         char *const *row = table_row(&table, i);
         if ((strcmp(row[STATE], "COMPLETING") == 0 || strcmp(row[STATE], "STAGE_OUT") == 0) &&
             (!name || strcmp(row[NAME], name) == 0))
-            buffer_printf(ids, "%s%s", ids->length ? "," : "--jobs=", row[ID]);
+            buffer_printf(ids, ":%s", exact_id(row));
     }
     return buffer_check(ids, err);
-}
-
-static int add_namesakes(const struct config *config, const char *id, struct buffer *ids,
-                         struct error *err)
-{
-    AUTO_TABLE own = {0};
-    AUTO_FREE char *filter = text_format(err, "--jobs=%s", id);
-    if (!filter || ask(config, filter, &own, err) < 0)
-        return -1;
-    if (own.rows == 0)
-        return 0;
-    AUTO_FREE char *user = text_format(err, "--user=%s", table_row(&own, 0)[UID]);
-    return user ? add_unsettled(config, user, table_row(&own, 0)[NAME], ids, err) : -1;
 }
 
 /* In "afterok:12_3:14+5", the numbers after '_' and '+' are an array index and minutes. */
@@ -65,21 +40,25 @@ static void list_named_jobs(const char *dependency, struct buffer *filter)
     }
 }
 
-int followers_wait(const struct config *config, const char *id, const char *dependency,
-                   struct error *err)
+int followers_defer(const struct config *config, const char *id, const char *dependency,
+                    struct error *err)
 {
+    AUTO_TABLE table = {0};
     AUTO_BUFFER named = {0};
-    AUTO_BUFFER waited = {0};
+    AUTO_BUFFER unsettled = {0};
+    char *const *own = query_job(config, id, columns, &table, err);
+    AUTO_FREE char *user = own ? text_format(err, "--user=%s", own[UID]) : NULL;
+    bool is_singleton = strcasestr(dependency, "singleton");
     list_named_jobs(dependency, &named);
-    if (buffer_check(&named, err) < 0 ||
-        (named.length > 0 && add_unsettled(config, named.data, NULL, &waited, err) < 0) ||
-        (strcasestr(dependency, "singleton") && add_namesakes(config, id, &waited, err) < 0))
+    if (!user || buffer_check(&named, err) < 0 ||
+        (named.length > 0 && add_unsettled(config, named.data, NULL, &unsettled, err) < 0) ||
+        (is_singleton && add_unsettled(config, user, own[NAME], &unsettled, err) < 0))
         return -1;
-    for (int64_t pause = 200; waited.length > 0;) {
-        AUTO_FREE char *filter = buffer_take(&waited, err);
-        clock_back_off(&pause, LONGEST_PAUSE_MS);
-        if (!filter || add_unsettled(config, filter, NULL, &waited, err) < 0)
-            return -1;
-    }
-    return 0;
+    if (unsettled.length == 0)
+        return 0;
+    /* The old dependency has been met, or this hook would not be running. */
+    bool stays_singleton = is_singleton && !strchr(dependency, '?');
+    AUTO_FREE char *setting = text_format(err, "Dependency=afterburstbuffer%s%s", unsettled.data,
+                                          stays_singleton ? ",singleton" : "");
+    return setting ? query_update_job(config, exact_id(own), setting, err) : -1;
 }

@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "slurm/directives.h"
+#include "slurm/dispatch.h"
 #include "slurm/followers.h"
 #include "slurm/order.h"
+#include "slurm/query.h"
 
 enum { QUICK_MS = 10000, SETTLE_MS = 120000, STAGE_GRACE_MS = 60000 };
 
@@ -68,7 +71,7 @@ static int tell_manager(const struct hook *hook, const char *action, int64_t tim
 static int data_in(const struct hook *hook, struct error *err)
 {
     if (hook->directives.after &&
-        followers_wait(hook->config, hook->id, hook->directives.after, err) < 0)
+        followers_defer(hook->config, hook->id, hook->directives.after, err) < 0)
         return -1;
     return tell_manager(hook, "queue", QUICK_MS, 0, err);
 }
@@ -82,13 +85,48 @@ static int pre_run(const struct hook *hook, struct error *err)
                         config->slurm.manager_wait, err);
 }
 
+struct inquiry {
+    const struct hook *hook;
+    struct table nodes;
+    atomic_bool is_writing;
+};
+
+static void inquire(void *context, size_t i)
+{
+    struct inquiry *inquiry = context;
+    char *const *row = table_row(&inquiry->nodes, i);
+    struct post post = {
+        .name = row[NODE_NAME], .address = row[NODE_ADDRESS], .hostname = row[NODE_HOSTNAME]};
+    struct error ignored;
+    if (dispatch_ask(inquiry->hook->config, &post, inquiry->hook->id, NULL, &ignored) == 0 &&
+        dispatch_is_writing(&post))
+        inquiry->is_writing = true;
+    free(post.problem);
+    json_decref(post.report);
+}
+
+/* For when the manager is away. A requeued job has lost its list of nodes, and then all are asked.
+ */
+static bool is_any_node_writing(const struct hook *hook)
+{
+    AUTO_TABLE job = {0};
+    struct inquiry inquiry = {.hook = hook};
+    struct error ignored;
+    char *const *row = query_job(hook->config, hook->id,
+                                 (const char *[]){"JobID", "NodeList", NULL}, &job, &ignored);
+    if (row && query_nodes(hook->config, row[1], &inquiry.nodes, &ignored) == 0)
+        pool_for(inquiry.nodes.rows, DISPATCH_THREADS, inquire, &inquiry);
+    table_free(&inquiry.nodes);
+    return inquiry.is_writing;
+}
+
 /* While this waits, Slurm shows the job as STAGE_OUT and does not start it again. */
 static int data_out(const struct hook *hook, struct error *err)
 {
     for (int64_t pause = 50; directives_write(&hook->directives); clock_back_off(&pause, 2000)) {
         json_auto_t *reply =
             call_manager(hook, "settle", SETTLE_MS, hook->config->slurm.manager_wait, err);
-        if (!reply)
+        if (!reply && !is_any_node_writing(hook))
             return -1;
         if (json_is_true(json_object_get(reply, "settled")))
             break;

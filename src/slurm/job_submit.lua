@@ -1,6 +1,6 @@
 -- Runs the site's own job_submit.site.lua, if there is one, and then millrace's part: it refuses
--- bad directives, shows warnings, and gives a job that follows a staged one a directive that holds
--- it until that job's output is written back.
+-- bad directives, shows warnings, and makes a job that follows another wait until that job's
+-- output is written back.
 
 slurm_job_submit, slurm_job_modify = nil, nil
 local site_file = io.open(installed.site_script, "r")
@@ -16,44 +16,33 @@ if not check then
 end
 
 local NO_VALUE = 0xfffffffe
-local writers -- the users who have had a job with output to write back
-local last_jobs
+local writers -- the users who may have a job with output to write back
 
-local function may_write(job)
-    local directives = job and job.burst_buffer
-    if not directives or directives == "" then
-        return false
-    end
-    -- A bare prefix stands for directives further down the script, which Slurm does not keep.
-    local ok, _, _, writes = check(directives)
-    return not ok or writes or directives:find("#PCC # ", 1, true) ~= nil
-end
-
+-- Only here, right after loading, is slurm.jobs sure to be current.
 local function find_writers()
     writers = {}
     for _, job in pairs(slurm.jobs or {}) do
-        if may_write(job) then
+        if (job.burst_buffer or ""):find("#PCC", 1, true) then
             writers[job.user_id] = true
         end
     end
 end
 
--- Slurm rebuilds slurm.jobs at most once a second. Otherwise it lacks the newest jobs, and may point
--- to purged ones.
-local function follows_writer(job, jobs_are_fresh)
-    local dependency = job.dependency
-    if not dependency or dependency == "" then
-        return false
+-- For a job without a burst buffer, afterburstbuffer means no more than these kinds already do.
+local function also_wait_for_output(job)
+    local dependency, ids = job.dependency or "", ""
+    if dependency:find("?", 1, true) or dependency:lower():find("afterburstbuffer", 1, true) then
+        return
     end
-    if writers[job.user_id] then
-        return true
-    end
-    for id in (":" .. dependency):gmatch("[:,?](%d+)") do
-        if jobs_are_fresh and may_write(slurm.jobs[id]) then
-            return true
+    for part in dependency:gmatch("[^,]+") do
+        local kind, list = part:lower():match("^(%a+):([%d_:]+)$")
+        if kind == "afterok" or kind == "afterany" or kind == "afternotok" then
+            ids = ids .. ":" .. list
         end
     end
-    return false
+    if ids ~= "" then
+        job.dependency = dependency .. ",afterburstbuffer" .. ids
+    end
 end
 
 local function add_line(job, line)
@@ -62,8 +51,6 @@ local function add_line(job, line)
 end
 
 local function review(job)
-    local jobs_are_fresh = slurm.jobs ~= last_jobs
-    last_jobs = slurm.jobs
     if not writers then
         find_writers()
     end
@@ -84,13 +71,14 @@ local function review(job)
 
     -- Slurm refuses burst buffers to root.
     if job.user_id ~= 0 then
-        if follows_writer(job, jobs_are_fresh) then
+        if writers[job.user_id] and (job.dependency or "") ~= "" then
             add_line(job, "#PCC --after=" .. job.dependency:gsub("[^%w:,?+_]", ""))
         end
         if stages and not triggers_slurm and not option then
             add_line(job, "#PCC # the directives are further down")
         end
     end
+    also_wait_for_output(job)
     writers[job.user_id] = writers[job.user_id] or writes
     return slurm.SUCCESS
 end
@@ -103,8 +91,12 @@ function slurm_job_submit(job, partitions, submit_uid)
     return review(job)
 end
 
-function slurm_job_modify(...)
-    return site_modify and site_modify(...) or slurm.SUCCESS
+function slurm_job_modify(request, ...)
+    local result = site_modify and site_modify(request, ...) or slurm.SUCCESS
+    if result == slurm.SUCCESS then
+        also_wait_for_output(request)
+    end
+    return result
 end
 
 return slurm.SUCCESS

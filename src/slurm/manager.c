@@ -13,7 +13,6 @@
 #include "slurm/summary.h"
 
 enum {
-    NODE_THREADS = 64,
     RESTART_MS = 3000,      /* how long a node daemon that refuses connections may be restarting */
     STAGE_GRACE_MS = 30000, /* beyond its own deadline, for a node to wind staging up */
     WAKE_DELAY_MS = 150,    /* for Slurm to learn that the hook has returned */
@@ -102,7 +101,7 @@ static void remember(const struct round *round, const struct post *post, bool is
 
 static void on_each_node(struct round *round, void (*work)(void *round, size_t i))
 {
-    pool_for(round->run.post_count, NODE_THREADS, work, round);
+    pool_for(round->run.post_count, DISPATCH_THREADS, work, round);
 }
 
 static bool is_worth_waiting(const struct round *round, int64_t until)
@@ -277,8 +276,7 @@ static bool is_settled(const struct round *round, const struct post *post)
 {
     if (!post->is_open || dispatch_state_is(post, JOB_LINGERING))
         return true;
-    if (!post->problem &&
-        (dispatch_state_is(post, JOB_WRITING_BACK) || dispatch_state_is(post, JOB_STUCK)))
+    if (!post->problem && dispatch_is_writing(post))
         return false;
     return clock_wall_ms() - MAX(round->run.ended_at, post->heard_at) >
            round->manager->config->slurm.node_wait;

@@ -23,33 +23,20 @@ enum {
     COMPONENT,
     NAME,
     WORK_DIR,
+    ERROR_FILE,
     BURST_BUFFER
 };
 
 static const char *const columns[] = {
-    "JobID",        "Cluster",   "SubmitTime", "RestartCnt",  "State",      "UserID",
-    "GroupID",      "BatchFlag", "NumNodes",   "NodeList",    "ArrayJobID", "ArrayTaskID",
-    "HetJobOffset", "Name",      "WorkDir",    "BurstBuffer", NULL};
+    "JobID",        "Cluster",   "SubmitTime", "RestartCnt", "State",       "UserID",
+    "GroupID",      "BatchFlag", "NumNodes",   "NodeList",   "ArrayJobID",  "ArrayTaskID",
+    "HetJobOffset", "Name",      "WorkDir",    "StdErr",     "BurstBuffer", NULL};
 
 void order_free(struct order *order)
 {
     cleanup_job(&order->job);
     free(order->name);
     free(order->node_list);
-}
-
-/* An array's id, or a heterogeneous job's, also selects its other members. */
-static char *const *find_row(const struct config *config, const char *id, struct table *table,
-                             struct error *err)
-{
-    AUTO_FREE char *filter = text_format(err, "--jobs=%s", id);
-    if (!filter || query_jobs(config, filter, columns, table, err) < 0)
-        return NULL;
-    for (size_t i = 0; i < table->rows; i++)
-        if (strcmp(table_row(table, i)[ID], id) == 0)
-            return table_row(table, i);
-    error_set(err, ENOENT, "Slurm knows no job %s", id);
-    return NULL;
 }
 
 static char *make_key(char *const *row, struct error *err)
@@ -73,6 +60,8 @@ static int describe(const struct config *config, char *const *row, struct order 
     job->is_batch = strcmp(row[IS_BATCH], "0") != 0;
     job->restarts = strtol(row[RESTARTS], NULL, 10);
     job->node_count = strtol(row[NODE_COUNT], NULL, 10);
+    /* The other components' nodes would not see its writes either. */
+    job->node_count += isdigit((unsigned char)*row[COMPONENT]) != 0;
     job->stage_timeout_ms = config->slurm.stage_timeout;
     if (!(job->key = make_key(row, err)) || text_replace(&job->id, row[ID], err) < 0 ||
         text_replace(&order->name, row[NAME], err) < 0)
@@ -84,7 +73,7 @@ int order_read_script(const struct config *config, const char *id, struct buffer
                       struct error *err)
 {
     AUTO_TABLE table = {0};
-    char *const *row = find_row(config, id, &table, err);
+    char *const *row = query_job(config, id, columns, &table, err);
     if (!row)
         return -1;
     if (strcmp(row[IS_BATCH], "0") != 0 && strtol(row[COMPONENT], NULL, 10) == 0)
@@ -124,7 +113,7 @@ int order_make(const struct config *config, const char *id, const json_t *reques
                struct order *order, struct error *err)
 {
     AUTO_TABLE table = {0};
-    char *const *row = find_row(config, id, &table, err);
+    char *const *row = query_job(config, id, columns, &table, err);
     if (!row || !(order->job = job_new(err)) || describe(config, row, order, err) < 0)
         return -1;
     AUTO_FREE char *user = user_name((uid_t)order->job->uid, err);
@@ -134,6 +123,10 @@ int order_make(const struct config *config, const char *id, const json_t *reques
     /* As in Slurm's own file names, a job that is no array task has this for its index. */
     const char *task = isdigit((unsigned char)*row[ARRAY_TASK]) ? row[ARRAY_TASK] : "4294967294";
     struct symbols symbols = {row[WORK_DIR], home, user, row[ID], row[NAME], row[ARRAY_ID], task};
+    bool is_complete;
+    if (order->job->is_batch &&
+        !(order->job->error_file = directives_expand(row[ERROR_FILE], &symbols, &is_complete, err)))
+        return -1;
     const json_t *paths = json_object_get(request, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++)
         if (add_path(order->job, json_array_get(paths, i), &symbols, err) < 0)
@@ -154,7 +147,7 @@ static bool is_live(char *const *row)
 int order_is_live(const struct config *config, const char *id, const char *key, struct error *err)
 {
     AUTO_TABLE table = {0};
-    char *const *row = find_row(config, id, &table, err);
+    char *const *row = query_job(config, id, columns, &table, err);
     if (!row)
         return err->code == ENOENT ? 0 : -1;
     /* Resizing a running job can give it a new submit time, so only the restart count is compared.

@@ -106,9 +106,10 @@ int query_nodes(const struct config *config, const char *hostlist, struct table 
 {
     static const char *const columns[] = {"NodeList", "NodeAddr", "NodeHost", NULL};
     AUTO_FREE char *filter = text_format(err, "--nodes=%s", hostlist);
-    return filter
-               ? run_table(config, "sinfo", (const char *[]){"--Node", filter}, columns, table, err)
-               : -1;
+    return filter ? run_table(config, "sinfo",
+                              (const char *[]){"--Node", *hostlist ? filter : "--local"}, columns,
+                              table, err)
+                  : -1;
 }
 
 int query_script(const struct config *config, const char *id, struct buffer *script,
@@ -118,21 +119,39 @@ int query_script(const struct config *config, const char *id, struct buffer *scr
                err);
 }
 
+char *const *query_job(const struct config *config, const char *id, const char *const columns[],
+                       struct table *table, struct error *err)
+{
+    AUTO_FREE char *filter = text_format(err, "--jobs=%s", id);
+    if (!filter || query_jobs(config, filter, columns, table, err) < 0)
+        return NULL;
+    for (size_t i = 0; i < table->rows; i++)
+        if (strcmp(table_row(table, i)[0], id) == 0)
+            return table_row(table, i);
+    error_set(err, ENOENT, "Slurm knows no job %s", id);
+    return NULL;
+}
+
+int query_update_job(const struct config *config, const char *id, const char *setting,
+                     struct error *err)
+{
+    AUTO_BUFFER ignored = {0};
+    AUTO_FREE char *job = text_format(err, "JobId=%s", id);
+    return job ? run(config, (const char *[]){"scontrol", "update", job, setting, NULL}, &ignored,
+                     err)
+               : -1;
+}
+
 int query_wake_scheduler(const struct config *config, const char *id, struct error *err)
 {
     AUTO_TABLE table = {0};
-    AUTO_BUFFER ignored = {0};
-    AUTO_FREE char *filter = text_format(err, "--jobs=%s", id);
-    if (!filter ||
-        query_jobs(config, filter, (const char *[]){"State", "Requeue", NULL}, &table, err) < 0)
+    char *const *row =
+        query_job(config, id, (const char *[]){"JobID", "State", "Requeue", NULL}, &table, err);
+    if (!row)
         return -1;
-    /* An array's id would update all of its tasks. */
-    if (table.rows != 1 || strcmp(table_row(&table, 0)[0], "PENDING") != 0)
-        return 0;
     /* Any update does it, so this one sets a value to what it is. */
-    AUTO_FREE char *job = text_format(err, "JobId=%s", id);
-    AUTO_FREE char *same = text_format(err, "Requeue=%s", table_row(&table, 0)[1]);
-    return job && same
-               ? run(config, (const char *[]){"scontrol", "update", job, same, NULL}, &ignored, err)
-               : -1;
+    AUTO_FREE char *same = text_format(err, "Requeue=%s", row[2]);
+    return !same                            ? -1
+           : strcmp(row[1], "PENDING") == 0 ? query_update_job(config, id, same, err)
+                                            : 0;
 }

@@ -66,6 +66,12 @@ assert(submit({name = "forbidden"}) == -1 and heard():find("the site forbids"))
 assert(slurm_job_modify({name = "forbidden"}) == -1)
 local result, job = submit({script = "#!/bin/sh\ntrue\n", dependency = "afterok:1"})
 assert(result == 0 and job.comment == "seen by the site" and not job.burst_buffer)
+assert(job.dependency == "afterok:1,afterburstbuffer:1")
+for given, added in pairs({["after:1+5,afterany:2_3:4"] = ",afterburstbuffer:2_3:4",
+                           ["afterok:1?afterok:2"] = "", singleton = ""}) do
+    local request = {dependency = given}
+    assert(slurm_job_modify(request) == 0 and request.dependency == given .. added)
+end
 assert(submit({script = "#!/bin/sh\n#PCC -p /%s -m rw\n", min_nodes = 2.0}) == 0)
 assert(heard():find("script:2: /%s will stay on the shared file system", 1, true))
 job = select(2, submit({script = "#!/bin/sh\n", dependency = "afterok:1,singleton"}))

@@ -152,6 +152,22 @@ JOB
   equal "$(bob 'srun stat -f -c %T data 2>&1')" fuseblk
 }
 
+@test "each component of a heterogeneous job stages its own paths" {
+  alice 'mkdir data body'
+  job alice <<'JOB'
+#SBATCH -w n1
+#SBATCH hetjob
+#SBATCH -w n2
+#PCC -p data -m ro --strict
+true
+#PCC -p body -m ro
+stat -f -c %T data
+findmnt -no FSROOT body
+srun --het-group=1 findmnt -no FSROOT data
+JOB
+  equal "$(grep -oE 'fuse|disks/n.|millrace:' <<<"$OUT" | xargs)" "fuse disks/n1 disks/n2"
+}
+
 @test "a node that lfsccm.conf does not name does not stage" {
   echo 'NodeName=n[1-2] rwid=1 roid=1' >"$CLUSTER/etc/lfsccm.conf"
   control daemon_stop manager

@@ -64,7 +64,9 @@ echo failed >out/second; touch $T/ready2; $PAUSE; exit 1"
     submit alice -w n2 "${words[@]}" <<<'cat out/first'
     followers+=("$JOB")
   done
-  sleep 1.1
+  submit alice -w n2 --hold <<<'cat out/first'
+  alice "scontrol update job=$JOB dependency=afterok:$good; scontrol release $JOB"
+  followers+=("$JOB")
   submit bob -w n3 -d "afternotok:$bad" <<<$'cat out/second'
   other_user=$JOB
   submit alice -w n3 -d "afterany:$good" <<<$'#PCC -p out -m ro\ncat out/first'
@@ -86,6 +88,24 @@ echo failed >out/second; touch $T/ready2; $PAUSE; exit 1"
   done
   finish "$other_user"
   equal "$OUT" failed
+}
+
+@test "the follower of an array waits for every task, also while the manager is away" {
+  configure slurm 'manager_wait = 100ms'
+  submit alice -w n1 --array=1-2 -o "$W/task-%a.out" <<<"#PCC -p out -m out
+[ \$SLURM_ARRAY_TASK_ID = 2 ] || { echo x >out/file; $PAUSE; }"
+  array=$JOB
+  await 30 test -e ready
+  submit alice -w n2 -d "afterok:$array" <<<'cat out/file'
+  block
+  touch go
+  await 30 is_state "${array}_1" STAGE_OUT
+  control daemon_stop manager KILL
+  sleep 4
+  is_state "$JOB" PENDING
+  unblock
+  finish
+  equal "$OUT" x
 }
 
 @test "write-back needs neither daemon" {
@@ -156,6 +176,13 @@ echo job >out/file; $PAUSE"
   finish
   has "$OUT" "the other version is kept as file.conflict-$JOB"
   equal "$(shared out/file) $(shared "out/file.conflict-$JOB")" "job other"
+}
+
+@test "nodes that write the same file all keep their versions, and the owner hears of it" {
+  job alice -N 3 <<<$'#PCC -p out -m out\nsrun bash -c "hostname >out/same"'
+  equal "$(cat "$CLUSTER/brick/${W##*/}"/out/same* | sort | xargs)" "n1 n2 n3"
+  has "$OUT" "out/same: conflict"
+  lacks "$OUT" error
 }
 
 @test "what a process writes after it has escaped Slurm is written back too" {

@@ -61,6 +61,7 @@ static void comments_and_here_documents_are_not_directives(void **state)
     const char *const cases[][2] = {
         {"# PCC -p /a\n##PCC -p /b\n#PCCX -p /c\n#pcc is a cache\necho '#PCC -p /d'", ""},
         {"sbatch <<'EOF'\n#PCC -p /inner\nEOF\n#PCC -p /outer\n", "rw /outer|"},
+        {"echo $((1<<n))\ncat <<END-OF-JOB >x\n#PCC -p $inner\nEND-OF-JOB\n", ""},
         {"echo $((1 << n))\n#PCC -p /a\n", "rw /a|"},
     };
     expect_all(cases, COUNT_OF(cases));
@@ -70,6 +71,8 @@ static void bad_syntax_names_the_line_and_the_cause(void **state)
 {
     const char *const cases[][2] = {
         {"\n#PCC", "job:2: no #PCC line has a --path"},
+        {"#PCC -p /capacity=1", "job:1: Slurm takes 'capacity=' anywhere in this line for a "
+                                "request of its own; in a path, write capacity\\="},
         {"#PCC -m ro", "job:1: this line has no --path"},
         {"#PCC --pth=/a", "job:1: --pth is not an option; did you mean --path?"},
         {"#PCC -p --mode=ro", "job:1: --path needs a value, right after its '='"},
