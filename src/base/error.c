@@ -22,7 +22,7 @@ static void store(struct error *err, const char *fmt, va_list args, const char *
     size_t length = strlen(whole);
     int half = (int)sizeof(err->text) / 2 - 4;
     if (length < sizeof(err->text))
-        memcpy(err->text, whole, length + 1);
+        snprintf(err->text, sizeof(err->text), "%s", whole);
     else
         snprintf(err->text, sizeof(err->text), "%.*s...%.*s", half, whole, half,
                  whole + length - half);

@@ -41,6 +41,8 @@ static inline void unlock_mutex(pthread_mutex_t **mutex)
 }
 
 /* Holds `mutex` until the end of the scope. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration. */
 #define HOLD(mutex)                                                         \
     __attribute__((cleanup(unlock_mutex), unused)) pthread_mutex_t *held_ = \
         (pthread_mutex_lock(mutex), (mutex))
+/* NOLINTEND(bugprone-macro-parentheses) */

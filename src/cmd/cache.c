@@ -140,12 +140,13 @@ static int warm(const struct arguments *arguments)
     struct error err;
     int status;
     AUTO(job) job = run_new_job(&err);
-    for (int i = 0; job && i < arguments->count; i++)
+    if (!job)
+        return cli_fail(&err, EXIT_FAILURE);
+    for (int i = 0; i < arguments->count; i++)
         if (staging_add_path(job, arguments->operands[i], (struct request){.mode = STAGE_RO},
                              &err) < 0)
             return cli_fail(&err, EXIT_USAGE);
-    int result = job ? staging_run(arguments->cli, &arguments->staging, job, NULL, &status)
-                     : cli_fail(&err, EXIT_FAILURE);
+    int result = staging_run(arguments->cli, &arguments->staging, job, NULL, &status);
     for (size_t i = 0; result == 0 && i < job->path_count; i++)
         result = job->paths[i].placement != PLACED_LOCAL;
     return result;

@@ -123,7 +123,7 @@ static void reader_free(struct reader *reader)
 /* Points *bytes at the next `length` bytes. Returns 0 if the file ends right here. */
 static int read_bytes(struct reader *reader, size_t length, const char **bytes, struct error *err)
 {
-    if (reader->window.length - reader->used < length) {
+    if (!reader->window.data || reader->window.length - reader->used < length) {
         reader->offset += (off_t)reader->used;
         reader->used = 0;
         buffer_truncate(&reader->window, 0);

@@ -170,7 +170,7 @@ static void copy_part(void *context, size_t i)
 static int copy_round(struct flow *flow, size_t parts, struct error *err)
 {
     int wanted = MIN((int)parts, flow->mover->threads ? flow->mover->threads : PART_THREADS) - 1;
-    bool granted = (flow->mover->helpers += wanted) <= MOST_HELPERS;
+    bool granted = atomic_fetch_add(&flow->mover->helpers, wanted) + wanted <= MOST_HELPERS;
     if (!granted)
         flow->mover->helpers -= wanted;
     pool_for(parts, granted ? wanted + 1 : 1, copy_part, flow);

@@ -146,12 +146,10 @@ int query_wake_scheduler(const struct config *config, const char *id, struct err
 {
     AUTO_TABLE table = {0};
     char *const *row =
-        query_job(config, id, (const char *[]){"JobID", "State", "Requeue", NULL}, &table, err);
+        query_job(config, id, (const char *[]){"JobID", "Requeue", NULL}, &table, err);
     if (!row)
         return -1;
     /* Any update does it, so this one sets a value to what it is. */
-    AUTO_FREE char *same = text_format(err, "Requeue=%s", row[2]);
-    return !same                            ? -1
-           : strcmp(row[1], "PENDING") == 0 ? query_update_job(config, id, same, err)
-                                            : 0;
+    AUTO_FREE char *same = text_format(err, "Requeue=%s", row[1]);
+    return same ? query_update_job(config, id, same, err) : -1;
 }

@@ -76,7 +76,7 @@ finish() {
 # job USER [SBATCH OPTION...] <<<SCRIPT
 job() {
   submit "$@"
-  finish
+  finish "$JOB"
 }
 
 # report FILTER: applies jq to the latest run of $JOB.

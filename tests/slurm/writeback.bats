@@ -137,7 +137,8 @@ echo one >out/a; $PAUSE; echo two >out/b; until [ -e $T/end ]; do sleep 0.05; do
   kill_everything
   await 30 is_shared out/a
   kill_everything
-  control daemon_stop slurmctld KILL
+  # Killed, slurmctld would forget the last five seconds, and start the job a second time.
+  control daemon_stop slurmctld
   control daemons_revive
   touch go
   await 30 is_shared out/b
