@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cache/history.h"
 #include "cache/stage.h"
 #include "slurm/dispatch.h"
 
@@ -15,7 +16,7 @@ static int reply_with_report(const struct shepherd *shepherd, const char *key, s
 {
     AUTO_FD int dir = job_key_is_valid(key) ? dir_open(shepherd->cache->jobs, key) : -1;
     bool is_listed = dir >= 0 && file_exists(dir, JOB_FILE_SURVEYS);
-    if (!(call->reply = job_report_of(shepherd->cache, key, err)))
+    if (!(call->reply = history_report(shepherd->cache, key, err)))
         return err->code == ENOENT ? error_set(err, ENOENT, "this node has no job %s", key) : -1;
     if (is_listed && strcmp(json_text_at(call->reply, "state"), job_state_name(JOB_STAGING)) == 0)
         json_object_set_new(call->reply, "listed", json_true());

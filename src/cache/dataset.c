@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/path.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "cache/build.h"
 #include "cache/primer.h"
@@ -157,9 +158,19 @@ static int admit(const struct staging *staging, struct build *build, struct dono
     }
 }
 
+static void flush_cache(void *cache)
+{
+    syncfs(((const struct cache *)cache)->root);
+}
+
 static int recheck(const struct staging *staging, struct build *build, struct error *err)
 {
     const struct dataset_order *order = staging->order;
+    /* The disk can work while the network does, which leaves little for the sync that counts. */
+    AUTO(pool) background = pool_create(1, err);
+    if (!background)
+        return -1;
+    pool_submit(background, flush_cache, (void *)staging->cache);
     AUTO_FREE char *digest =
         survey_digest_now(order->actor, order->survey, order->mover->threads, err);
     if (!digest)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cache/enter.h"
+#include "cache/history.h"
 #include "cache/view.h"
 #include "cache/writeback.h"
 
@@ -255,7 +256,8 @@ int finish_release(const struct cache *cache, struct job *job, struct error *err
         if (is_spent && cache_evict_tree(cache, tree->id, err) < 0)
             return -1;
     }
-    if (job_retire(cache, job, err) < 0)
+    history_add(cache, job);
+    if (job_remove(cache, job, err) < 0)
         return -1;
     return has_grown ? cache_trim(cache, err) : 0;
 }

@@ -99,8 +99,8 @@ struct job *job_open(const struct cache *cache, const char *key, enum job_access
 /* The key of the run of Slurm job `id` that is on this node now, for the caller to free. */
 char *job_current_key(const struct cache *cache, const char *id, struct error *err);
 int job_save(const struct job *job, struct error *err);
-/* Moves a job that is done, with no view left mounted, to the history. */
-int job_retire(const struct cache *cache, struct job *job, struct error *err);
+/* Removes the record of a job that is done and has no view left mounted. */
+int job_remove(const struct cache *cache, struct job *job, struct error *err);
 /* Whether it began before this machine last started. */
 bool job_predates_boot(const struct job *job);
 
@@ -121,7 +121,3 @@ void job_mark_told(const struct job *job, size_t warnings);
 
 /* What `millrace jobs --json` shows. */
 json_t *job_report(const struct job *job, struct error *err);
-/* The same for a job that may be in the history. Fails with ENOENT if it is unknown. */
-json_t *job_report_of(const struct cache *cache, const char *key, struct error *err);
-/* An array of them all, oldest first. */
-json_t *job_reports(const struct cache *cache, struct error *err);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/user.h"
-#include "cache/job.h"
+#include "cache/history.h"
 #include "cmd/cli.h"
 #include "slurm/hooks.h"
 
@@ -57,7 +57,7 @@ static json_t *ask_cache(const struct config *config, const char *id, int64_t li
                          struct error *err)
 {
     AUTO(cache) cache = cache_open(config, err);
-    json_auto_t *reports = cache ? job_reports(cache, err) : NULL;
+    json_auto_t *reports = cache ? history_reports(cache, err) : NULL;
     json_auto_t *jobs = json_array();
     if (!reports)
         return NULL;

@@ -12,7 +12,7 @@
 /* A directory's reader visits files itself while that is quick, which is cheaper than waking a
  * thread and keeps the kernel fetching attributes along with names. After a slow visit it hands
  * the next ones to the pool, so one huge directory is served by all threads. */
-enum { SLOW_VISIT_NS = 200 * 1000, HANDED_OFF = 128, NETWORK_THREADS = 64, READERS = 12 };
+enum { SLOW_VISIT_NS = 200 * 1000, HANDED_OFF = 128, READERS = 12 };
 
 struct walker {
     const struct walk *walk;
@@ -198,7 +198,7 @@ int walk_tree(const struct walk *walk, int root, const char *start, int twin, st
 
 int walk_threads_for(int fd)
 {
-    if (!dir_is_local(fd))
-        return NETWORK_THREADS;
-    return (int)MIN(MAX(2 * sysconf(_SC_NPROCESSORS_ONLN), 8), 32);
+    /* On few cores, more threads than this only switch among themselves. */
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)(dir_is_local(fd) ? MIN(MAX(2 * cores, 8), 32) : MIN(MAX(16 * cores, 32), 64));
 }
