@@ -90,7 +90,10 @@ static uint64_t own_permissions(const struct build *build, const struct entry *e
 {
     uint64_t allowed = entry_access(entry, actor_user(build->source->actor)) | R_OK |
                        (S_ISDIR(entry->mode) ? X_OK : 0);
-    return (allowed | (attrs_have_acl(xattrs) ? entry->mode >> 3 & 07 : 0)) << 6;
+    if (attrs_have_acl(xattrs))
+        allowed |= entry->mode >> 3 & 07;
+    /* Where nothing can be written anyway, the mode can look as it did. */
+    return allowed << 6 | (build->tree->kind == TREE_WORKING ? 0 : entry->mode & 0700);
 }
 static int dress(const struct build *build, int fd, const struct entry *source,
                  const struct buffer *xattrs, struct error *err)

@@ -306,12 +306,20 @@ static void read_sbatch(struct parser *parser, const char *at, const char *end)
     }
 }
 
+/* Where `letter` first stands twice, or `end`. */
+static const char *find_pair(const char *at, const char *end, char letter)
+{
+    for (; at + 1 < end; at++)
+        if (at[0] == letter && at[1] == letter)
+            return at;
+    return end;
+}
+
 /* A script that writes another script may hold directives that are not its own. */
 static void skip_here_document(struct parser *parser, const char *at, const char *end)
 {
-    const char *word =
-        parser->ignores_here_documents ? NULL : memmem(at, (size_t)(end - at), "<<", 2);
-    if (!word || memmem(at, (size_t)(word - at), "((", 2))
+    const char *word = find_pair(at, end, '<');
+    if (parser->ignores_here_documents || word == end || find_pair(at, word, '(') < word)
         return;
     word = text_skip_blanks(word + 2 + (word + 2 < end && word[2] == '-'), end);
     word += word < end && *word && strchr("'\"\\", *word);

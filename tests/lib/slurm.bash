@@ -58,7 +58,7 @@ submit() {
   JOB=$(as "$1" env --chdir="$W" sbatch --parsable "${@:2}" "$script" 2>"$T/said")
 }
 
-state() { inside squeue -h -t all -j "$1" -o %T; }
+state() { inside squeue -h -t all -j "$1" -o %T | sort -u; }
 is_state() { [[ $(state "$1") == "$2" ]]; }
 has_ended() { [[ $(state "$1") =~ ^(COMPLETED|FAILED|CANCELLED)$ ]]; }
 
