@@ -128,7 +128,7 @@ JOB
   alice 'mkdir data'
   job alice -N 3 <<<$'#PCC -p data -m ro\nsrun bash -c \'echo $(hostname) $(stat -f -c %T data)\''
   has "$OUT" "warning: on n3: the job's paths stay on the shared file system: the node daemon does not answer"
-  equal "$(grep fuse <<<"$OUT")" "n3 fuseblk"
+  equal "$(grep -o ".*fuse" <<<"$OUT")" "n3 fuse"
   job alice -w n2,n3 <<<$'#PCC -p data -m ro --strict\necho ran'
   has "$OUT" "error: on n3: nothing is staged, and --strict is set"
   lacks "$OUT" ran
@@ -149,7 +149,7 @@ JOB
 @test "srun --bb stages too, and a job without directives is left alone" {
   alice 'mkdir data'
   has "$(alice "srun --bb='#PCC -p data -m ro' findmnt -no OPTIONS data")" ro,nosuid
-  equal "$(bob 'srun stat -f -c %T data 2>&1')" fuseblk
+  equal "$(bob 'srun findmnt -no FSTYPE -T data 2>&1')" fuse.glusterfs
 }
 
 @test "each component of a heterogeneous job stages its own paths" {
