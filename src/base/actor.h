@@ -17,10 +17,9 @@ struct actor_call {
     int reply_fd; /* owned by the call */
 };
 
-#define ACTOR_CALL_INIT \
-    {                   \
-        .reply_fd = -1  \
-    }
+/* clang-format off */
+#define ACTOR_CALL_INIT {.reply_fd = -1}
+/* clang-format on */
 void actor_call_free(struct actor_call *call);
 #define AUTO_ACTOR_CALL __attribute__((cleanup(actor_call_free))) struct actor_call
 

@@ -43,14 +43,11 @@ struct field {
     const char *const *names;
 };
 
-#define FIELD(record, member, kind)                                  \
-    {                                                                \
-#member, FIELD_##kind, offsetof(struct record, member), NULL \
-    }
-#define FIELD_NAMED(record, member, names)                          \
-    {                                                               \
-#member, FIELD_ENUM, offsetof(struct record, member), names \
-    }
+/* clang-format off */
+#define FIELD(record, member, kind) {#member, FIELD_##kind, offsetof(struct record, member), NULL}
+#define FIELD_NAMED(record, member, names) \
+    {#member, FIELD_ENUM, offsetof(struct record, member), names}
+/* clang-format on */
 
 /* Returns NULL when memory runs out. */
 json_t *fields_to_json(const struct field *fields, const void *record);

@@ -15,10 +15,9 @@ struct index_row {
     struct buffer storage;
 };
 
-#define INDEX_ROW_INIT                            \
-    {                                             \
-        .source = ENTRY_NONE, .local = ENTRY_NONE \
-    }
+/* clang-format off */
+#define INDEX_ROW_INIT {.source = ENTRY_NONE, .local = ENTRY_NONE}
+/* clang-format on */
 void index_row_free(struct index_row *row);
 #define AUTO_INDEX_ROW __attribute__((cleanup(index_row_free))) struct index_row
 

@@ -16,10 +16,9 @@ struct place {
 
 void place_free(struct place *place);
 #define AUTO_PLACE __attribute__((cleanup(place_free))) struct place
-#define PLACE_INIT                                            \
-    {                                                         \
-        .dir = -1, .row = INDEX_ROW_INIT, .found = ENTRY_NONE \
-    }
+/* clang-format off */
+#define PLACE_INIT {.dir = -1, .row = INDEX_ROW_INIT, .found = ENTRY_NONE}
+/* clang-format on */
 
 int place_look(int dir, const char *name, struct entry *found, struct error *err);
 

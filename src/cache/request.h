@@ -10,10 +10,9 @@ enum stage_mode {
     STAGE_OUT, /* the shared files, with local changes laid over them and written back */
 };
 
-#define STAGE_MODE_NAMES        \
-    {                           \
-        "ro", "rw", "out", NULL \
-    }
+/* clang-format off */
+#define STAGE_MODE_NAMES {"ro", "rw", "out", NULL}
+/* clang-format on */
 
 #define STAGE_RW_ON_SEVERAL_NODES                                                               \
     "with --mode=rw the job's nodes would not see each other's writes; use --mode=out if each " \

@@ -21,10 +21,9 @@ struct source_file {
     struct buffer xattrs;
 };
 
-#define SOURCE_FILE_INIT \
-    {                    \
-        .fd = -1         \
-    }
+/* clang-format off */
+#define SOURCE_FILE_INIT {.fd = -1}
+/* clang-format on */
 void source_file_free(struct source_file *file);
 #define AUTO_SOURCE_FILE __attribute__((cleanup(source_file_free))) struct source_file
 

@@ -26,10 +26,9 @@ int cmd_jobs(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_slurm(struct cli *cli);
 
-#define CLI_HELP                       \
-    {                                  \
-        "help", no_argument, NULL, 'h' \
-    }
+/* clang-format off */
+#define CLI_HELP {"help", no_argument, NULL, 'h'}
+/* clang-format on */
 
 /* getopt_long(), but it exits after printing help or naming a bad option. `letters` starts with
  * ':', or with "+:" to stop at the first operand. */

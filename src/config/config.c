@@ -22,12 +22,11 @@ struct setting {
     const char *preset;
 };
 
-#define SETTING(block, name, kind, preset)                                                         \
-    {                                                                                              \
-#block, #name, kind,                                                                       \
-            offsetof(struct config, block) + offsetof(__typeof__((struct config){0}.block), name), \
-            preset                                                                                 \
-    }
+/* clang-format off */
+#define SETTING(block, name, kind, preset) \
+    {#block, #name, kind, offsetof(struct config, block) + \
+     offsetof(__typeof__((struct config){0}.block), name), preset}
+/* clang-format on */
 
 static const struct setting settings[] = {
     SETTING(cache, directory, PATH, NULL),

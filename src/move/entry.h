@@ -29,10 +29,9 @@ struct entry {
     struct timespec ctime;
 };
 
-#define ENTRY_NONE               \
-    {                            \
-        .path = "", .target = "" \
-    }
+/* clang-format off */
+#define ENTRY_NONE {.path = "", .target = ""}
+/* clang-format on */
 
 enum freshness {
     ENTRY_CACHED,     /* what the kernel remembers will do */

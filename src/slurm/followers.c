@@ -9,12 +9,6 @@
 enum { ID, ARRAY_NAME, STATE, UID, NAME };
 static const char *const columns[] = {"JobID", "JobArrayID", "State", "UserID", "Name", NULL};
 
-/* An array's last task has the array's own id, which would stand for all of its tasks. */
-static const char *exact_id(char *const *row)
-{
-    return strchr(row[ARRAY_NAME], '_') ? row[ARRAY_NAME] : row[ID];
-}
-
 static int add_unsettled(const struct config *config, const char *filter, const char *name,
                          struct buffer *ids, struct error *err)
 {
@@ -25,7 +19,7 @@ static int add_unsettled(const struct config *config, const char *filter, const 
         char *const *row = table_row(&table, i);
         if ((strcmp(row[STATE], "COMPLETING") == 0 || strcmp(row[STATE], "STAGE_OUT") == 0) &&
             (!name || strcmp(row[NAME], name) == 0))
-            buffer_printf(ids, ":%s", exact_id(row));
+            buffer_printf(ids, ":%s", query_exact_id(row));
     }
     return buffer_check(ids, err);
 }
@@ -60,5 +54,5 @@ int followers_defer(const struct config *config, const char *id, const char *dep
     bool stays_singleton = is_singleton && !strchr(dependency, '?');
     AUTO_FREE char *setting = text_format(err, "Dependency=afterburstbuffer%s%s", unsettled.data,
                                           stays_singleton ? ",singleton" : "");
-    return setting ? query_update_job(config, exact_id(own), setting, err) : -1;
+    return setting ? query_update_job(config, query_exact_id(own), setting, err) : -1;
 }

@@ -146,13 +146,14 @@ static void hook_free(struct hook *hook)
 }
 
 /* When a directive has a '%', Slurm passes a file in /proc with its own expansion, which drops
- * later lines and unknown symbols, and splits a directory that has spaces. */
+ * later lines and unknown symbols, and splits a directory that has spaces. And for most tasks of
+ * an array, 24.11 passes a file that does not exist. */
 static int read_script(struct hook *hook, const char *file, struct error *err)
 {
     AUTO_BUFFER script = {0};
-    bool is_expanded = text_starts_with(file, "/proc/");
-    if ((is_expanded ? order_read_script(hook->config, hook->id, &script, err)
-                     : file_read(AT_FDCWD, file, LIMIT_MESSAGE_BYTES, &script, err)) < 0)
+    bool asks_slurm = text_starts_with(file, "/proc/") || access(file, F_OK) < 0;
+    if ((asks_slurm ? order_read_script(hook->config, hook->id, &script, err)
+                    : file_read(AT_FDCWD, file, LIMIT_MESSAGE_BYTES, &script, err)) < 0)
         return -1;
     /* Slurm stores a script with its terminating NUL. */
     size_t length = strlen(buffer_text(&script));

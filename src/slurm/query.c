@@ -132,6 +132,11 @@ char *const *query_job(const struct config *config, const char *id, const char *
     return NULL;
 }
 
+const char *query_exact_id(char *const *row)
+{
+    return strchr(row[1], '_') ? row[1] : row[0];
+}
+
 int query_update_job(const struct config *config, const char *id, const char *setting,
                      struct error *err)
 {
@@ -145,11 +150,11 @@ int query_update_job(const struct config *config, const char *id, const char *se
 int query_wake_scheduler(const struct config *config, const char *id, struct error *err)
 {
     AUTO_TABLE table = {0};
-    char *const *row =
-        query_job(config, id, (const char *[]){"JobID", "Requeue", NULL}, &table, err);
+    char *const *row = query_job(
+        config, id, (const char *[]){"JobID", "JobArrayID", "Requeue", NULL}, &table, err);
     if (!row)
         return -1;
     /* Any update does it, so this one sets a value to what it is. */
-    AUTO_FREE char *same = text_format(err, "Requeue=%s", row[1]);
-    return same ? query_update_job(config, id, same, err) : -1;
+    AUTO_FREE char *same = text_format(err, "Requeue=%s", row[2]);
+    return same ? query_update_job(config, query_exact_id(row), same, err) : -1;
 }

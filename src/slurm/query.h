@@ -35,6 +35,10 @@ int query_jobs(const struct config *config, const char *filter, const char *cons
 char *const *query_job(const struct config *config, const char *id, const char *const columns[],
                        struct table *table, struct error *err);
 
+/* For a row that starts with JobID and JobArrayID. An array's last task has the array's own id,
+ * which in an update or a dependency would stand for all of its tasks. */
+const char *query_exact_id(char *const *row);
+
 /* `setting` is one of scontrol's, such as "Comment=x". */
 int query_update_job(const struct config *config, const char *id, const char *setting,
                      struct error *err);

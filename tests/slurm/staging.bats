@@ -152,6 +152,13 @@ JOB
   equal "$(bob 'srun findmnt -no FSTYPE -T data 2>&1')" fuse.glusterfs
 }
 
+@test "every task of an array is staged, from one copy" {
+  alice 'mkdir data; echo x >data/file'
+  submit alice -w n3 --array=1-3 -o "$W/task-%a.out" <<<$'#PCC -p data -m ro\n#PCC -p out/%a -m rw\nfindmnt -no FSROOT data >out/$SLURM_ARRAY_TASK_ID/tree'
+  await 60 has_ended "$JOB"
+  equal "$(for task in 1 2 3; do shared "out/$task/tree"; done | uniq -c | grep -c '3 .*cache/trees')" 1
+}
+
 @test "each component of a heterogeneous job stages its own paths" {
   alice 'mkdir data body'
   job alice <<'JOB'
