@@ -75,6 +75,14 @@ bool dir_is_absent(int code)
     return code == ENOENT || code == ENOTDIR || code == ELOOP;
 }
 
+void dir_look_up_again(int dir, const char *name)
+{
+    /* A directory cannot be linked, but first the kernel checks the target with the server. */
+    int saved = errno;
+    if (linkat(dir, ".", dir, name, 0) < 0)
+        errno = saved;
+}
+
 int dir_ensure(int dir, const char *name, mode_t mode, struct error *err)
 {
     int fd = dir_open(dir, name);

@@ -17,6 +17,10 @@ int dir_open_canonical(const char *path, int flags);
 /* Whether errno `code` from one of those means that nothing is at the path. */
 bool dir_is_absent(int code);
 
+/* Makes a network client ask again which file has this name. After a rename it believes that it
+ * moved the file that it knew, though the server moved whichever had the name by then. */
+void dir_look_up_again(int dir, const char *name);
+
 /* Opens the directory `name` in `dir`, making it first if it is missing. */
 int dir_ensure(int dir, const char *name, mode_t mode, struct error *err);
 /* Like mkdir -p, durably. Follows symlinks. */

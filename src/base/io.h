@@ -20,7 +20,8 @@ int io_mkdir(int dir, const char *name, mode_t mode);
 int io_link(int from_dir, const char *from, int to_dir, const char *to);
 int io_unlink(int dir, const char *name, int flags);
 int io_rename(int from_dir, const char *from, int to_dir, const char *to, unsigned flags);
-/* Renames within `dir` unless `to` exists, also on file systems that lack RENAME_NOREPLACE. */
+/* Renames within `dir` unless `to` exists, also on file systems that lack RENAME_NOREPLACE. There
+ * it takes two steps, so `from` must be a name that nobody else uses. */
 int io_rename_exclusive(int dir, const char *from, const char *to);
 
 int io_sync(int fd);

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/token.h"
 #include "move/attrs.h"
 
 enum { MOST_CONFLICTS_OF_A_NAME = 10000 };
@@ -39,6 +40,21 @@ int merge_touch(struct merge *merge, const struct entry *found, struct error *er
 int merge_keep_both(struct merge *merge, int dir, const char *from, const char *path,
                     const char *whose, struct error *err)
 {
+    /* Only a plain rename takes a file off a name that others use in one step. Linking and
+     * unlinking could remove another node's version, published in between. */
+    AUTO_FREE char *own = text_format(err, "%.180s.conflict-%.40s-%s", path_name(path),
+                                      merge->label, token_random().text);
+    if (!own)
+        return -1;
+    if (strcmp(from, path_name(path)) == 0) {
+        if (io_rename(dir, from, dir, own, 0) < 0) {
+            errno = errno == ESTALE ? ENOENT : errno;
+            return error_sys(err,
+                             "it changed on the shared file system too, and keeping both failed");
+        }
+        dir_look_up_again(dir, own);
+        from = own;
+    }
     for (int attempt = 1; attempt <= MOST_CONFLICTS_OF_A_NAME; attempt++) {
         AUTO_BUFFER name = {0};
         buffer_printf(&name, "%.180s.conflict-%.40s", path_name(path), merge->label);

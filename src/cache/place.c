@@ -15,6 +15,7 @@ void place_free(struct place *place)
 int place_look(int dir, const char *name, struct entry *found, struct error *err)
 {
     *found = (struct entry)ENTRY_NONE;
+    dir_look_up_again(dir, name);
     if (entry_stat(dir, name, ENTRY_FRESH, found) < 0 && errno != ENOENT && errno != ESTALE)
         return error_sys(err, "cannot examine it");
     return 0;

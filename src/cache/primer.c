@@ -62,7 +62,8 @@ static int prime(void *context, const struct entry *entry, struct error *err)
         return 0;
     if (directory->hash != hash)
         *directory = (__typeof__(*directory)){.hash = hash};
-    if (++directory->seen < WORTH_READING || directory->seen <= directory->read.names)
+    directory->seen++;
+    if (directory->seen < WORTH_READING || directory->seen <= directory->read.names)
         return 0;
 
     AUTO_ACTOR_CALL call = {.fds = {primer->source->root}, .fd_count = 1, .reply_fd = -1};

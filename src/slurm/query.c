@@ -64,7 +64,7 @@ static int split(struct table *table, const char *separator, struct error *err)
         count++;
     if (count % table->columns != 0)
         return error_set(err, EPROTO, "Slurm's answer has an unexpected form");
-    if (!(table->cells = calloc(count + 1, sizeof(char *))))
+    if (!(table->cells = reallocarray(NULL, count + 1, sizeof(char *))))
         return error_memory(err);
     char *at = table->text.data;
     for (size_t i = 0; i < count; i++) {

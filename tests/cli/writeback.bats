@@ -350,3 +350,17 @@ PYTHON
   has "$(<log)" "is made anew with only what the job changed"
   equal "$(stat -c %a work) $(ls work)" "710 result"
 }
+
+@test "clients that write back the same names at once lose no version" {
+  need_sandbox
+  on_gluster "mkdir one/out
+    for job in 1 2 3 4; do
+      client=one; ((job % 2)) || client=two
+      MILLRACE_HOME=$T/home\$job millrace run -q --out \$client/out -- sh -c \"
+        for n in \\\$(seq 40); do echo \$job-\\\$n >\$client/out/\\\$n; done
+        touch ready\$job; until [ -e ready1 -a -e ready2 -a -e ready3 -a -e ready4 ]; do sleep 0.01; done\" 2>log\$job &
+      jobs+=(\$!)
+    done
+    for job in \"\${jobs[@]}\"; do wait \$job; done"
+  equal "$(cat brick/out/* | sort -u | wc -l) $(find brick/out -type f | wc -l)" "160 160"
+}
