@@ -1,7 +1,7 @@
 embed = generator(find_program('../scripts/embed'), output: '@PLAINNAME@.c', arguments: ['@INPUT@', '@OUTPUT@'])
 
 core_deps = [dependency('threads'), dependency('jansson', version: '>= 2.13'), dependency('sqlite3'), dependency('libxxhash')]
-net_deps = [dependency('libcurl'), dependency('libmicrohttpd'), dependency('libcrypto'), dependency('munge')]
+net_deps = [dependency('libcurl'), dependency('libmicrohttpd'), dependency('openssl'), dependency('libzstd'), dependency('munge')]
 
 sources = files(
   'base/actor.c',
