@@ -1,6 +1,7 @@
 #include "api/routes.h"
 #include "base/text.h"
-#include "slurm/manager.h"
+#include "slurm/overview.h"
+#include "slurm/warm.h"
 
 enum { USUAL_LIMIT = 50 };
 
@@ -25,14 +26,9 @@ static int queue(void *manager, struct call *call, struct error *err)
                : done(call, manager_queue(manager, call->parts[0], call->body, err));
 }
 
-static bool may_wait(const void *call)
-{
-    return call_may_wait(call);
-}
-
 static int start(void *manager, struct call *call, struct error *err)
 {
-    struct patience patience = {may_wait, call};
+    struct patience patience = call_patience(call);
     if (require_id(call->parts[0], err) < 0)
         return -1;
     return done(call, manager_start(manager, call->parts[0], call->body, &patience, err));
@@ -64,7 +60,7 @@ static int list(void *manager, struct call *call, struct error *err)
     if (wanted && !text_to_number(wanted, LIMIT_JOBS_LISTED, &limit))
         return error_set(err, EINVAL, "limit must be a number up to %d", LIMIT_JOBS_LISTED);
     json_auto_t *jobs =
-        manager_report(manager, id, call->is_privileged ? -1 : (int64_t)call->uid, (int)limit, err);
+        overview_jobs(manager, id, call->is_privileged ? -1 : (int64_t)call->uid, (int)limit, err);
     if (!jobs)
         return -1;
     if (id && json_array_size(jobs) == 0)
@@ -73,7 +69,38 @@ static int list(void *manager, struct call *call, struct error *err)
     return 0;
 }
 
+static int ping(void *manager, struct call *call, struct error *err)
+{
+    return done(call, 0);
+}
+
+static int status(void *manager, struct call *call, struct error *err)
+{
+    return (call->reply = overview_totals(manager, err)) ? 0 : -1;
+}
+
+static int output(void *manager, struct call *call, struct error *err)
+{
+    AUTO_STRINGS ids = {0};
+    if (overview_output(manager, call->parts[0], &ids, err) < 0)
+        return -1;
+    call->reply = json_pack("{so}", "jobs", json_strings(&ids));
+    return 0;
+}
+
+static int warm(void *context, struct call *call, struct error *err)
+{
+    struct manager *manager = context;
+    struct patience patience = call_patience(call);
+    call->reply = warm_nodes(&manager->site, manager->holdings, call->body, &patience, err);
+    return call->reply ? 0 : -1;
+}
+
 const struct route manager_routes[] = {
+    {"GET", "/v1/ping", ANY_USER, ping},
+    {"GET", "/v1/status", ANY_USER, status},
+    {"GET", "/v1/nodes/*/output", PRIVILEGED, output},
+    {"POST", "/v1/warm", PRIVILEGED, warm},
     {"GET", "/v1/jobs", ANY_USER, list},
     {"GET", "/v1/jobs/*", ANY_USER, list},
     {"POST", "/v1/jobs/*/queue", PRIVILEGED, queue},

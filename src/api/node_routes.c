@@ -1,15 +1,19 @@
 #include <string.h>
 
 #include "api/routes.h"
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cache/agenda.h"
+#include "cache/held.h"
 #include "cache/history.h"
+#include "cache/peer.h"
 #include "cache/stage.h"
-#include "slurm/dispatch.h"
+#include "cache/supply.h"
 
-enum { LONGEST_WAIT_MS = 10000, DOWNLOAD_MS = 5 * 60 * 1000 };
+enum { LONGEST_WAIT_MS = 10000, DATASET_WAIT_MS = 1000, DOWNLOAD_MS = 5 * 60 * 1000 };
 
 static int reply_with_report(const struct shepherd *shepherd, const char *key, struct call *call,
                              struct error *err)
@@ -52,8 +56,8 @@ static int fetch_listings(const struct endpoint *lead, struct job *job, struct e
 static void take_listings(const struct config *config, const json_t *lead, struct job *job)
 {
     struct error err;
-    struct audience audience = dispatch_audience(json_text_at(lead, "hostname"));
-    struct endpoint endpoint = dispatch_endpoint(config, json_text_at(lead, "address"), &audience);
+    struct audience audience = client_audience(json_text_at(lead, "hostname"));
+    struct endpoint endpoint = peer_endpoint(config, json_text_at(lead, "address"), &audience);
     if (fetch_listings(&endpoint, job, &err) < 0)
         log_line("job %s: cannot take its listings from %s: %s", job->id, audience.name, err.text);
 }
@@ -78,11 +82,6 @@ static int create(void *context, struct call *call, struct error *err)
     return reply_with_report(shepherd, job->key, call, err);
 }
 
-static bool may_wait(const void *call)
-{
-    return call_may_wait(call);
-}
-
 /* It takes a key, or the id of a job that is here now. */
 static int show(void *context, struct call *call, struct error *err)
 {
@@ -90,7 +89,7 @@ static int show(void *context, struct call *call, struct error *err)
         [GOAL_LISTED] = "listed", [GOAL_STAGED] = "staged", [GOAL_WRITTEN_BACK] = "written-back"};
     const struct shepherd *shepherd = context;
     const char *until = call_query(call, "until");
-    struct wait wait = {0, LONGEST_WAIT_MS, STDERR_FILENO, may_wait, call};
+    struct wait wait = {0, LONGEST_WAIT_MS, STDERR_FILENO, call_patience(call).holds, call};
     while (until && wait.goal < COUNT_OF(goals) && strcmp(until, goals[wait.goal]) != 0)
         wait.goal++;
     if (wait.goal == COUNT_OF(goals))
@@ -137,7 +136,63 @@ static int release(void *context, struct call *call, struct error *err)
     return reply_with_report(shepherd, call->parts[0], call, err);
 }
 
+static int take_agenda(void *context, struct call *call, struct error *err)
+{
+    const struct cache *cache = ((const struct shepherd *)context)->cache;
+    AUTO_AGENDA agenda = {0};
+    if (fields_from_json(agenda_fields, call->body, &agenda, err) < 0)
+        return -1;
+    AUTO_FD int lock = cache_lock(cache, err);
+    call->reply = json_object();
+    return lock < 0 ? -1 : agenda_save(cache->root, &agenda, err);
+}
+
+static int list_output(void *context, struct call *call, struct error *err)
+{
+    AUTO_STRINGS ids = {0};
+    if (held_list(((const struct shepherd *)context)->cache, &ids, err) < 0)
+        return -1;
+    call->reply = json_pack("{so}", "jobs", json_strings(&ids));
+    return 0;
+}
+
+/* The job is looked at first: once it has left staging, its tree is there. */
+static const char *dataset_state(const struct cache *cache, const char *dataset, const char *digest,
+                                 const char *key)
+{
+    struct error ignored;
+    AUTO(job) job = job_open(cache, key, JOB_READ, &ignored);
+    if (supply_is_ready(cache, dataset, digest))
+        return "ready";
+    if (job)
+        return job->state == JOB_STAGING ? "coming" : "absent";
+    return job_key_is_valid(key) && file_exists(cache->history, key) ? "absent" : "unknown";
+}
+
+static int show_dataset(void *context, struct call *call, struct error *err)
+{
+    const struct cache *cache = ((const struct shepherd *)context)->cache;
+    const char *digest = call_query(call, "digest");
+    const char *key = call_query(call, "job");
+    if (!digest || !key)
+        return error_set(err, EINVAL, "it needs the parameters digest and job");
+    int64_t end = clock_steady_ms() + DATASET_WAIT_MS;
+    const char *state;
+    for (int64_t pause = 5;
+         strcmp(state = dataset_state(cache, call->parts[0], digest, key), "coming") == 0 &&
+         clock_steady_ms() < end && call_may_wait(call);
+         clock_back_off(&pause, 50))
+        if (call_query(call, "urgent"))
+            job_hurry(cache, key);
+    call->reply = json_pack("{ss}", "state", state);
+    return 0;
+}
+
 const struct route node_routes[] = {
+    {"PUT", "/v1/node/agenda", PRIVILEGED, take_agenda},
+    {"GET", "/v1/node/output", PRIVILEGED, list_output},
+    {"GET", "/v1/node/datasets/*", ROOT_ONLY, show_dataset},
+    {"POST", PEER_LINE_ROUTE, ROOT_ONLY, node_converse},
     {"POST", "/v1/node/jobs", PRIVILEGED, create},
     {"GET", "/v1/node/jobs/*", PRIVILEGED, show},
     {"GET", "/v1/node/jobs/*/files/*", PRIVILEGED, send_file},

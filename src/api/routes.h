@@ -10,5 +10,8 @@ extern const struct route manager_routes[];
 /* Their context is a struct shepherd. */
 extern const struct route node_routes[];
 
+/* The route for another node's line. */
+int node_converse(void *shepherd, struct call *call, struct error *err);
+
 /* To be called often: gives each of the node's jobs a shepherd if it needs one. */
 void node_tend_jobs(const struct shepherd *shepherd);

@@ -23,6 +23,7 @@ void build_free(struct build *build)
         close_fd(&build->built_file);
     }
     cleanup_listing(&build->built);
+    cleanup_listing(&build->wanted);
     cleanup_links(&build->links);
     cleanup_db(&build->index);
 }
@@ -79,7 +80,6 @@ int build_estimate(struct build *build, struct error *err)
         return -1;
     int result = listing_read(build->listing, estimate_entry, build, err);
     links_destroy(TAKE(build->links));
-    build->needs_recheck = opens_most_files(build) && can_recheck_by_listing(build->source);
     return result;
 }
 
@@ -186,6 +186,14 @@ static int take_from_donor(struct build *build, const struct donor *donor, int d
     return store(build, dir, &file, entry, err);
 }
 
+static int fetch(struct build *build, int dir, const struct entry *entry, struct error *err)
+{
+    for (int tries = 1; fetch_once(build, dir, entry, err) < 0; tries++)
+        if (err->code != EAGAIN || tries == MOVER_ATTEMPTS)
+            return -1;
+    return 0;
+}
+
 static int put_file(struct build *build, int dir, const struct entry *entry, struct error *err)
 {
     /* Whatever goes wrong with a donor, the source has the answer. */
@@ -193,10 +201,7 @@ static int put_file(struct build *build, int dir, const struct entry *entry, str
     if (donor && (donor->granted || source_may_read(build->source, entry, err) > 0) &&
         take_from_donor(build, donor, dir, entry, err) == 0)
         return 0;
-    for (int tries = 1; fetch_once(build, dir, entry, err) < 0; tries++)
-        if (err->code != EAGAIN || tries == MOVER_ATTEMPTS)
-            return -1;
-    return 0;
+    return build->wanted ? listing_add(build->wanted, entry, err) : fetch(build, dir, entry, err);
 }
 
 static int put_node(struct build *build, int dir, const struct entry *entry, struct error *err)
@@ -238,6 +243,68 @@ static int visit_file(void *context, const struct entry *entry, struct error *er
         return -1;
     int first = entry_is_linked(entry) ? links_claim(build->links, entry, err) : 1;
     return first < 0 || (first && put_entry(build, entry, err) < 0) ? at_path(entry, err) : 0;
+}
+
+static int visit_missing(void *context, const struct entry *entry, struct error *err)
+{
+    struct build *build = context;
+    if (mover_check_cancelled(build->mover, err) < 0)
+        return -1;
+    AUTO_FD int dir = dir_open_parent(build->data, entry->path);
+    if (dir < 0)
+        return error_sys(err, "cannot open the directory of %s in the cache", entry->path);
+    return fetch(build, dir, entry, err) < 0 ? at_path(entry, err) : 0;
+}
+
+static int receive_file(void *context, struct line *line, const struct entry *entry,
+                        struct error *err)
+{
+    struct build *build = context;
+    AUTO_BUFFER xattrs = {0};
+    const char *name = path_name(entry->path);
+    AUTO_FD int dir = dir_open_parent(build->data, entry->path);
+    AUTO_FD int fd = dir < 0 ? -1 : io_create(dir, name, 0600);
+    if (fd < 0)
+        return error_sys(err, "cannot write to the cache");
+    int got = stream_receive(line, build->mover, fd, entry, &xattrs, err);
+    if (got > 0 &&
+        (dress(build, fd, entry, &xattrs, err) < 0 || listing_add(build->built, entry, err) < 0))
+        got = -1;
+    if (got <= 0) {
+        io_unlink(dir, name, 0);
+        return got < 0 ? at_path(entry, err) : 0;
+    }
+    build->mover->files_moved++;
+    build->pulled_files++;
+    build->pulled_bytes += entry_data_bytes(entry);
+    return 1;
+}
+
+static int visit_all(struct build *build, int listing, listing_visitor *visit, struct error *err)
+{
+    int threads = mover_threads(build->mover, build->source->root, build->data);
+    if (!opens_most_files(build))
+        return listing_read_parallel(listing, threads, visit, build, err);
+    build->needs_recheck = can_recheck_by_listing(build->source);
+    return primer_read(build->source, listing, threads, visit, build, err);
+}
+
+static int put_files(struct build *build, struct error *err)
+{
+    if (!pull_is_possible(build->pull))
+        return visit_all(build, build->listing, visit_file, err);
+    /* With nothing to take from a donor, this only sorts the entries, and threads would not help.
+     */
+    int threads = build->donors->count > 0
+                      ? mover_threads(build->mover, build->source->root, build->data)
+                      : 0;
+    if (!(build->wanted = listing_create(-1, err)) ||
+        listing_read_parallel(build->listing, threads, visit_file, build, err) < 0 ||
+        pull_files(build->pull, &build->wanted, receive_file, build, err) < 0)
+        return -1;
+    build->files_to_fetch = listing_totals(build->wanted).entries;
+    int missing = listing_flush(build->wanted, err);
+    return missing < 0 ? -1 : visit_all(build, missing, visit_missing, err);
 }
 
 static int index_source(void *index, const struct entry *entry, struct error *err)
@@ -307,9 +374,7 @@ int build_fill(struct build *build, struct error *err)
     }
 
     if (listing_read(build->listing, visit_directory, build, err) < 0 ||
-        (opens_most_files(build)
-             ? primer_read(build->source, build->listing, threads, visit_file, build, err)
-             : listing_read_parallel(build->listing, threads, visit_file, build, err)) < 0) {
+        put_files(build, err) < 0) {
         struct error ignored;
         listing_flush(build->built, &ignored);
         return -1;
@@ -317,6 +382,15 @@ int build_fill(struct build *build, struct error *err)
     if (listing_replay(build->built, index_source, build->index, err) < 0)
         return -1;
     return links_each(build->links, visit_link, build, err);
+}
+
+static int dress_directory(const struct build *build, const struct entry *entry,
+                           const struct buffer *xattrs, struct error *err)
+{
+    AUTO_FD int fd = dir_open(build->data, entry->path);
+    if (fd < 0)
+        return error_sys(err, "cannot open %s in the cache", entry->path);
+    return dress(build, fd, entry, xattrs, err) < 0 ? at_path(entry, err) : 0;
 }
 
 static int finish_directory(void *context, const struct entry *entry, struct error *err)
@@ -330,10 +404,34 @@ static int finish_directory(void *context, const struct entry *entry, struct err
             err->code = ESTALE;
         return at_path(entry, err);
     }
-    AUTO_FD int fd = dir_open(build->data, entry->path);
-    if (fd < 0)
-        return error_sys(err, "cannot open %s in the cache", entry->path);
-    return dress(build, fd, entry, &file.xattrs, err) < 0 ? at_path(entry, err) : 0;
+    return dress_directory(build, entry, &file.xattrs, err);
+}
+
+static int add_if_directory(void *listing, const struct entry *entry, struct error *err)
+{
+    return S_ISDIR(entry->mode) && !(entry->flags & ENTRY_DENIED) ? listing_add(listing, entry, err)
+                                                                  : 0;
+}
+
+static int receive_directory(void *context, struct line *line, const struct entry *entry,
+                             struct error *err)
+{
+    const struct build *build = context;
+    AUTO_BUFFER xattrs = {0};
+    int got = stream_receive(line, build->mover, -1, entry, &xattrs, err);
+    return got > 0 && dress_directory(build, entry, &xattrs, err) < 0 ? -1 : got;
+}
+
+static int finish_directories(struct build *build, int built, struct error *err)
+{
+    if (!build->pull->gateway)
+        return listing_read_parallel(built,
+                                     mover_threads(build->mover, build->source->root, build->data),
+                                     finish_directory, build, err);
+    AUTO(listing) directories = listing_create(-1, err);
+    if (!directories || listing_read(built, add_if_directory, directories, err) < 0)
+        return -1;
+    return pull_files(build->pull, &directories, receive_directory, build, err);
 }
 
 static int index_local(void *context, const struct entry *entry, struct error *err)
@@ -377,8 +475,7 @@ int build_finish(struct build *build, struct error *err)
 {
     struct tree *tree = build->tree;
     int built = listing_flush(build->built, err);
-    int threads = mover_threads(build->mover, build->source->root, build->data);
-    if (built < 0 || listing_read_parallel(built, threads, finish_directory, build, err) < 0)
+    if (built < 0 || finish_directories(build, built, err) < 0)
         return -1;
     if (is_private(tree)) {
         /* The job's first change must fall in a later tick than the times that are recorded. */
@@ -391,6 +488,7 @@ int build_finish(struct build *build, struct error *err)
     struct listing_totals totals = listing_totals(build->built);
     tree->files = totals.files;
     tree->denied = totals.denied;
+    tree->data_bytes = totals.bytes;
     if (text_replace(&tree->digest, totals.digest, err) < 0 ||
         make_durable(build, TREE_READY, err) < 0)
         return -1;

@@ -1,30 +1,33 @@
-/* Fills a new tree from a listing: from donors where they have the version, else from the source.
- */
+/* Fills a new tree from a listing: from donors where they have the version, else from other nodes,
+ * else from the source. */
 #pragma once
 
 #include "cache/donors.h"
-#include "cache/source.h"
-#include "move/listing.h"
+#include "cache/pull.h"
 
-/* Set the first five members and zero the rest. */
+/* Set the first six members and zero the rest. */
 struct build {
     struct tree *tree;
     const struct source *source;
     const struct donors *donors;
+    const struct pull *pull;
     struct mover *mover;
     int listing;
 
-    /* Set by build_estimate(): the source must be listed again, and found to match `built`. */
+    /* Set by build_fill(): the source must be listed again, and found to match `built`. */
     bool needs_recheck;
     int64_t listed_files;
     int64_t files_to_fetch;
 
     _Atomic int64_t fetched_files;
     _Atomic int64_t fetched_bytes;
+    int64_t pulled_files;
+    int64_t pulled_bytes;
 
     int data;
     int built_file;
-    struct listing *built; /* what the tree really holds: a file may be newer than its listing */
+    struct listing *built;  /* what the tree really holds: a file may be newer than its listing */
+    struct listing *wanted; /* files that no donor has, while other nodes are asked for them */
     struct links *links;
     struct db *index;
     bool started;

@@ -5,11 +5,11 @@
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
-#include "base/clock.h"
 #include "base/dir.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cache/agenda.h"
 
 /* An empty file whose name gives the format's version. */
 #define FORMAT_PREFIX "millrace-cache-"
@@ -80,7 +80,7 @@ struct cache *cache_open(const struct config *config, struct error *err)
         error_memory(err);
         return NULL;
     }
-    *cache = (struct cache){NULL, 0, -1, -1, -1, -1, -1, -1};
+    *cache = (struct cache){config, NULL, 0, -1, -1, -1, -1, -1, -1};
     return open_parts(cache, config, err) < 0 ? NULL : TAKE(cache);
 }
 
@@ -89,22 +89,14 @@ int cache_lock(const struct cache *cache, struct error *err)
     return file_lock(cache->root, "lock", LOCK_EX, err);
 }
 
-int cache_lock_dataset(const struct cache *cache, const char *dataset, const struct mover *mover,
-                       struct error *err)
+int cache_lock_dataset(const struct cache *cache, const char *dataset, struct error *err)
 {
     /* Each dataset is one byte of one file, so that no lock files pile up. */
     struct flock byte = {
         .l_type = F_WRLCK, .l_start = (off_t)(strtoull(dataset, NULL, 16) >> 2), .l_len = 1};
     AUTO_FD int fd = openat(cache->root, "datasets.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    for (int64_t pause = 1; fd >= 0; clock_back_off(&pause, 50)) {
-        if (fcntl(fd, F_OFD_SETLK, &byte) == 0)
-            return take_fd(&fd);
-        if (errno != EAGAIN)
-            break;
-        if (mover_check_cancelled(mover, err) < 0)
-            return -1;
-    }
-    return error_sys(err, "cannot lock the cache");
+    return fd < 0 || fcntl(fd, F_OFD_SETLK, &byte) < 0 ? error_sys(err, "cannot lock the cache")
+                                                       : take_fd(&fd);
 }
 
 static int compare_use(const void *a, const void *b)
@@ -212,19 +204,38 @@ static int64_t room_left(const struct cache *cache, const struct trees *trees)
     return room;
 }
 
+/* Trees without a hold come first, and then those that are needed last. */
+static int compare_worth(const void *a, const void *b, void *agenda)
+{
+    size_t first = agenda_rank(agenda, &(*(struct tree *const *)a)->holds);
+    size_t second = agenda_rank(agenda, &(*(struct tree *const *)b)->holds);
+    return first == second ? compare_use(a, b) : first > second ? -1 : 1;
+}
+
+static bool may_evict(const struct agenda *agenda, const struct tree *tree, const char *wish)
+{
+    size_t rank = agenda_rank(agenda, &tree->holds);
+    struct strings own = {(char *[]){(char *)wish, NULL}, 1};
+    return tree->pins.count == 0 && (!wish || rank == SIZE_MAX || rank > agenda_rank(agenda, &own));
+}
+
 /* With `required`, evicts nothing unless that makes enough room. */
-static int make_room(const struct cache *cache, int64_t needed, bool required, struct error *err)
+static int make_room(const struct cache *cache, int64_t needed, bool required, const char *wish,
+                     struct error *err)
 {
     AUTO_TREES trees = {0};
+    AUTO_AGENDA agenda = {0};
     if (cache_list(cache, NULL, &trees, err) < 0)
         return -1;
+    agenda_load(cache->root, &agenda);
+    qsort_r(trees.items, trees.count, sizeof(struct tree *), compare_worth, &agenda);
     AUTO_FREE bool *doomed = calloc(trees.count + 1, sizeof(*doomed));
     if (!doomed)
         return error_memory(err);
     int64_t room = room_left(cache, &trees);
     size_t remaining = trees.count;
     for (size_t i = 0; i < trees.count && (room < needed || remaining > LIMIT_CACHE_TREES); i++) {
-        doomed[i] = trees.items[i]->pins.count == 0;
+        doomed[i] = may_evict(&agenda, trees.items[i], wish);
         if (doomed[i]) {
             room += write_off(&trees, i);
             remaining--;
@@ -238,12 +249,12 @@ static int make_room(const struct cache *cache, int64_t needed, bool required, s
 }
 
 int cache_admit(const struct cache *cache, struct tree *tree, const char *dataset, const char *pin,
-                struct error *err)
+                const char *wish, struct error *err)
 {
     if (empty_trash(cache, err) < 0)
         return -1;
     AUTO_FD int lock = cache_lock(cache, err);
-    if (lock < 0 || make_room(cache, tree->charge, tree->charge > 0, err) < 0 ||
+    if (lock < 0 || make_room(cache, tree->charge, tree->charge > 0, wish, err) < 0 ||
         tree_create(tree, cache->trees, dataset, err) < 0 || tree_pin(tree, pin, err) < 0)
         return -1;
     close_fd(&lock);
@@ -253,7 +264,7 @@ int cache_admit(const struct cache *cache, struct tree *tree, const char *datase
 int cache_trim(const struct cache *cache, struct error *err)
 {
     AUTO_FD int lock = cache_lock(cache, err);
-    if (lock < 0 || make_room(cache, 0, false, err) < 0)
+    if (lock < 0 || make_room(cache, 0, false, NULL, err) < 0)
         return -1;
     close_fd(&lock);
     return empty_trash(cache, err);

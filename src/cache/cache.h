@@ -16,7 +16,8 @@
 #include "move/mover.h"
 
 struct cache {
-    char *path; /* without symlinks */
+    const struct config *config; /* which must outlive it */
+    char *path;                  /* without symlinks */
     int64_t limit;
     int root;
     int trees;
@@ -32,18 +33,18 @@ DEFINE_AUTO(cache, cache_close)
 
 /* Closing the result unlocks. */
 int cache_lock(const struct cache *cache, struct error *err);
-/* Waits for whoever is staging the same dataset, until `mover` is cancelled. */
-int cache_lock_dataset(const struct cache *cache, const char *dataset, const struct mover *mover,
-                       struct error *err);
+/* Fails with EAGAIN while another is staging the same dataset. */
+int cache_lock_dataset(const struct cache *cache, const char *dataset, struct error *err);
 
 /* The trees of one dataset, or with NULL all, least recently used first. */
 int cache_list(const struct cache *cache, const char *dataset, struct trees *trees,
                struct error *err);
 
 /* Creates `tree` and pins it, making room for its charge by evicting idle trees, least recently
- * used first. Fails with ENOSPC, evicting nothing, if jobs hold too much. */
+ * used first. Fails with ENOSPC, evicting nothing, if jobs hold too much. A prefetch gives its
+ * `wish`, and all others NULL. */
 int cache_admit(const struct cache *cache, struct tree *tree, const char *dataset, const char *pin,
-                struct error *err);
+                const char *wish, struct error *err);
 /* Evicts until the cache is within its limit, or nothing idle is left. */
 int cache_trim(const struct cache *cache, struct error *err);
 

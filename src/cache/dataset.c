@@ -3,9 +3,11 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "cache/agenda.h"
 #include "cache/build.h"
 #include "cache/primer.h"
 
@@ -13,10 +15,12 @@ enum { MOST_GRANTS = 1000 };
 
 struct staging {
     const struct cache *cache;
-    struct dataset_order *order;
+    const struct dataset_order *order;
+    const struct survey *survey;
+    const char *pin;
     struct token dataset;
     struct source source;
-    char *grant;
+    const char *grant;
 };
 
 struct token dataset_name(const struct survey *survey)
@@ -28,8 +32,7 @@ struct token dataset_name(const struct survey *survey)
                                             : hash);
 }
 
-/* Spelled out, since a hash that could be made to collide would be a way in. */
-static char *describe_credentials(const struct user *user, struct error *err)
+char *dataset_credentials(const struct user *user, struct error *err)
 {
     struct buffer text = {0};
     buffer_printf(&text, "%u:%u", user->uid, user->gid);
@@ -78,7 +81,7 @@ static int salvage_abandoned(const struct staging *staging, struct error *err)
 
 static bool is_current(const struct staging *staging, const struct tree *tree)
 {
-    const struct survey *survey = staging->order->survey;
+    const struct survey *survey = staging->survey;
     return tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->digest && tree->root &&
            strcmp(tree->digest, survey->digest) == 0 && strcmp(tree->root, survey->root) == 0;
 }
@@ -98,7 +101,7 @@ static int pin_current(const struct staging *staging, struct tree **found, struc
             if (!suits || !is_current(staging, tree))
                 continue;
             *found = TAKE(trees.items[i]);
-            return tree_pin(tree, staging->order->job, err);
+            return tree_pin(tree, staging->pin, err);
         }
     }
     return 0;
@@ -120,6 +123,8 @@ static int grant(struct staging *staging, struct tree *tree, struct error *err)
     const struct dataset_order *order = staging->order;
     if (strings_contain(&tree->grants, staging->grant))
         return 0;
+    if (order->listing < 0)
+        return -1;
     int threads = mover_threads(order->mover, staging->source.root, tree->dir);
     if (primer_read(&staging->source, order->listing, threads, check_entry, staging, err) < 0)
         return -1;
@@ -150,7 +155,8 @@ static int admit(const struct staging *staging, struct build *build, struct dono
         order->mover->bytes_found = order->mover->bytes_moved;
         if (build_estimate(build, err) < 0)
             return -1;
-        if (cache_admit(staging->cache, build->tree, staging->dataset.text, order->job, err) == 0)
+        if (cache_admit(staging->cache, build->tree, staging->dataset.text, staging->pin,
+                        order->job->wish, err) == 0)
             return 0;
         if (err->code != ENOSPC || donors->count == 0 || build->tree->id)
             return -1;
@@ -172,7 +178,7 @@ static int recheck(const struct staging *staging, struct build *build, struct er
         return -1;
     pool_submit(background, flush_cache, (void *)staging->cache);
     AUTO_FREE char *digest =
-        survey_digest_now(order->actor, order->survey, order->mover->threads, err);
+        survey_digest_now(order->actor, staging->survey, order->mover->threads, err);
     if (!digest)
         return -1;
     if (strcmp(digest, listing_totals(build->built).digest) != 0)
@@ -182,22 +188,35 @@ static int recheck(const struct staging *staging, struct build *build, struct er
 
 static int fill(const struct staging *staging, struct tree *tree, struct error *err)
 {
-    struct dataset_order *order = staging->order;
+    const struct dataset_order *order = staging->order;
+    const struct dataset_gateway *gateway = order->gateway;
     const char *dataset = staging->dataset.text;
+    json_auto_t *request = json_pack("{ss ss so ss ss}", "do", "pull", "dataset", dataset, "root",
+                                     json_bytes(tree->root), "digest", staging->survey->digest,
+                                     "credentials", staging->grant);
+    struct pull pull = {staging->cache->config,
+                        &order->path->peers,
+                        gateway ? gateway->line : NULL,
+                        gateway ? gateway->request : request,
+                        &staging->source,
+                        order->mover};
     AUTO_DONORS donors = {0};
     AUTO_BUILD build = {.tree = tree,
                         .source = &staging->source,
                         .donors = &donors,
+                        .pull = &pull,
                         .mover = order->mover,
                         .listing = order->listing};
-    if (donors_gather(&donors, staging->cache, dataset, tree, order->job, err) < 0 ||
+    if (donors_gather(&donors, staging->cache, dataset, tree, staging->pin, err) < 0 ||
         admit(staging, &build, &donors, err) < 0)
         return -1;
     int result = build_fill(&build, err);
     if (result == 0 && build.needs_recheck)
         result = recheck(staging, &build, err);
-    order->fetched_files += build.fetched_files;
-    order->fetched_bytes += build.fetched_bytes;
+    order->path->copied_files += build.fetched_files + build.pulled_files;
+    order->path->copied_bytes += build.fetched_bytes + build.pulled_bytes;
+    order->path->peer_files += build.pulled_files;
+    order->path->peer_bytes += build.pulled_bytes;
     donors_release(&donors);
     /* This comes before the job can write, as a private donor shares its inodes. */
     if (result < 0 || cache_evict(staging->cache, dataset, is_outdated_by, tree, err) < 0 ||
@@ -213,37 +232,146 @@ static struct tree *build_anew(const struct staging *staging, struct error *err)
         error_memory(err);
         return NULL;
     }
-    *tree = (struct tree){
-        .dir = -1, .kind = staging->order->kind, .uid = actor_user(staging->source.actor)->uid};
-    if (text_replace(&tree->root, staging->order->survey->root, err) == 0 &&
+    *tree = (struct tree){.dir = -1,
+                          .kind = staging->order->kind,
+                          .uid = actor_user(staging->source.actor)->uid,
+                          .has_hollows = staging->survey->hollow.count > 0};
+    if (text_replace(&tree->root, staging->survey->root, err) == 0 &&
         strings_add(&tree->grants, staging->grant, err) == 0 && fill(staging, tree, err) == 0)
         return TAKE(tree);
     if (tree->dir >= 0) {
-        tree_unpin(tree, staging->order->job);
+        tree_unpin(tree, staging->pin);
         salvage_or_drop(staging->cache, tree);
     }
     return NULL;
 }
 
-struct tree *dataset_stage(const struct cache *cache, struct dataset_order *order,
+/* Whoever is building the dataset here is no longer ahead of time. */
+static void hurry_builders(const struct staging *staging)
+{
+    AUTO_TREES trees = {0};
+    struct error ignored;
+    cache_list(staging->cache, staging->dataset.text, &trees, &ignored);
+    for (size_t i = 0; i < trees.count; i++)
+        for (size_t j = 0; trees.items[i]->state == TREE_BUILDING && j < trees.items[i]->pins.count;
+             j++)
+            job_hurry(staging->cache, trees.items[i]->pins.items[j]);
+}
+
+static int take_turn(const struct staging *staging, struct error *err)
+{
+    for (int64_t pause = 1;; clock_back_off(&pause, 50)) {
+        int lock = cache_lock_dataset(staging->cache, staging->dataset.text, err);
+        if (lock >= 0 || err->code != EAGAIN)
+            return lock;
+        if (mover_check_cancelled(staging->order->mover, err) < 0)
+            return -1;
+        if (job_is_urgent(staging->order->job))
+            hurry_builders(staging);
+    }
+}
+
+/* Sets *tree, unless it would have to be built and `may_build` is false. */
+static int find_or_build(struct staging *staging, bool may_build, struct tree **tree,
+                         struct error *err)
+{
+    const struct dataset_order *order = staging->order;
+    AUTO(tree) current = NULL;
+    AUTO_FD int lock = take_turn(staging, err);
+    if (lock < 0 || salvage_abandoned(staging, err) < 0 ||
+        (order->kind == TREE_SEALED && pin_current(staging, &current, err) < 0))
+        return -1;
+    if (current && grant(staging, current, err) == 0) {
+        *tree = TAKE(current);
+        return 0;
+    }
+    if (current)
+        tree_unpin(current, staging->pin);
+    if (order->listing < 0)
+        return error_set(err, ESTALE, "its copy was evicted");
+    return may_build && !(*tree = build_anew(staging, err)) ? -1 : 0;
+}
+
+static int place(const struct staging *staging, const struct tree *tree, struct error *err)
+{
+    AUTO_AGENDA agenda = {0};
+    const char *wish = staging->order->job->wish;
+    struct job_path *path = staging->order->path;
+    if (wish)
+        agenda_load(staging->cache->root, &agenda);
+    if ((wish && tree_hold(tree, wish, &agenda.wishes, err) < 0) ||
+        text_replace(&path->tree, tree->id, err) < 0)
+        return -1;
+    path->placement = PLACED_LOCAL;
+    return 0;
+}
+
+struct tree *dataset_stage(const struct cache *cache, const struct dataset_order *order,
                            struct error *err)
 {
-    AUTO_FREE char *credentials = describe_credentials(actor_user(order->actor), err);
-    AUTO_FD int root = credentials ? survey_open_root(order->actor, order->survey, err) : -1;
+    const struct survey *survey = &order->path->survey;
+    const struct dataset_gateway *gateway = order->gateway;
+    AUTO_FREE char *credentials = dataset_credentials(actor_user(order->actor), err);
+    AUTO_FD int root = credentials && !gateway ? survey_open_root(order->actor, survey, err) : -1;
     struct staging staging = {cache,
                               order,
-                              dataset_name(order->survey),
-                              {order->actor, root, order->survey->lists_attributes},
-                              credentials};
-    AUTO_FD int lock =
-        root < 0 ? -1 : cache_lock_dataset(cache, staging.dataset.text, order->mover, err);
-    AUTO(tree) current = NULL;
-    if (lock < 0 || salvage_abandoned(&staging, err) < 0 ||
-        (order->kind == TREE_SEALED && pin_current(&staging, &current, err) < 0))
+                              survey,
+                              order->job->key,
+                              dataset_name(survey),
+                              {order->actor, root, !gateway && survey->lists_attributes},
+                              gateway ? gateway->credentials : credentials};
+    AUTO(tree) tree = NULL;
+    struct strings *peers = &order->path->peers;
+    bool awaits_peers = order->kind == TREE_SEALED && peers->count > 0;
+    if ((root < 0 && !gateway) || find_or_build(&staging, !awaits_peers, &tree, err) < 0)
         return NULL;
-    if (current && grant(&staging, current, err) == 0)
-        return TAKE(current);
-    if (current)
-        tree_unpin(current, order->job);
-    return build_anew(&staging, err);
+    if (!tree) {
+        peers_await(cache, order->job, peers, staging.dataset.text, survey->digest, order->mover);
+        if (find_or_build(&staging, true, &tree, err) < 0)
+            return NULL;
+    }
+    return !tree || place(&staging, tree, err) < 0 ? NULL : TAKE(tree);
+}
+
+/* Returns 1 if the tree was made from this very version of the root directory. */
+static int adopt_listing(const struct tree *tree, const struct entry *root, int fd,
+                         struct error *err)
+{
+    AUTO_INDEX_ROW row = INDEX_ROW_INIT;
+    AUTO_FD int state = tree_open_part(tree, "state", err);
+    AUTO(db) index = state < 0 ? NULL : index_open(state, err);
+    if (!index || index_get(index, "", &row, err) <= 0 || !entry_same_version(&row.source, root))
+        return 0;
+    AUTO(listing) listing = fd < 0 ? NULL : listing_create(fd, err);
+    if (fd >= 0 &&
+        (!listing || index_list(index, listing, err) < 0 || listing_flush(listing, err) < 0))
+        return -1;
+    return 1;
+}
+
+int dataset_assume_unchanged(const struct cache *cache, struct actor *actor, struct survey *survey,
+                             int listing, struct error *err)
+{
+    AUTO_TREES trees = {0};
+    struct entry now = ENTRY_NONE;
+    const struct tree *newest = NULL;
+    AUTO_FREE char *credentials = dataset_credentials(actor_user(actor), err);
+    AUTO_FD int root = credentials ? survey_open_root(actor, survey, err) : -1;
+    if (root < 0 || cache_list(cache, dataset_name(survey).text, &trees, err) < 0)
+        return -1;
+    for (size_t i = 0; i < trees.count; i++) {
+        const struct tree *tree = trees.items[i];
+        if (tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->root &&
+            strcmp(tree->root, survey->root) == 0 && strings_contain(&tree->grants, credentials) &&
+            (!newest || tree->created_at > newest->created_at))
+            newest = tree;
+    }
+    int found = newest && !newest->has_hollows && source_stat_root(actor, root, &now, err) == 0
+                    ? adopt_listing(newest, &now, listing, err)
+                    : 0;
+    if (found <= 0)
+        return found;
+    survey->files = newest->files;
+    survey->bytes = newest->data_bytes;
+    return text_replace(&survey->digest, newest->digest, err) < 0 ? -1 : 1;
 }

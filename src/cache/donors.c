@@ -8,7 +8,8 @@ void donors_release(struct donors *donors)
         struct donor *donor = &donors->items[--donors->count];
         cleanup_db(&donor->index);
         close_fd(&donor->data);
-        tree_unpin(donor->tree, donors->pin);
+        if (donors->pin)
+            tree_unpin(donor->tree, donors->pin);
         tree_free(donor->tree);
     }
     free(TAKE(donors->pin));
@@ -57,13 +58,17 @@ int donors_gather(struct donors *donors, const struct cache *cache, const char *
     close_fd(&lock);
 
     /* One that cannot be opened just has nothing to give. */
-    for (size_t i = 0; i < donors->count; i++) {
-        struct donor *donor = &donors->items[i];
-        AUTO_FD int state = tree_open_part(donor->tree, "state", err);
-        if (state >= 0 && (donor->data = tree_open_part(donor->tree, "data", err)) >= 0)
-            donor->index = index_open(state, err);
-    }
+    for (size_t i = 0; i < donors->count; i++)
+        donor_open(&donors->items[i], err);
     return 0;
+}
+
+int donor_open(struct donor *donor, struct error *err)
+{
+    AUTO_FD int state = tree_open_part(donor->tree, "state", err);
+    if (state < 0 || (donor->data = tree_open_part(donor->tree, "data", err)) < 0)
+        return -1;
+    return (donor->index = index_open(state, err)) ? 0 : -1;
 }
 
 static bool is_intact(const struct donor *donor, const struct index_row *row)

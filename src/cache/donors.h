@@ -19,6 +19,8 @@ struct donors {
     char *pin;
 };
 
+int donor_open(struct donor *donor, struct error *err);
+
 /* Unpins them. */
 void donors_release(struct donors *donors);
 #define AUTO_DONORS __attribute__((cleanup(donors_release))) struct donors

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "cache/enter.h"
 #include "cache/history.h"
+#include "cache/logs.h"
+#include "cache/relay.h"
 #include "cache/view.h"
 #include "cache/writeback.h"
 
@@ -47,7 +49,7 @@ static int output_open(struct output *output, const struct finish *finish, const
                       .filesystem_type = path->survey.filesystem_type,
                       .key = path->tree,
                       .label = job->id,
-                      .is_upper = path->request.mode == STAGE_OUT,
+                      .is_upper = job_path_is_overlay(job, path),
                       .yields = job->is_abandoned,
                       .sync_every_ms = path->request.sync_every_ms,
                       .threads = finish->threads},
@@ -169,14 +171,9 @@ static int write_back_path(const struct finish *finish, const struct job *job,
     return 0;
 }
 
-static int note_stuck(const struct finish *finish, struct job *job, const struct job_path *path,
-                      struct error *err)
+static int note_stuck(struct job *job, struct error *err)
 {
-    error_wrap(err, "%s was not written back, and the output is safe in %s/trees/%s/data",
-               path->request.path, finish->cache->path, path->tree);
-    if (job->error)
-        return 0;
-    return text_replace(&job->error, err->text, &(struct error){0});
+    return job->error ? 0 : text_replace(&job->error, err->text, &(struct error){0});
 }
 
 /* The job may have moved a file from one of its paths to another. So with several, nothing is
@@ -188,6 +185,8 @@ static int write_back_all(const struct finish *finish, struct job *job, bool is_
     for (size_t i = 0; i < job->path_count; i++)
         waiting += job_path_has_output(&job->paths[i]) && !job->paths[i].written_back;
     free(TAKE(job->error));
+    if (job->is_relayed)
+        return relay_write_back(finish->cache, job, is_final, err) < 0 ? note_stuck(job, err) : 0;
     for (int only_adds = waiting > 1; only_adds >= 0 && !job->error; only_adds--) {
         for (size_t i = 0; i < job->path_count; i++) {
             struct job_path *path = &job->paths[i];
@@ -195,11 +194,16 @@ static int write_back_all(const struct finish *finish, struct job *job, bool is_
                 continue;
             if (write_back_path(finish, job, path, only_adds, err) == 0)
                 path->written_back = is_final && !only_adds;
-            else if (note_stuck(finish, job, path, err) < 0)
+            else if (job_path_is_stuck(finish->cache, path, err) < 0 && note_stuck(job, err) < 0)
                 return -1;
         }
     }
     return 0;
+}
+
+int finish_sync(const struct finish *finish, struct job *job, struct error *err)
+{
+    return write_back_all(finish, job, false, err) < 0 ? -1 : job_save(job, err);
 }
 
 static bool has_stragglers(const struct job *job)
@@ -234,6 +238,8 @@ int finish_write_back(const struct finish *finish, struct job *job, struct error
         return -1;
     if (finish->tell_owner)
         finish->tell_owner(finish->actor, job, job->state != JOB_STUCK);
+    if (job->twin && relay_send_logs(finish->cache, job, err) < 0 && note_stuck(job, err) < 0)
+        return -1;
     job->state = job->error ? JOB_STUCK : lingers ? JOB_LINGERING : JOB_DONE;
     job->finished_at = job->error ? 0 : clock_wall_ms();
     int saved = job_save(job, err);
@@ -243,6 +249,7 @@ int finish_write_back(const struct finish *finish, struct job *job, struct error
 int finish_release(const struct cache *cache, struct job *job, struct error *err)
 {
     bool has_grown = false;
+    logs_remove(cache, job);
     view_remove(cache, job);
     for (size_t i = 0; i < job->path_count; i++) {
         const struct job_path *path = &job->paths[i];

@@ -26,6 +26,9 @@ bool syncs_wanted(const struct job *job);
  * stuck. Can be repeated. */
 int finish_write_back(const struct finish *finish, struct job *job, struct error *err);
 
+/* Writes back what a twin holds so far, and leaves any failure in its `error`. */
+int finish_sync(const struct finish *finish, struct job *job, struct error *err);
+
 /* Gives up the trees and the record of a job that is done. */
 int finish_release(const struct cache *cache, struct job *job, struct error *err);
 

@@ -5,6 +5,21 @@
 #include "base/dir.h"
 #include "cache/finish.h"
 
+int held_list(const struct cache *cache, struct strings *ids, struct error *err)
+{
+    AUTO_STRINGS keys = {0};
+    if (dir_list(cache->jobs, &keys, err) < 0)
+        return -1;
+    for (size_t i = 0; i < keys.count; i++) {
+        AUTO(job) job = job_open(cache, keys.items[i], JOB_READ, err);
+        if (job ? job->state != JOB_DONE && job->state != JOB_STAGING && job_has_output(job) &&
+                      strings_add(ids, job->id, err) < 0
+                : err->code != ENOENT)
+            return -1;
+    }
+    return 0;
+}
+
 int held_retry(const struct cache *cache, struct error *err)
 {
     AUTO_STRINGS keys = {0};
@@ -38,7 +53,9 @@ int held_discard(const struct cache *cache, const char *name, struct error *err)
         return -1;
     for (size_t i = 0; i < keys.count; i++) {
         AUTO(job) job = job_open(cache, keys.items[i], JOB_READ, err);
-        if (job && job->state == JOB_STUCK &&
+        if (job &&
+            (job->state == JOB_STUCK ||
+             (job->purpose == JOB_RELAYS && job->state == JOB_RUNNING)) &&
             (strcmp(job->id, name) == 0 || strcmp(job->key, name) == 0))
             return discard(cache, job, err);
     }

@@ -110,3 +110,29 @@ int64_t index_footprint(const struct entry *entry)
     int64_t bytes = S_ISDIR(entry->mode) ? DISK_BLOCK : entry_data_bytes(entry);
     return ROW_BYTES + (entry->flags & ENTRY_DENIED ? 0 : roundup(bytes, DISK_BLOCK));
 }
+
+int index_list(struct db *index, struct listing *listing, struct error *err)
+{
+    return db_run(index, "all_parents_first", NULL, index_list_entry, listing, err) < 0 ? -1 : 0;
+}
+
+static int count_held(void *context, struct db_row *row, struct error *err)
+{
+    struct listing_totals *totals = context;
+    struct entry local;
+    if (index_column_entry(row, 0, &local, err) < 0)
+        return -1;
+    totals->files += S_ISREG(local.mode);
+    totals->bytes += index_footprint(&local);
+    return 0;
+}
+
+int index_measure(struct db *index, int64_t *files, int64_t *bytes, struct error *err)
+{
+    struct listing_totals totals = {0};
+    if (db_run(index, "bytes_held", NULL, count_held, &totals, err) < 0)
+        return -1;
+    *files = totals.files;
+    *bytes = totals.bytes;
+    return 0;
+}

@@ -30,6 +30,13 @@ int index_get(struct db *index, const char *path, struct index_row *row, struct 
 int index_put(struct db *index, const char *path, const struct index_row *row, struct error *err);
 int index_drop(struct db *index, const char *path, struct error *err);
 
+struct listing;
+
+/* Lists the source's versions, parents before children. */
+int index_list(struct db *index, struct listing *listing, struct error *err);
+/* The files and the disk space that a private tree holds. */
+int index_measure(struct db *index, int64_t *files, int64_t *bytes, struct error *err);
+
 /* A visitor that fills a struct index_row from the columns source, local and xattrs_hash. */
 db_visitor index_take_row;
 /* A visitor that adds the entry in the first column to a struct listing. */

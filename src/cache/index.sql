@@ -24,6 +24,8 @@ BEGIN;
 SELECT source, local, xattrs_hash FROM entries WHERE path = ?;
 -- name: put
 INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?);
+-- name: all_parents_first
+SELECT source FROM entries ORDER BY path;
 -- name: drop
 DELETE FROM entries WHERE path = ?;
 

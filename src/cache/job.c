@@ -14,6 +14,7 @@
 static const char *const state_names[] = {
     "staging", "running", "writing-back", "write-back-failed", "lingering", "done", NULL};
 static const char *const placement_names[] = {"pending", "local", "shared", NULL};
+static const char *const purpose_names[] = {"run", "prefetch", "warm", "relay", NULL};
 static const char *const mode_names[] = STAGE_MODE_NAMES;
 
 static const struct field order_fields[] = {
@@ -27,12 +28,19 @@ static const struct field order_fields[] = {
     FIELD(job, error_file, TEXT),
     FIELD(job, node_count, INT),
     FIELD(job, stage_timeout_ms, INT),
+    FIELD_NAMED(job, purpose, purpose_names),
+    FIELD(job, wish, TEXT),
+    FIELD(job, bandwidth, INT),
+    FIELD(job, is_relayed, BOOL),
+    FIELD(job, work_dir, TEXT),
+    FIELD(job, logs, STRINGS),
     {0},
 };
 
 static const struct field state_fields[] = {
     FIELD_NAMED(job, state, state_names),
     FIELD(job, boot_id, TEXT),
+    FIELD(job, twin, TEXT),
     FIELD(job, failure, TEXT),
     FIELD(job, error, TEXT),
     FIELD(job, staging_warnings, INT),
@@ -45,13 +53,10 @@ static const struct field state_fields[] = {
 };
 
 const struct field job_request_fields[] = {
-    FIELD(request, path, TEXT),
-    FIELD_NAMED(request, mode, mode_names),
-    FIELD(request, create, BOOL),
-    FIELD(request, recursive, BOOL),
-    FIELD(request, strict, BOOL),
-    FIELD(request, sync_every_ms, INT),
-    {0},
+    FIELD(request, path, TEXT),         FIELD_NAMED(request, mode, mode_names),
+    FIELD(request, create, BOOL),       FIELD(request, recursive, BOOL),
+    FIELD(request, strict, BOOL),       FIELD(request, assume_unchanged, BOOL),
+    FIELD(request, sync_every_ms, INT), {0},
 };
 
 static const struct field path_fields[] = {
@@ -59,6 +64,8 @@ static const struct field path_fields[] = {
     FIELD(job_path, tree, TEXT),
     FIELD(job_path, copied_files, INT),
     FIELD(job_path, copied_bytes, INT),
+    FIELD(job_path, peer_files, INT),
+    FIELD(job_path, peer_bytes, INT),
     FIELD(job_path, stage_ms, INT),
     FIELD(job_path, written_files, INT),
     FIELD(job_path, written_bytes, INT),
@@ -67,6 +74,8 @@ static const struct field path_fields[] = {
     FIELD(job_path, written_back, BOOL),
     {0},
 };
+
+static const struct field peer_fields[] = {FIELD(job_path, peers, STRINGS), {0}};
 
 static const struct field size_fields[] = {
     FIELD(survey, files, INT), FIELD(survey, bytes, INT), {0}};
@@ -86,6 +95,7 @@ void job_free(struct job *job)
     for (size_t i = 0; i < job->path_count; i++) {
         fields_free(job_request_fields, &job->paths[i].request);
         fields_free(path_fields, &job->paths[i]);
+        fields_free(peer_fields, &job->paths[i]);
         survey_free(&job->paths[i].survey);
     }
     fields_free(order_fields, job);
@@ -132,7 +142,36 @@ bool job_has_output(const struct job *job)
     for (size_t i = 0; i < job->path_count; i++)
         if (job_path_has_output(&job->paths[i]) && !job->paths[i].written_back)
             return true;
-    return false;
+    return job->logs.count > 0 && job->state != JOB_DONE;
+}
+
+bool job_path_is_overlay(const struct job *job, const struct job_path *path)
+{
+    return path->request.mode == STAGE_OUT && !job->is_relayed && job->purpose != JOB_RELAYS;
+}
+
+int job_path_is_stuck(const struct cache *cache, const struct job_path *path, struct error *err)
+{
+    return error_wrap(err, "%s was not written back, and the output is safe in %s/trees/%s/data",
+                      path->request.path, cache->path, path->tree);
+}
+
+bool job_is_late(const struct job *job)
+{
+    return job->stage_timeout_ms > 0 && clock_wall_ms() >= job->created_at + job->stage_timeout_ms;
+}
+
+bool job_is_urgent(const struct job *job)
+{
+    return job->purpose != JOB_PREFETCHES || file_exists(job->dir, JOB_FLAG_HURRY);
+}
+
+void job_hurry(const struct cache *cache, const char *key)
+{
+    struct error ignored;
+    AUTO_FD int dir = job_key_is_valid(key) ? dir_open(cache->jobs, key) : -1;
+    if (dir >= 0)
+        file_touch(dir, JOB_FLAG_HURRY, &ignored);
 }
 
 enum detail { ORDER, REPORT, RECORD };
@@ -146,6 +185,8 @@ static json_t *path_to_json(const struct job_path *path, enum detail detail)
               ? json_object_update_new(object, fields_to_json(size_fields, &path->survey))
               : json_object_set_new(object, "survey",
                                     fields_to_json(survey_fields, &path->survey))) < 0))
+        return NULL;
+    if (detail == RECORD && json_object_update_new(object, fields_to_json(peer_fields, path)) < 0)
         return NULL;
     return TAKE(object);
 }
@@ -179,6 +220,8 @@ static int path_from_json(struct job *job, const json_t *object, enum detail det
         return -1;
     if (!path->request.path || *path->request.path != '/')
         return error_set(err, EINVAL, "each path must be absolute");
+    if (fields_from_json(peer_fields, object, path, err) < 0)
+        return -1;
     if (detail == ORDER)
         return 0;
     if (fields_from_json(path_fields, object, path, err) < 0)
@@ -195,6 +238,8 @@ static int from_json(struct job *job, const json_t *object, enum detail detail, 
     if (!job_key_is_valid(job->key) || !job_key_is_valid(job->id) || job->uid < 0 || job->gid < 0 ||
         job->uid >= UINT32_MAX || job->gid >= UINT32_MAX)
         return error_set(err, EINVAL, "a job needs a key, an id, a uid and a gid");
+    if (job->wish && !job_key_is_valid(job->wish))
+        return error_set(err, EINVAL, "a job's wish is malformed");
     const json_t *paths = json_object_get(object, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++)
         if (path_from_json(job, json_array_get(paths, i), detail, err) < 0)
@@ -208,10 +253,21 @@ struct job *job_from_order(const json_t *order, struct error *err)
     return !job || from_json(job, order, ORDER, err) < 0 ? NULL : TAKE(job);
 }
 
+json_t *job_to_record(const struct job *job)
+{
+    return to_json(job, RECORD);
+}
+
+struct job *job_from_record(const json_t *record, struct error *err)
+{
+    AUTO(job) job = job_new(err);
+    return !job || from_json(job, record, RECORD, err) < 0 ? NULL : TAKE(job);
+}
+
 int job_save(const struct job *job, struct error *err)
 {
     /* After a power cut, a job without output has nothing to remember. */
-    enum file_safety safety = FILE_ATOMIC;
+    enum file_safety safety = job->logs.count > 0 ? FILE_DURABLE : FILE_ATOMIC;
     for (size_t i = 0; i < job->path_count; i++)
         if (job->paths[i].request.mode != STAGE_RO)
             safety = FILE_DURABLE;
@@ -244,7 +300,7 @@ int job_create(const struct cache *cache, struct job *job, struct error *err)
     if ((job->lock = file_lock(job->dir, "lock", LOCK_EX, err)) < 0 ||
         !(job->boot_id = tree_boot_id(err)) || job_save(job, err) < 0)
         return -1;
-    return job->is_slurm ? make_current(cache, job, err) : 0;
+    return job->is_slurm && job->purpose == JOB_RUNS ? make_current(cache, job, err) : 0;
 }
 
 /* Not recursive: were a view still mounted here, that would remove data. */
@@ -383,8 +439,12 @@ json_t *job_report(const struct job *job, struct error *err)
         error_memory(err);
         return NULL;
     }
-    const char *const internal[] = {"boot_id",          "is_slurm",   "is_batch",
-                                    "stage_timeout_ms", "error_file", "staging_warnings"};
+    const char *const internal[] = {"boot_id",    "is_slurm",
+                                    "is_batch",   "stage_timeout_ms",
+                                    "error_file", "staging_warnings",
+                                    "wish",       "bandwidth",
+                                    "work_dir",   "logs",
+                                    "twin"};
     for (size_t i = 0; i < COUNT_OF(internal); i++)
         json_object_del(report, internal[i]);
     return TAKE(report);

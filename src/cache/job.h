@@ -23,15 +23,24 @@
 #include "cache/survey.h"
 
 enum job_state { JOB_STAGING, JOB_RUNNING, JOB_WRITING_BACK, JOB_STUCK, JOB_LINGERING, JOB_DONE };
+enum job_purpose {
+    JOB_RUNS,
+    JOB_PREFETCHES, /* for a pending job; it is done once it is staged */
+    JOB_WARMS,      /* for an administrator */
+    JOB_RELAYS,     /* the twin, on a gateway, of a job on another node */
+};
 enum placement { PLACED_NOWHERE, PLACED_LOCAL, PLACED_SHARED };
 
 struct job_path {
     struct request request;
     struct survey survey;
     enum placement placement;
-    char *tree; /* its id, if the path is local */
+    char *tree;           /* its id, if the path is local */
+    struct strings peers; /* see peer.h */
     int64_t copied_files;
     int64_t copied_bytes;
+    int64_t peer_files; /* those of them that came from other nodes */
+    int64_t peer_bytes;
     int64_t stage_ms;
     int64_t written_files;
     int64_t written_bytes;
@@ -51,11 +60,18 @@ struct job {
     char *error_file; /* of a batch job, as far as Slurm can say before it runs */
     int64_t node_count;
     int64_t stage_timeout_ms; /* 0 is none */
+    enum job_purpose purpose;
+    char *wish;        /* what a prefetch is for; see agenda.h */
+    int64_t bandwidth; /* 0: the node's own limit */
+    bool is_relayed;   /* this node has no shared mount; see relay.h. Only then are there: */
+    char *work_dir;
+    struct strings logs; /* see logs.h */
     struct job_path *paths;
     size_t path_count;
 
     enum job_state state;
     char *boot_id;
+    char *twin;               /* the key of a relayed job's twin */
     char *failure;            /* why a strict job must not start */
     char *error;              /* why its output is still here */
     int64_t staging_warnings; /* how many of its warnings come from staging */
@@ -84,9 +100,23 @@ bool job_path_has_output(const struct job_path *path);
 /* Whether any of its output is not yet known to be written back. */
 bool job_has_output(const struct job *job);
 
+/* Whether its view is an overlay on the shared directory. */
+bool job_path_is_overlay(const struct job *job, const struct job_path *path);
+/* Puts in front of `err` that the path's output is still here, and where. */
+int job_path_is_stuck(const struct cache *cache, const struct job_path *path, struct error *err);
+/* Whether its time for staging is up. */
+bool job_is_late(const struct job *job);
+/* Whether somebody is waiting for its staging. job_hurry() makes that so. */
+bool job_is_urgent(const struct job *job);
+void job_hurry(const struct cache *cache, const char *key);
+
 /* What the manager asks of a node: the members before `state`, and each path's request. */
 json_t *job_to_order(const struct job *job);
 struct job *job_from_order(const json_t *order, struct error *err);
+
+/* The whole record. */
+json_t *job_to_record(const struct job *job);
+struct job *job_from_record(const json_t *record, struct error *err);
 
 /* Gives a new record its directory, and holds its lock. Fails with EEXIST if the key is known. */
 int job_create(const struct cache *cache, struct job *job, struct error *err);

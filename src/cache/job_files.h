@@ -5,6 +5,8 @@
 #define JOB_FLAG_RELEASED "released" /* the controller is done with it; processes may remain */
 #define JOB_FLAG_RETRY "retry"       /* try its write-back again now */
 #define JOB_FLAG_DISCARD "discard"   /* drop its output */
+#define JOB_FLAG_HURRY "hurry"       /* a job is waiting for this prefetch */
+#define JOB_FLAG_LATE "late"         /* a twin's write-back comes late, after a crash */
 #define JOB_FLAG_TOLD "told"         /* holds how many of its warnings its owner has been shown */
 #define JOB_FILE_VERDICT "verdict"   /* the warnings and the failure of all its nodes together */
 #define JOB_FILE_STDERR "stderr"     /* the path of a batch job's error file */

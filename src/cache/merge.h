@@ -67,6 +67,10 @@ struct step {
     bool has_failed;
 };
 
+/* Opens the version that the scan saw. While the job runs, any other fails with EAGAIN, and waits
+ * for the next pass. */
+int merge_open_closed(struct merge *merge, struct step *step, struct error *err);
+
 /* Each takes a step one stage further. A batch passes each stage together, with a commit between.
  */
 int merge_examine_file(struct merge *merge, struct step *step, struct error *err);

@@ -125,8 +125,7 @@ static int find_twin(struct merge *merge, struct step *step, int local, struct e
     return 0;
 }
 
-/* Opens the version that the scan saw. While the job runs, any other waits for the next pass. */
-static int open_closed_version(struct merge *merge, struct step *step, struct error *err)
+int merge_open_closed(struct merge *merge, struct step *step, struct error *err)
 {
     struct entry scanned = *step->entry;
     AUTO_FD int fd = open_local(merge, step->entry, err);
@@ -142,7 +141,7 @@ int merge_examine_file(struct merge *merge, struct step *step, struct error *err
 {
     AUTO_PLACE place = PLACE_INIT;
     const struct entry *entry = step->entry;
-    AUTO_FD int local = open_closed_version(merge, step, err);
+    AUTO_FD int local = merge_open_closed(merge, step, err);
     if (local < 0 || place_open(merge, entry->path, false, &place, err) < 0)
         return -1;
     const struct index_row *row = &place.row;
@@ -187,7 +186,7 @@ static int write_draft(struct merge *merge, struct step *step, const struct plac
                        struct error *err)
 {
     const struct entry *entry = step->entry;
-    AUTO_FD int local = open_closed_version(merge, step, err);
+    AUTO_FD int local = merge_open_closed(merge, step, err);
     if (local < 0)
         return -1;
     AUTO_FD int fd = S_ISREG(entry->mode) ? io_create(place->dir, place->draft.text, 0600)

@@ -201,9 +201,7 @@ static int add_step(void *context, const struct entry *entry, struct error *err)
     return 0;
 }
 
-/* A running job may delete its old checkpoint after the walk has passed the place of its new one.
- * So a deletion waits for the next pass, which has seen the new one. */
-static int is_due(struct merge *merge, const struct entry *gone, struct error *err)
+int pass_is_due(struct merge *merge, const struct entry *gone, struct error *err)
 {
     const struct db_value *miss = DB_ARGS(db_text(gone->path), db_int(merge->pass));
     if (!merge->job_is_running)
@@ -227,7 +225,7 @@ static int visit_deletion(void *context, const struct entry *gone, struct error 
     struct merge *merge = deletions->batch->merge;
     if (S_ISDIR(gone->mode) != deletions->of_directories)
         return 0;
-    int due = is_due(merge, gone, err);
+    int due = pass_is_due(merge, gone, err);
     if (due <= 0)
         return due;
     if (!S_ISDIR(gone->mode))

@@ -21,8 +21,9 @@ enum stage_mode {
 struct request {
     char *path; /* may hold '*' */
     enum stage_mode mode;
-    bool create;    /* make the directory if it is missing */
-    bool recursive; /* '*' also matches '/', and matched directories are taken whole */
-    bool strict;    /* fail the job rather than use the shared file system */
+    bool create;           /* make the directory if it is missing */
+    bool recursive;        /* '*' also matches '/', and matched directories are taken whole */
+    bool strict;           /* fail the job rather than use the shared file system */
+    bool assume_unchanged; /* use a cached copy without listing the source again */
     int64_t sync_every_ms;
 };

@@ -1,8 +1,5 @@
 #include "cache/shepherd.h"
 
-#include <pthread.h>
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -10,27 +7,48 @@
 #include "base/text.h"
 #include "cache/enter.h"
 #include "cache/finish.h"
-#include "cache/stage.h"
+#include "cache/logs.h"
+#include "cache/relay.h"
 #include "cache/view.h"
+#include "cache/watchdog.h"
 
 enum {
     POLL_MS = 100,
     FIRST_RETRY_MS = 2000,
     LONGEST_RETRY_MS = 5 * 60 * 1000,
-    LINGER_POLL_MS = 10000
+    LINGER_POLL_MS = 10000,
+    FORGOTTEN_MS = 6 * 3600 * 1000,
 };
+
+/* A twin, or an administrator's order, that whoever made it has failed to end. */
+static bool has_served(const struct job *job)
+{
+    return job->purpose != JOB_RUNS && job->state == JOB_RUNNING && !job_has_output(job) &&
+           clock_wall_ms() - job->staged_at > FORGOTTEN_MS;
+}
+
+/* A twin's job goes on running on its own node. */
+static bool has_crashed(const struct job *job)
+{
+    return job->purpose != JOB_RELAYS && job_predates_boot(job);
+}
+
+static bool needs_following(const struct job *job)
+{
+    return job->purpose == JOB_RUNS && (syncs_wanted(job) || job->logs.count > 0);
+}
 
 /* The controller lets go of a cancelled job while its processes are still writing. */
 static bool is_over(const struct job *job)
 {
-    return job->state > JOB_RUNNING || file_exists(job->dir, JOB_FLAG_ENDED) ||
+    return job->state > JOB_RUNNING || has_served(job) || file_exists(job->dir, JOB_FLAG_ENDED) ||
            (file_exists(job->dir, JOB_FLAG_RELEASED) && !enter_anyone_inside(job));
 }
 
 static bool needs_shepherd(const struct job *job)
 {
-    return job->is_slurm && (job->state != JOB_RUNNING || syncs_wanted(job) || is_over(job) ||
-                             job_predates_boot(job));
+    return job->is_slurm &&
+           (job->state != JOB_RUNNING || needs_following(job) || is_over(job) || has_crashed(job));
 }
 
 int shepherd_summon(const struct shepherd *shepherd, const struct job *job, int log,
@@ -48,8 +66,8 @@ int shepherd_summon(const struct shepherd *shepherd, const struct job *job, int 
 
 static bool has_reached(const struct job *job, enum goal goal)
 {
-    if (goal == GOAL_WRITTEN_BACK)
-        return job->state >= JOB_LINGERING;
+    if (goal >= GOAL_WRITTEN_BACK)
+        return job->state >= (goal == GOAL_TRIED ? JOB_STUCK : JOB_LINGERING);
     return job->state != JOB_STAGING ||
            (goal == GOAL_LISTED && file_exists(job->dir, JOB_FILE_SURVEYS));
 }
@@ -76,31 +94,6 @@ int shepherd_await(const struct shepherd *shepherd, const char *key, const struc
     }
 }
 
-struct watchdog {
-    const struct job *job;
-    struct mover *mover;
-    struct actor *actor;
-    atomic_bool is_done;
-};
-
-static void *watch(void *context)
-{
-    struct watchdog *watchdog = context;
-    const struct job *job = watchdog->job;
-    for (int64_t pause = 1; !watchdog->is_done; clock_back_off(&pause, POLL_MS / 4)) {
-        bool is_late =
-            job->stage_timeout_ms > 0 && clock_wall_ms() >= job->created_at + job->stage_timeout_ms;
-        if (is_late || file_exists(job->dir, JOB_FLAG_ENDED) ||
-            file_exists(job->dir, JOB_FLAG_RELEASED)) {
-            watchdog->mover->cancelled = true;
-            /* It may hang on the shared file system, or its user may have stopped it. */
-            actor_interrupt(watchdog->actor);
-            break;
-        }
-    }
-    return NULL;
-}
-
 static struct actor *start_actor(const struct shepherd *shepherd, const struct job *job,
                                  struct error *err)
 {
@@ -110,20 +103,18 @@ static struct actor *start_actor(const struct shepherd *shepherd, const struct j
 static int stage_watched(const struct shepherd *shepherd, struct job *job, struct error *err)
 {
     const struct config *config = shepherd->config;
-    struct mover mover = {.bandwidth = config->cache.bandwidth,
+    struct mover mover = {.bandwidth = job->bandwidth ? job->bandwidth : config->cache.bandwidth,
                           .threads = (int)config->cache.threads};
     AUTO(actor) actor = start_actor(shepherd, job, err);
-    struct watchdog watchdog = {job, &mover, actor, false};
-    pthread_t thread;
-    if (!actor)
+    struct watchdog *watchdog =
+        actor ? watchdog_start(shepherd->cache, job, &mover, actor, err) : NULL;
+    if (!watchdog)
         return -1;
-    if ((errno = pthread_create(&thread, NULL, watch, &watchdog)) != 0)
-        return error_sys(err, "cannot start a thread");
-    int result = stage_job(&(struct stage){shepherd->cache, actor, &mover, true}, job, err);
-    watchdog.is_done = true;
-    pthread_join(thread, NULL);
-    if (result < 0)
-        return -1;
+    struct stage stage = {shepherd->cache, actor, &mover, true};
+    int result = (job->is_relayed ? relay_stage : stage_job)(&stage, job, err);
+    watchdog_stop(watchdog);
+    if (result < 0 || job->purpose != JOB_RUNS)
+        return result;
     /* Paths that made it in time are still good, but the first actor is not. */
     AUTO(actor) second = mover.cancelled ? start_actor(shepherd, job, err) : NULL;
     if (mover.cancelled && !second)
@@ -141,24 +132,11 @@ static int stage(const struct shepherd *shepherd, struct job *job, struct error 
     AUTO_STRINGS warnings = {0};
     job_read_warnings(job, &warnings, err);
     job->staging_warnings = (int64_t)warnings.count;
+    if (job->purpose == JOB_PREFETCHES)
+        return 0;
     job->state = JOB_RUNNING;
     return job_save(job, err);
 }
-
-static int run_tell(struct actor_call *call, struct error *err)
-{
-    struct entry file;
-    const char *path = buffer_text(&call->request);
-    size_t skip = strlen(path) + 1;
-    AUTO_FD int fd =
-        open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 || skip > call->request.length || entry_stat(fd, "", ENTRY_CACHED, &file) < 0 ||
-        !S_ISREG(file.mode) || io_write(fd, path + skip, call->request.length - skip) < 0)
-        return error_sys(err, "cannot append to %s", path);
-    return 0;
-}
-
-const struct actor_op shepherd_op_tell = {"tell", run_tell};
 
 static void add_line(struct buffer *out, const char *prefix, const char *text)
 {
@@ -170,25 +148,24 @@ static void add_line(struct buffer *out, const char *prefix, const char *text)
 /* The job's error file is where its owner will look, even when the job is over. */
 static void tell_owner(struct actor *actor, const struct job *job, bool of_error)
 {
-    AUTO_ACTOR_CALL call = ACTOR_CALL_INIT;
     AUTO_STRINGS warnings = {0};
+    AUTO_BUFFER file = {0};
     AUTO_BUFFER seen = {0};
+    AUTO_BUFFER lines = {0};
     struct error ignored;
     int64_t first = job->staging_warnings;
-    if (file_read(job->dir, JOB_FILE_STDERR, LIMIT_PATH_BYTES, &call.request, &ignored) < 0 &&
+    if (file_read(job->dir, JOB_FILE_STDERR, LIMIT_PATH_BYTES, &file, &ignored) < 0 &&
         job->error_file)
-        buffer_add_text(&call.request, job->error_file);
-    if (call.request.length == 0 || job_read_warnings(job, &warnings, &ignored) < 0)
+        buffer_add_text(&file, job->error_file);
+    if (file.length == 0 || job_read_warnings(job, &warnings, &ignored) < 0)
         return;
     if (file_read(job->dir, JOB_FLAG_TOLD, 32, &seen, &ignored) == 0)
         text_to_number(buffer_text(&seen), INT32_MAX, &first);
-    buffer_add(&call.request, "", 1);
-    size_t header = call.request.length;
     for (size_t i = (size_t)first; i < warnings.count; i++)
-        add_line(&call.request, "millrace: warning: ", warnings.items[i]);
+        add_line(&lines, "millrace: warning: ", warnings.items[i]);
     if (of_error && job->error)
-        add_line(&call.request, "millrace: error, will be tried again: ", job->error);
-    if (call.request.length > header && actor_call(actor, &shepherd_op_tell, &call, &ignored) == 0)
+        add_line(&lines, "millrace: error, will be tried again: ", job->error);
+    if (lines.length > 0 && logs_append(actor, file.data, &lines, false, &ignored) == 0)
         job_mark_told(job, warnings.count);
 }
 
@@ -196,13 +173,16 @@ static int follow(const struct shepherd *shepherd, struct job *job, struct error
 {
     AUTO(actor) actor = start_actor(shepherd, job, err);
     struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads, NULL};
-    AUTO(syncs) syncs = actor ? syncs_start(&finish, job, err) : NULL;
-    if (!syncs)
+    AUTO(syncs) syncs = actor && !job->is_relayed ? syncs_start(&finish, job, err) : NULL;
+    AUTO(relay) relay = actor && job->is_relayed ? relay_start(shepherd->cache, job, err) : NULL;
+    if (!syncs && !relay)
         return -1;
     for (int polls = 1; !is_over(job); polls++) {
         clock_sleep_ms(2 * POLL_MS);
         if (polls % 25 == 0)
             tell_owner(actor, job, false);
+        if (relay)
+            relay_tend(relay);
     }
     return 0;
 }
@@ -251,13 +231,15 @@ int shepherd_tend(const struct shepherd *shepherd, const char *key, struct error
     AUTO(job) job = job_open(shepherd->cache, key, JOB_OWN, err);
     if (!job)
         return err->code == EWOULDBLOCK || err->code == ENOENT ? 0 : -1;
-    if (job_predates_boot(job)) {
+    if (has_crashed(job) || file_exists(job->dir, JOB_FLAG_LATE)) {
         job->is_abandoned = true;
         return finish(shepherd, job, err);
     }
     if (job->state == JOB_STAGING && stage(shepherd, job, err) < 0)
         return -1;
-    if (!is_over(job) && syncs_wanted(job) && follow(shepherd, job, err) < 0)
+    if (job->purpose == JOB_PREFETCHES)
+        return finish(shepherd, job, err);
+    if (!is_over(job) && needs_following(job) && follow(shepherd, job, err) < 0)
         return -1;
     return is_over(job) ? finish(shepherd, job, err) : 0;
 }

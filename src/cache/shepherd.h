@@ -21,7 +21,7 @@ int shepherd_summon(const struct shepherd *shepherd, const struct job *job, int 
 
 /* Keeps a shepherd on the job until it has reached `goal`, `may_wait` (if given) says no, or the
  * time is up. Returns 1 if it has. A job that is gone has reached every goal. */
-enum goal { GOAL_LISTED, GOAL_STAGED, GOAL_WRITTEN_BACK };
+enum goal { GOAL_LISTED, GOAL_STAGED, GOAL_WRITTEN_BACK, GOAL_TRIED /* to be written back */ };
 struct wait {
     enum goal goal;
     int64_t timeout_ms;
@@ -32,6 +32,3 @@ struct wait {
 
 int shepherd_await(const struct shepherd *shepherd, const char *key, const struct wait *wait,
                    struct error *err);
-
-/* Appends the request's lines to a file, as the user. */
-extern const struct actor_op shepherd_op_tell;

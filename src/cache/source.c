@@ -113,9 +113,31 @@ const struct actor_op source_op_check = {"check", run_check};
 int source_may_read(const struct source *source, const struct entry *listed, struct error *err)
 {
     AUTO_ACTOR_CALL call = ACTOR_CALL_INIT;
-    if (call_with_entry(source, &source_op_check, listed, &call, err) == 0)
+    if (source->root < 0 || call_with_entry(source, &source_op_check, listed, &call, err) == 0)
         return 1;
     return source_denied(err) ? 0 : -1;
+}
+
+static int run_stat(struct actor_call *call, struct error *err)
+{
+    struct entry entry = ENTRY_NONE;
+    AUTO_FD int dir = dir_open(call->fds[0], "");
+    if (dir < 0 || entry_stat(dir, "", ENTRY_FRESH, &entry) < 0)
+        return error_sys(err, "cannot open it");
+    entry_encode(&entry, &call->reply);
+    return 0;
+}
+
+const struct actor_op source_op_stat = {"stat", run_stat};
+
+int source_stat_root(struct actor *actor, int root, struct entry *entry, struct error *err)
+{
+    AUTO_ACTOR_CALL call = {.fds = {root}, .fd_count = 1, .reply_fd = -1};
+    if (actor_call(actor, &source_op_stat, &call, err) < 0 ||
+        entry_decode(call.reply.data, call.reply.length, entry, err) < 0)
+        return -1;
+    entry->path = entry->target = "";
+    return 0;
 }
 
 bool source_denied(const struct error *err)

@@ -6,7 +6,7 @@
 
 struct source {
     struct actor *actor;
-    int root;
+    int root;              /* -1 where a gateway has listed it, and vouches for the user's rights */
     bool lists_attributes; /* see struct survey */
 };
 
@@ -36,8 +36,12 @@ int source_open(const struct source *source, const struct entry *listed, struct 
  * EAGAIN if the file there is no longer the listed version. */
 int source_may_read(const struct source *source, const struct entry *listed, struct error *err);
 
+/* What the file server says of the directory `root` now. Fails unless the user may list it. */
+int source_stat_root(struct actor *actor, int root, struct entry *entry, struct error *err);
+
 bool source_denied(const struct error *err);
 
 extern const struct actor_op source_op_locate;
 extern const struct actor_op source_op_open;
 extern const struct actor_op source_op_check;
+extern const struct actor_op source_op_stat;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cache/dataset.h"
+#include "cache/skeleton.h"
 
 /* How often a source that loses files under our hands is listed again. */
 enum { LISTING_ATTEMPTS = 3 };
@@ -16,22 +17,27 @@ void stage_give_up(struct job *job, struct job_path *path, const char *reason)
 {
     struct error ignored;
     path->placement = PLACED_SHARED;
+    bool is_remote = job->is_relayed || job->purpose == JOB_RELAYS;
     if (!path->request.strict)
-        job_warn(job, "%s stays on the shared file system: %s", path->request.path, reason);
+        job_warn(job, "%s %s: %s", path->request.path,
+                 is_remote ? "is missing on this node, which has no shared mount"
+                           : "stays on the shared file system",
+                 reason);
     else if (!job->failure)
         job->failure = text_format(&ignored, "%s cannot be staged, and --strict is set: %s",
                                    path->request.path, reason);
 }
 
-static void give_up_on_error(const struct stage *stage, struct job *job, struct job_path *path,
-                             struct error *err)
+void stage_give_up_on_error(const struct stage *stage, struct job *job, struct job_path *path,
+                            struct error *err)
 {
-    if (stage->mover->cancelled && job->stage_timeout_ms > 0 &&
-        clock_wall_ms() >= job->created_at + job->stage_timeout_ms)
+    if (stage->mover->cancelled && job_is_late(job))
         error_set(err, ETIMEDOUT, "staging took longer than the site's limit of %s",
                   units_duration(job->stage_timeout_ms).text);
     else if (stage->mover->cancelled)
-        error_set(err, ECANCELED, "the job ended while it was being staged");
+        error_set(err, ECANCELED,
+                  job->purpose == JOB_PREFETCHES ? "the plan has changed"
+                                                 : "the job ended while it was being staged");
     stage_give_up(job, path, err->text);
 }
 
@@ -76,6 +82,8 @@ static int screen(const struct stage *stage, const struct job *job, const struct
         return error_set(err, EINVAL, "it overlaps the cache, %s", stage->cache->path);
     if (job->is_slurm && is_system_path(survey->root))
         return error_set(err, EPERM, "it belongs to the operating system");
+    if (job->purpose == JOB_RELAYS && !skeleton_top(stage->cache->config, survey->root))
+        return error_set(err, EPERM, "it is not below the paths that the site's gateway serves");
     if (path->request.mode == STAGE_RW && job->node_count > 1)
         return error_set(err, EINVAL, STAGE_RW_ON_SEVERAL_NODES);
     if (path->request.mode == STAGE_OUT && !is_whole_directory(path))
@@ -123,6 +131,16 @@ static int find_hollows(const struct stage *stage, const struct job *job,
     return 0;
 }
 
+static int list_as_cached(const struct stage *stage, const struct job *job, struct job_path *path,
+                          int listing, struct error *err)
+{
+    if (!path->request.assume_unchanged || path->request.mode != STAGE_RO || path->survey.digest ||
+        !stage->can_mount || !is_whole_directory(path) || path->survey.hollow.count > 0)
+        return 0;
+    return dataset_assume_unchanged(stage->cache, stage->actor, &path->survey,
+                                    job->node_count > 1 ? listing : -1, err);
+}
+
 static int list(const struct stage *stage, const struct job *job, size_t i, struct error *err)
 {
     struct job_path *path = &job->paths[i];
@@ -132,9 +150,15 @@ static int list(const struct stage *stage, const struct job *job, size_t i, stru
     AUTO_FD int listing = io_create(job->dir, draft.name, 0600);
     if (listing < 0)
         return error_sys(err, "cannot write to the cache");
-    if (find_hollows(stage, job, path, &path->survey.hollow, err) < 0 ||
-        survey_list(stage->actor, &path->survey, stage->mover->threads, listing, err) < 0)
+    if (find_hollows(stage, job, path, &path->survey.hollow, err) < 0)
         return -1;
+    int is_cached = list_as_cached(stage, job, path, listing, err);
+    if (is_cached < 0 || (!is_cached && survey_list(stage->actor, &path->survey,
+                                                    stage->mover->threads, listing, err) < 0))
+        return -1;
+    /* Only the job's other nodes would need that listing. */
+    if (is_cached && job->node_count == 1)
+        return 0;
     if (io_rename(job->dir, draft.name, job->dir, job_part("listing", i).name, 0) < 0)
         return error_sys(err, "cannot write to the cache");
     return 0;
@@ -158,7 +182,7 @@ static int screen_output(const struct stage *stage, const struct job *job, struc
         return error_set(err, EACCES,
                          "it has files that you may change in directories that you may not, so "
                          "they could not be written back");
-    if (path->request.mode == STAGE_OUT && survey->mounts > 0)
+    if (job_path_is_overlay(job, path) && survey->mounts > 0)
         return error_set(err, EXDEV, "another file system is mounted inside it");
     if (path->request.mode == STAGE_OUT && geteuid() != 0 && survey->foreign > 0)
         return error_set(err, EOVERFLOW,
@@ -177,11 +201,12 @@ static int screen_output(const struct stage *stage, const struct job *job, struc
     return 0;
 }
 
-static enum tree_kind kind_for(const struct stage *stage, const struct job_path *path)
+static enum tree_kind kind_for(const struct stage *stage, const struct job *job,
+                               const struct job_path *path)
 {
     if (path->request.mode == STAGE_RO)
         return stage->can_mount ? TREE_SEALED : TREE_UNWRITABLE;
-    return path->request.mode == STAGE_RW ? TREE_WORKING : TREE_UPPER;
+    return job_path_is_overlay(job, path) ? TREE_UPPER : TREE_WORKING;
 }
 
 static void warn_of_gaps(const struct job *job, const struct job_path *path,
@@ -204,16 +229,13 @@ static int copy_in(const struct stage *stage, struct job *job, size_t i, struct 
     if (screen_output(stage, job, path, err) < 0)
         return -1;
     AUTO_FD int listing = openat(job->dir, job_part("listing", i).name, O_RDONLY | O_CLOEXEC);
-    if (listing < 0)
+    if (listing < 0 && (errno != ENOENT || !path->request.assume_unchanged))
         return error_sys(err, "cannot open its listing");
     struct dataset_order order = {
-        job->key, kind_for(stage, path), &path->survey, listing, stage->actor, stage->mover, 0, 0};
+        job, path, kind_for(stage, job, path), listing, stage->actor, stage->mover, NULL};
     AUTO(tree) tree = dataset_stage(stage->cache, &order, err);
-    path->copied_files += order.fetched_files;
-    path->copied_bytes += order.fetched_bytes;
-    if (!tree || text_replace(&path->tree, tree->id, err) < 0)
+    if (!tree)
         return -1;
-    path->placement = PLACED_LOCAL;
     warn_of_gaps(job, path, tree);
     return 0;
 }
@@ -234,6 +256,10 @@ static int check(const struct stage *stage, struct job *job, size_t i, struct er
 static int survey(const struct stage *stage, struct job *job, size_t i, struct error *err)
 {
     struct job_path *path = &job->paths[i];
+    if (job->purpose == JOB_PREFETCHES && path->request.mode == STAGE_OUT) {
+        path->placement = PLACED_SHARED;
+        return 0;
+    }
     if (screen_repeats(job, path, err) < 0) {
         /* Its data is local all the same, so this is no reason to fail or to uncover it. */
         job_warn(job, "%s: %s", path->request.path, err->text);
@@ -255,7 +281,7 @@ static void run_phase(const struct stage *stage, struct job *job, phase_function
         if (path->placement != PLACED_NOWHERE)
             continue;
         if (mover_check_cancelled(stage->mover, &err) < 0 || phase(stage, job, i, &err) < 0)
-            give_up_on_error(stage, job, path, &err);
+            stage_give_up_on_error(stage, job, path, &err);
         path->stage_ms += clock_steady_ms() - start;
     }
 }

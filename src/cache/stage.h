@@ -17,5 +17,8 @@ int stage_job(const struct stage *stage, struct job *job, struct error *err);
 /* Leaves one path on the shared file system after all. */
 void stage_give_up(struct job *job, struct job_path *path, const char *reason);
 
+void stage_give_up_on_error(const struct stage *stage, struct job *job, struct job_path *path,
+                            struct error *err);
+
 /* Takes the surveys that another of the job's nodes has made. The caller brings the listings. */
 int stage_adopt_surveys(struct job *job, const json_t *surveys, struct error *err);

@@ -22,6 +22,8 @@ static const struct field tree_fields[] = {
     FIELD(tree, uid, INT),
     FIELD(tree, files, INT),
     FIELD(tree, denied, INT),
+    FIELD(tree, has_hollows, BOOL),
+    FIELD(tree, data_bytes, INT),
     FIELD(tree, bytes, INT),
     FIELD(tree, charge, INT),
     FIELD(tree, created_at, INT),
@@ -32,6 +34,7 @@ void tree_free(struct tree *tree)
 {
     fields_free(tree_fields, tree);
     strings_free(&tree->pins);
+    strings_free(&tree->holds);
     close_fd(&tree->dir);
     free(tree->id);
     free(tree);
@@ -58,6 +61,11 @@ static int load_pins(struct tree *tree, int jobs, struct error *err)
         return -1;
     tree->used_at_ns = entry_time_ns(about.mtime);
     for (size_t i = 0; i < pins.count; i++) {
+        if (*pins.items[i] == '+') {
+            if (strings_add(&tree->holds, pins.items[i] + 1, err) < 0)
+                return -1;
+            continue;
+        }
         AUTO_FREE char *job = strndup(pins.items[i], strcspn(pins.items[i], "+"));
         bool is_void = job && faccessat(jobs, job, F_OK, 0) < 0 && errno == ENOENT;
         if (!is_void && strings_add(&tree->pins, pins.items[i], err) < 0)
@@ -124,6 +132,18 @@ void tree_unpin(const struct tree *tree, const char *pin)
     AUTO_FD int pins = dir_open(tree->dir, "pins");
     if (pins >= 0)
         io_unlink(pins, pin, 0);
+}
+
+int tree_hold(const struct tree *tree, const char *wish, const struct strings *current,
+              struct error *err)
+{
+    for (size_t i = 0; i < tree->holds.count; i++) {
+        AUTO_FREE char *old = text_format(err, "+%s", tree->holds.items[i]);
+        if (old && !strings_contain(current, tree->holds.items[i]))
+            tree_unpin(tree, old);
+    }
+    AUTO_FREE char *name = text_format(err, "+%s", wish);
+    return name ? tree_pin(tree, name, err) : -1;
 }
 
 int tree_open_part(const struct tree *tree, const char *part, struct error *err)

@@ -3,7 +3,8 @@
  *     tree.json     this record
  *     data/         the files
  *     state/index   which version of the source each file is (see index.h)
- *     pins/JOB      one for each job that uses the tree; void once that job's record is gone */
+ *     pins/JOB      one for each job that uses the tree; void once that job's record is gone
+ *     pins/+WISH    a hold, for each wish that it was prefetched for (see agenda.h) */
 #pragma once
 
 #include "base/cleanup.h"
@@ -34,6 +35,8 @@ struct tree {
     int64_t uid;           /* of the user it was built for */
     int64_t files;
     int64_t denied;
+    bool has_hollows; /* see struct survey */
+    int64_t data_bytes;
     int64_t bytes;  /* on disk */
     int64_t charge; /* the part of `bytes` that no other tree is charged for */
     int64_t created_at;
@@ -41,6 +44,7 @@ struct tree {
     /* As of when it was loaded. */
     int64_t used_at_ns;
     struct strings pins;
+    struct strings holds;
 };
 
 void tree_free(struct tree *tree);
@@ -55,6 +59,10 @@ int tree_save(const struct tree *tree, enum file_safety safety, struct error *er
 /* A pin's name is a job's key, which may be followed by '+' and a purpose. */
 int tree_pin(const struct tree *tree, const char *pin, struct error *err);
 void tree_unpin(const struct tree *tree, const char *pin);
+
+/* Adds a hold, and drops those that are not among `current`. */
+int tree_hold(const struct tree *tree, const char *wish, const struct strings *current,
+              struct error *err);
 
 /* Opens "data", "state" or "work". */
 int tree_open_part(const struct tree *tree, const char *part, struct error *err);

@@ -162,7 +162,7 @@ static int build_one(const struct cache *cache, const struct job *job, size_t i,
     /* No permissions: that is how entering tells a bare mount point from a view. */
     if (io_mkdir(job->dir, job_part("view", i).name, 0) < 0 && errno != EEXIST)
         return error_sys(err, "cannot write to the cache");
-    if (path->request.mode == STAGE_OUT)
+    if (job_path_is_overlay(job, path))
         return mount_overlay(cache, path, actor, view, err);
     return mount_copy(data, view, restrictions(path), err);
 }

@@ -131,17 +131,6 @@ static int follow(struct merge *merge, const struct writeback *order, int contro
     return index_commit(merge->index, err);
 }
 
-static int count_held(void *context, struct db_row *row, struct error *err)
-{
-    struct writeback *order = context;
-    struct entry local;
-    if (index_column_entry(row, 0, &local, err) < 0)
-        return -1;
-    order->files_held += S_ISREG(local.mode);
-    order->bytes_held += index_footprint(&local);
-    return 0;
-}
-
 static int write_back(struct writeback *order, struct actor_call *call, struct error *err)
 {
     AUTO_FD int lock = file_lock(call->fds[1], "lock", LOCK_EX, err);
@@ -164,7 +153,7 @@ static int write_back(struct writeback *order, struct actor_call *call, struct e
     bool follows = call->fd_count > 3;
     if (follows ? follow(&merge, order, call->fds[3], err) < 0
                 : run_pass(&merge, order, NULL, err) < 0 ||
-                      db_run(index, "bytes_held", NULL, count_held, order, err) < 0)
+                      index_measure(index, &order->files_held, &order->bytes_held, err) < 0)
         return -1;
     order->written = merge.written;
     order->bytes = merge.mover.bytes_moved;

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cache/held.h"
 #include "cmd/staging.h"
+#include "cmd/warm.h"
 
 static const char help[] =
     "Usage: millrace cache COMMAND\n"
@@ -16,11 +17,14 @@ static const char help[] =
     "  flush             write back now any output that ended jobs still have here\n"
     "  discard JOB       drop such output for good\n"
     "\n"
-    "warm takes --bandwidth RATE, --threads N and --quiet, as run does.\n";
+    "warm takes --bandwidth RATE, --threads N and --quiet, as run does. With\n"
+    "--nodes LIST, root warms those Slurm nodes instead, for itself or for --user NAME.\n";
 
 struct arguments {
     struct cli *cli;
     struct staging_options staging;
+    const char *nodes;
+    const char *user;
     bool as_json;
     bool is_all;
     char **operands;
@@ -139,6 +143,16 @@ static int warm(const struct arguments *arguments)
 {
     struct error err;
     int status;
+    const struct staging_options *staging = &arguments->staging;
+    if (arguments->nodes && staging->threads)
+        return cli_usage(arguments->cli,
+                         "with --nodes, each node's configuration sets the threads");
+    if (arguments->nodes)
+        return warm_remotely(arguments->cli,
+                             &(struct warm_options){arguments->nodes, arguments->user,
+                                                    staging->bandwidth, arguments->as_json,
+                                                    staging->is_quiet},
+                             arguments->operands);
     AUTO(job) job = run_new_job(&err);
     if (!job)
         return cli_fail(&err, EXIT_FAILURE);
@@ -171,6 +185,8 @@ int cmd_cache(struct cli *cli)
                                             {"bandwidth", required_argument, NULL, 'b'},
                                             {"threads", required_argument, NULL, 't'},
                                             {"quiet", no_argument, NULL, 'q'},
+                                            {"nodes", required_argument, NULL, 'n'},
+                                            {"user", required_argument, NULL, 'u'},
                                             CLI_HELP,
                                             {0}};
     struct arguments arguments = {.cli = cli};
@@ -182,11 +198,15 @@ int cmd_cache(struct cli *cli)
             arguments.staging.threads = cli_count(cli, "--threads", optarg, LIMIT_THREADS);
         arguments.staging.is_quiet = arguments.staging.is_quiet || option == 'q';
         arguments.as_json = arguments.as_json || option == 'j';
+        arguments.nodes = option == 'n' ? optarg : arguments.nodes;
+        arguments.user = option == 'u' ? optarg : arguments.user;
         arguments.is_all = arguments.is_all || option == 'a';
     }
     const char *verb = optind < cli->argc ? cli->argv[optind] : "";
     arguments.operands = cli->argv + optind + 1;
     int count = arguments.count = cli->argc - optind - 1;
+    if (arguments.nodes ? strcmp(verb, "warm") != 0 : arguments.user != NULL)
+        return cli_usage(cli, "only warm takes --nodes, and --user needs that");
     if (strcmp(verb, "list") == 0)
         return count == 0 ? on_cache(&arguments, list) : cli_usage(cli, "list takes no arguments");
     if (strcmp(verb, "warm") == 0)

@@ -63,7 +63,8 @@ static json_t *ask_cache(const struct config *config, const char *id, int64_t li
         return NULL;
     for (size_t i = json_array_size(reports); i-- > 0 && json_array_size(jobs) < (size_t)limit;) {
         json_t *report = json_array_get(reports, i);
-        if (!id || strcmp(json_text_at(report, "id"), id) == 0)
+        bool is_prefetch = strcmp(json_text_at(report, "purpose"), "prefetch") == 0;
+        if (id ? strcmp(json_text_at(report, "id"), id) == 0 : !is_prefetch)
             json_array_insert_new(jobs, 0, as_job(report));
     }
     json_t *reply = id && json_array_size(jobs) == 0 ? NULL : json_pack("{sO}", "jobs", jobs);
@@ -128,6 +129,8 @@ static void print_path(const json_t *path)
            (long long)json_int_at(path, "copied_files"),
            units_size(json_int_at(path, "copied_bytes")).text,
            units_duration(json_int_at(path, "stage_ms")).text);
+    if (json_int_at(path, "peer_files") > 0)
+        printf(", %lld of them from other nodes", (long long)json_int_at(path, "peer_files"));
     if (json_is_true(json_object_get(path, "written_back")))
         printf("; wrote back %lld (%s), removed %lld, conflicts %lld",
                (long long)json_int_at(path, "written_files"),
@@ -144,13 +147,28 @@ static void print_paths(const json_t *holder)
         print_path(json_array_get(paths, i));
 }
 
+static void print_prefetch(const json_t *prefetch)
+{
+    const json_t *nodes = json_object_get(prefetch, "nodes");
+    if (json_int_at(prefetch, "start_at") > 0)
+        printf("  planned to start at %s\n", units_moment(json_int_at(prefetch, "start_at")).text);
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        cli_print_bytes("  prefetch to ", json_object_get(json_array_get(nodes, i), "name"), ": ");
+        puts(json_text_at(json_array_get(nodes, i), "state"));
+    }
+}
+
 static void print_detail(const json_t *job)
 {
     const json_t *nodes = json_object_get(job, "nodes");
+    const char *purpose = json_text_at(json_array_get(nodes, 0), "purpose");
+    if (*purpose && strcmp(purpose, "run") != 0)
+        printf("%s for ", purpose);
     printf("job %s of %s, run %lld: %s\n", json_text_at(job, "id"), json_text_at(job, "user"),
            (long long)json_int_at(job, "restarts") + 1, json_text_at(job, "state"));
     if (json_array_size(nodes) == 0)
         print_paths(job);
+    print_prefetch(json_object_get(job, "prefetch"));
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
         cli_print_bytes("  on ", json_object_get(node, "name"), ": ");

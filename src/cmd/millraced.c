@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "api/routes.h"
@@ -23,7 +24,7 @@ static const char help[] =
     "  --check            only check the configuration\n"
     "  -V, --version      print the version\n";
 
-enum { EXIT_USAGE = 2, WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, MOST_CHORES = 3 };
+enum { EXIT_USAGE = 2, WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, MOST_CHORES = 4 };
 
 /* Work that is repeated on a thread of its own, so that one that hangs holds up no other. */
 struct chore {
@@ -110,6 +111,11 @@ static void catch_up(void *manager)
     manager_catch_up(manager);
 }
 
+static void plan(void *planner)
+{
+    planner_work(planner);
+}
+
 static void tend_jobs(void *shepherd)
 {
     node_tend_jobs(shepherd);
@@ -128,7 +134,9 @@ static int start_manager(struct daemon *daemon, struct error *err)
     if (serve(daemon, options, err) < 0)
         return -1;
     options.socket = config->manager.socket;
+    int64_t plan_ms = MAX(MIN(config->planner.interval, TEND_MS), WAKE_MS);
     if (serve(daemon, options, err) < 0 ||
+        add_chore(daemon, plan, daemon->manager->planner, plan_ms, err) < 0 ||
         add_chore(daemon, wake_scheduler, daemon->manager, WAKE_MS, err) < 0)
         return -1;
     return add_chore(daemon, catch_up, daemon->manager, CATCH_UP_MS, err);
@@ -150,7 +158,7 @@ static int start_node(struct daemon *daemon, struct error *err)
     if (!(daemon->cache = cache_open(config, err)))
         return -1;
     gethostname(host, sizeof(host) - 1);
-    daemon->own_name = dispatch_audience(host);
+    daemon->own_name = client_audience(host);
     daemon->shepherd = (struct shepherd){config, daemon->cache, daemon->worker};
     struct server_options options = {.address = config->node.listen,
                                      .port = (int)config->node.port,

@@ -18,6 +18,7 @@ static const char help[] =
     "  --out PATH         the shared files, with changes kept locally and written back\n"
     "  --script JOB       take paths from the #PCC lines of JOB; without COMMAND, also run it\n"
     "  --sync-every TIME  write back closed files this often, such as 10m\n"
+    "  --assume-unchanged use cached copies of read-only directories without checking them\n"
     "  --strict           fail rather than leave a path on the shared file system\n"
     "  --bandwidth RATE   stage at most RATE bytes a second, such as 200M\n"
     "  --threads N        use N threads, not what suits the file systems\n"
@@ -28,6 +29,7 @@ struct arguments {
     const char *script;
     int64_t sync_every_ms;
     bool is_strict;
+    bool assumes_unchanged;
 };
 
 static int add_script(struct job *job, const char *file, struct error *err)
@@ -64,6 +66,9 @@ static int take_option(const struct cli *cli, int option, struct arguments *argu
     case 'S':
         arguments->is_strict = true;
         return 0;
+    case 'u':
+        arguments->assumes_unchanged = true;
+        return 0;
     case 's':
         arguments->script = optarg;
         return add_script(job, optarg, err);
@@ -91,6 +96,8 @@ static int apply_to_all(const struct arguments *arguments, struct job *job, stru
                 return error_set(err, EINVAL, "%s is given in two modes; choose one",
                                  request->path);
         request->strict = request->strict || arguments->is_strict;
+        if (request->mode == STAGE_RO && arguments->assumes_unchanged)
+            request->assume_unchanged = true;
         if (request->mode != STAGE_RO && arguments->sync_every_ms > 0)
             request->sync_every_ms = arguments->sync_every_ms;
         writes = writes || request->mode != STAGE_RO;
@@ -123,6 +130,7 @@ int cmd_run(struct cli *cli)
                                             {"script", required_argument, NULL, 's'},
                                             {"sync-every", required_argument, NULL, 'e'},
                                             {"strict", no_argument, NULL, 'S'},
+                                            {"assume-unchanged", no_argument, NULL, 'u'},
                                             {"bandwidth", required_argument, NULL, 'b'},
                                             {"threads", required_argument, NULL, 't'},
                                             {"quiet", no_argument, NULL, 'q'},

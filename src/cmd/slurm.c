@@ -1,21 +1,26 @@
 #include <string.h>
+#include <syslog.h>
 
 #include "cmd/cli.h"
 #include "cmd/script.h"
 #include "slurm/explain.h"
 #include "slurm/hooks.h"
 #include "slurm/install.h"
+#include "slurm/overview.h"
 #include "slurm/query.h"
+#include "slurm/suspend.h"
 
 static const char help[] =
-    "Usage: millrace slurm install [--dir DIR]\n"
-    "Writes the Lua shims, burst_buffer.conf and a line of plugstack.conf beside slurm.conf, "
-    "keeping\n"
-    "what the site has there, and prints the lines for slurm.conf.\n"
+    "Usage: millrace slurm COMMAND\n"
     "\n"
-    "  --dir DIR  where slurm.conf is, if not at $SLURM_CONF or in /etc/slurm\n"
+    "  install [--dir DIR]  write the shims beside slurm.conf, which is in DIR, at $SLURM_CONF or\n"
+    "                       in /etc/slurm, and print the lines that it needs\n"
+    "  status [--json]      count jobs and prefetches by state, as `scontrol show bbstat` does\n"
+    "  suspend NODES        run the site's suspend_program for each node, once it holds no output\n"
     "\n"
     "The shims themselves run `millrace slurm hook` and `millrace slurm submitted`.\n";
+
+enum { STATUS_MS = 20000 };
 
 static int install(const struct config *config, const char *dir)
 {
@@ -56,29 +61,87 @@ static int submitted(const char *file, bool is_elsewhere)
     return EXIT_SUCCESS;
 }
 
+static int status(const struct config *config, bool as_json)
+{
+    AUTO_BUFFER text = {0};
+    struct endpoint endpoint;
+    struct error err;
+    struct client_request request = {"GET", "/v1/status", NULL, STATUS_MS};
+    json_auto_t *totals = client_init(&err) < 0 || hooks_find_manager(config, &endpoint, &err) < 0
+                              ? NULL
+                              : client_call(&endpoint, &request, &err);
+    if (!totals) {
+        error_wrap(&err, "the manager does not answer, so new jobs are not staged");
+        return cli_fail(&err, EXIT_FAILURE);
+    }
+    overview_describe(totals, &text);
+    if (as_json)
+        cli_print_json(totals);
+    else
+        printf("%sFor your own jobs, run: millrace jobs\n", buffer_text(&text));
+    return EXIT_SUCCESS;
+}
+
+static void to_syslog(void *unused, const char *text)
+{
+    syslog(LOG_DAEMON | LOG_WARNING, "%s", text);
+}
+
+/* Slurm kills its SuspendProgram after a while, so the wait goes on in a session of its own. */
+static int suspend(const struct config *config, const char *node_list)
+{
+    AUTO_RUN_RECORD nodes = {0};
+    struct error err;
+    query_init();
+    if (client_init(&err) < 0 || suspend_begin(config, node_list, &nodes, &err) < 0)
+        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+    int result = suspend_clear_nodes(config, &nodes, &err) < 0 ? cli_fail(&err, EXIT_FAILURE) : 0;
+    const struct reporter listeners[] = {{cli_warning_line, NULL}, {to_syslog, NULL}};
+    for (size_t i = 0; i < nodes.post_count * COUNT_OF(listeners); i++) {
+        const struct post *post = &nodes.posts[i / COUNT_OF(listeners)];
+        report(&listeners[i % COUNT_OF(listeners)], "%s stays on for now: %s", post->name,
+               post->problem ? post->problem : "it may hold output");
+    }
+    if (nodes.post_count > 0 && daemon(0, 0) < 0) {
+        error_sys(&err, "cannot go on in the background");
+        return cli_fail(&err, EXIT_FAILURE);
+    }
+    suspend_when_clear(config, &nodes, &listeners[1]);
+    return result;
+}
+
 int cmd_slurm(struct cli *cli)
 {
     static const struct option options[] = {{"dir", required_argument, NULL, 'd'},
                                             {"elsewhere", no_argument, NULL, 'e'},
+                                            {"json", no_argument, NULL, 'j'},
                                             CLI_HELP,
                                             {0}};
     const char *dir = NULL;
     bool is_elsewhere = false;
+    bool as_json = false;
     cli->help = help;
     for (int option; (option = cli_option(cli, ":h", options)) != -1;) {
         if (option == 'd')
             dir = optarg;
         is_elsewhere = is_elsewhere || option == 'e';
+        as_json = as_json || option == 'j';
     }
     char *const *words = cli->argv + optind;
     int count = cli->argc - optind;
     if (count == 2 && strcmp(words[0], "submitted") == 0)
         return submitted(words[1], is_elsewhere);
     bool is_install = count == 1 && strcmp(words[0], "install") == 0;
-    if (!is_install && (count != 4 || strcmp(words[0], "hook") != 0))
-        return cli_usage(cli, "slurm takes one command: install");
+    bool is_status = count == 1 && strcmp(words[0], "status") == 0;
+    bool is_suspend = count == 2 && strcmp(words[0], "suspend") == 0;
+    if (!is_install && !is_status && !is_suspend && (count != 4 || strcmp(words[0], "hook") != 0))
+        return cli_usage(cli, "slurm takes install, status, or suspend with a list of nodes");
     AUTO(config) config = cli_config(cli);
     if (!config)
         return EXIT_USAGE;
+    if (is_status)
+        return status(config, as_json);
+    if (is_suspend)
+        return suspend(config, words[1]);
     return is_install ? install(config, dir) : hook(config, words + 1);
 }

@@ -13,16 +13,17 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cache/logs.h"
 #include "cache/primer.h"
 #include "cache/writeback.h"
+#include "net/client.h"
 #include "slurm/task.h"
 
 static int act(void)
 {
     static const struct actor_op *const ops[] = {
-        &source_op_locate,  &source_op_open, &source_op_check,
-        &survey_op_resolve, &survey_op_list, &writeback_op,
-        &shepherd_op_tell,  &primer_op,      NULL};
+        &source_op_locate, &source_op_open, &source_op_check, &survey_op_resolve, &survey_op_list,
+        &writeback_op,     &logs_op_append, &source_op_stat,  &primer_op,         NULL};
     struct error err;
     if (actor_serve(STDIN_FILENO, ops, &err) < 0) {
         log_line("%s", err.text);
@@ -68,7 +69,9 @@ static int run(int argc, char **argv, struct error *err)
     pid_t pid = fork();
     if (pid != 0)
         return pid < 0 ? error_sys(err, "cannot start a process") : 0;
-    return shepherd_tend(&shepherd, argv[3], err) < 0 ? error_wrap(err, "job %s", argv[3]) : 0;
+    return client_init(err) < 0 || shepherd_tend(&shepherd, argv[3], err) < 0
+               ? error_wrap(err, "job %s", argv[3])
+               : 0;
 }
 
 int main(int argc, char **argv)

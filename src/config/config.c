@@ -12,7 +12,7 @@
 #include "base/user.h"
 #include "config/blocks.h"
 
-enum kind { TEXT, PATH, SIZE, DURATION, PORT, THREADS };
+enum kind { TEXT, PATH, PATHS, SIZE, DURATION, PORT, THREADS, SWITCH };
 
 struct setting {
     const char *block;
@@ -48,6 +48,17 @@ static const struct setting settings[] = {
     SETTING(slurm, epilog_wait, DURATION, "5m"),
     SETTING(slurm, manager_wait, DURATION, "30s"),
     SETTING(slurm, node_wait, DURATION, "2m"),
+    SETTING(slurm, suspend_program, PATH, NULL),
+    SETTING(planner, prefetch, SWITCH, "yes"),
+    SETTING(planner, interval, DURATION, "10s"),
+    SETTING(planner, horizon, DURATION, "10h"),
+    SETTING(planner, settle, DURATION, "45s"),
+    SETTING(planner, bandwidth, SIZE, NULL),
+    SETTING(planner, transfers, THREADS, "16"),
+    SETTING(planner, steer, SWITCH, "no"),
+    SETTING(gateway, host, TEXT, NULL),
+    SETTING(gateway, nodes, TEXT, NULL),
+    SETTING(gateway, paths, PATHS, NULL),
     SETTING(munge, socket, PATH, NULL),
 };
 
@@ -61,6 +72,7 @@ void config_free(struct config *config)
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (settings[i].kind == TEXT || settings[i].kind == PATH)
             free(*(char **)member(config, &settings[i]));
+    strings_free(&config->gateway.paths);
     free(config->file);
     free(config);
 }
@@ -70,6 +82,38 @@ static int set_number(const char *value, int64_t max, int64_t *number, struct er
     if (!text_to_number(value, max, number) || *number == 0)
         return error_set(err, EINVAL, "'%s' is not a number from 1 to %d", value, (int)max);
     return 0;
+}
+
+static int set_switch(const char *value, bool *is_on, struct error *err)
+{
+    const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *is_on = i % 2;
+            return 0;
+        }
+    }
+    return error_set(err, EINVAL, "'%s' is neither yes nor no", value);
+}
+
+static int set_paths(const char *value, struct strings *paths, struct error *err)
+{
+    for (const char *at = value;; at++) {
+        at += strspn(at, " \t");
+        size_t length = strcspn(at, ",");
+        while (length > 0 && isblank((unsigned char)at[length - 1]))
+            length--;
+        AUTO_FREE char *written = text_format(err, "%.*s", (int)length, at);
+        AUTO_FREE char *path = written ? path_absolute("/", written, err) : NULL;
+        if (!path)
+            return -1;
+        if (*written != '/' || !path[1] || !path_is_plain(path + 1))
+            return error_set(err, EINVAL, "'%s' is not an absolute path below /", written);
+        if (strings_add(paths, path, err) < 0)
+            return -1;
+        if (!(at = strchr(at, ',')))
+            return 0;
+    }
 }
 
 static int set(struct config *config, const struct setting *setting, const char *value,
@@ -85,6 +129,10 @@ static int set(struct config *config, const struct setting *setting, const char 
         return set_number(value, UINT16_MAX, slot, err);
     case THREADS:
         return set_number(value, LIMIT_THREADS, slot, err);
+    case SWITCH:
+        return set_switch(value, slot, err);
+    case PATHS:
+        return set_paths(value, slot, err);
     case PATH:
         if (*value != '/')
             return error_set(err, EINVAL, "'%s' is not an absolute path", value);
@@ -260,6 +308,10 @@ static int load(struct config *config, const char *file, struct error *err)
         return -1;
     if (config->file && read_settings(config, err) < 0)
         return -1;
+    int given = !!config->gateway.host + !!config->gateway.nodes + !!config->gateway.paths.count;
+    if (given != 0 && given != 3)
+        return error_set(err, EINVAL, "%s: block 'gateway' needs host, nodes and paths",
+                         config->file);
     return fill_places(config, home, err);
 }
 

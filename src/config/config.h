@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/buffer.h"
 #include "base/cleanup.h"
-#include "base/error.h"
 
 /* Durations are in milliseconds. Text is NULL only where a comment says what that means. */
 struct config {
@@ -37,7 +37,22 @@ struct config {
         int64_t epilog_wait;
         int64_t manager_wait;
         int64_t node_wait;
+        char *suspend_program; /* NULL: the site does not power nodes down */
     } slurm;
+    struct {
+        bool prefetch;
+        int64_t interval;
+        int64_t horizon;
+        int64_t settle;
+        int64_t bandwidth; /* 0: no limit */
+        int64_t transfers;
+        bool steer;
+    } planner;
+    struct {
+        char *host; /* NULL: there is no gateway, and the rest is empty */
+        char *nodes;
+        struct strings paths;
+    } gateway;
     struct {
         char *socket; /* NULL: MUNGE's default */
     } munge;

@@ -39,19 +39,31 @@ int mover_threads(const struct mover *mover, int a, int b)
 }
 
 /* Each piece books the next free stretch of time and waits for its end. */
-static int pace(struct mover *mover, size_t length, struct error *err)
+int mover_pace(struct mover *mover, size_t length, struct error *err)
 {
-    if (mover->bandwidth > 0) {
-        int64_t cost = (int64_t)length * NS_PER_SECOND / mover->bandwidth;
+    for (int64_t rate; (rate = mover->bandwidth) > 0;) {
+        int64_t cost = (int64_t)length * NS_PER_SECOND / rate;
         int64_t booked = mover->busy_until_ns;
         int64_t until;
         do
             until = MAX(booked, clock_steady_ns() - 20 * NS_PER_MS) + cost;
         while (!atomic_compare_exchange_weak(&mover->busy_until_ns, &booked, until));
-        for (int64_t left; (left = until - clock_steady_ns()) > 0 && !mover->cancelled;)
+        int64_t left;
+        while ((left = until - clock_steady_ns()) > 0 && !mover->cancelled &&
+               mover->bandwidth == rate)
             clock_sleep_ns(MIN(left, 50 * NS_PER_MS));
+        if (left <= 0 || mover->cancelled)
+            break;
     }
     return mover_check_cancelled(mover, err);
+}
+
+void mover_set_bandwidth(struct mover *mover, int64_t bandwidth)
+{
+    if (mover->bandwidth == bandwidth)
+        return;
+    mover->busy_until_ns = 0;
+    mover->bandwidth = bandwidth;
 }
 
 static int changed(struct error *err)
@@ -98,7 +110,7 @@ static int copy_through_memory(struct flow *flow, off_t at, off_t end, struct er
         return error_memory(err);
     for (; at < end; at += BUFFER_BYTES) {
         size_t length = (size_t)MIN(end - at, BUFFER_BYTES);
-        if (pace(flow->mover, length, err) < 0)
+        if (mover_pace(flow->mover, length, err) < 0)
             return -1;
         ssize_t got = io_read_at(transfer->from, bytes, length, at);
         if (got < 0)
@@ -250,7 +262,7 @@ int mover_compare(struct mover *mover, int a, int b, struct error *err)
 
     for (off_t at = 0; at < size;) {
         size_t length = (size_t)MIN(size - at, (off_t)room);
-        if (pace(mover, length, err) < 0)
+        if (mover_pace(mover, length, err) < 0)
             return -1;
         ssize_t got_a = io_read_at(a, bytes, length, at);
         ssize_t got_b = got_a < 0 ? -1 : io_read_at(b, bytes + room, length, at);

@@ -7,8 +7,8 @@
 
 /* Shared by all threads of one transfer. Set the first two members and zero the rest. */
 struct mover {
-    int64_t bandwidth; /* bytes a second; 0 is no limit */
-    int threads;       /* 0 chooses by the kind of file system */
+    _Atomic int64_t bandwidth; /* bytes a second; 0 is no limit */
+    int threads;               /* 0 chooses by the kind of file system */
 
     atomic_bool cancelled;       /* set it from any thread to stop with ECANCELED */
     _Atomic int64_t files_found; /* for a progress display; the callers count these three */
@@ -39,6 +39,11 @@ int mover_copy(struct mover *mover, const struct transfer *transfer, struct erro
 
 /* Returns 1 if the two files hold the same bytes, 0 if not. */
 int mover_compare(struct mover *mover, int a, int b, struct error *err);
+
+/* Waits until `length` more bytes are within the bandwidth. Fails if it is cancelled. */
+int mover_pace(struct mover *mover, size_t length, struct error *err);
+/* Takes effect at once, also for the threads that are waiting. */
+void mover_set_bandwidth(struct mover *mover, int64_t bandwidth);
 
 int mover_check_cancelled(const struct mover *mover, struct error *err);
 /* `threads`, or else what suits the slower of two file systems. */

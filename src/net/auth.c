@@ -83,24 +83,30 @@ char *seal_sign(struct seal *seal, const char *munge_socket, struct error *err)
     return code == EMUNGE_SUCCESS ? text_format(err, AUTH_SCHEME "%s", credential) : NULL;
 }
 
-int claim_read(const char *header, const char *munge_socket, struct claim *claim, struct error *err)
+static int decode(const char *credential, const char *munge_socket, uid_t *uid, void *bytes,
+                  size_t expected, struct error *err)
 {
-    if (!header || !text_starts_with(header, AUTH_SCHEME))
-        return error_set(err, EACCES, "it has no MUNGE credential");
     AUTO_FREE void *payload = NULL;
     int length = 0;
     munge_ctx_t context = open_context(munge_socket);
-    munge_err_t code =
-        munge_decode(header + strlen(AUTH_SCHEME), context, &payload, &length, &claim->uid, NULL);
+    munge_err_t code = munge_decode(credential, context, &payload, &length, uid, NULL);
     if (code != EMUNGE_SUCCESS)
         error_set(err, EACCES, "MUNGE: %s", describe(context, code));
     munge_ctx_destroy(context);
     if (code != EMUNGE_SUCCESS)
         return -1;
-    if (length != sizeof(claim->digest))
+    if ((size_t)length != expected)
         return error_set(err, EACCES, "its credential was not made for millrace");
-    memcpy(claim->digest, payload, sizeof(claim->digest));
+    memcpy(bytes, payload, expected);
     return 0;
+}
+
+int claim_read(const char *header, const char *munge_socket, struct claim *claim, struct error *err)
+{
+    if (!header || !text_starts_with(header, AUTH_SCHEME))
+        return error_set(err, EACCES, "it has no MUNGE credential");
+    return decode(header + strlen(AUTH_SCHEME), munge_socket, &claim->uid, claim->digest,
+                  sizeof(claim->digest), err);
 }
 
 bool seal_matches(struct seal *seal, const struct claim *claim)
@@ -108,4 +114,28 @@ bool seal_matches(struct seal *seal, const struct claim *claim)
     unsigned char digest[sizeof(claim->digest)];
     return !seal->failed && EVP_DigestFinal_ex(seal->digest, digest, NULL) &&
            memcmp(digest, claim->digest, sizeof(digest)) == 0;
+}
+
+char *secret_wrap(const void *secret, size_t length, const char *munge_socket, struct error *err)
+{
+    char *credential = NULL;
+    munge_ctx_t context = open_context(munge_socket);
+    munge_err_t code =
+        context ? munge_ctx_set(context, MUNGE_OPT_UID_RESTRICTION, (uid_t)0) : EMUNGE_NO_MEMORY;
+    /* A site's default may be no cipher at all. */
+    if (code == EMUNGE_SUCCESS)
+        code = munge_ctx_set(context, MUNGE_OPT_CIPHER_TYPE, MUNGE_CIPHER_AES128);
+    if (code == EMUNGE_SUCCESS)
+        code = munge_encode(&credential, context, secret, (int)length);
+    if (code != EMUNGE_SUCCESS)
+        error_set(err, ECOMM, "MUNGE: %s", describe(context, code));
+    munge_ctx_destroy(context);
+    return credential;
+}
+
+int secret_unwrap(const char *wrapped, const char *munge_socket, void *secret, size_t length,
+                  struct error *err)
+{
+    uid_t sender;
+    return decode(wrapped, munge_socket, &sender, secret, length, err);
 }

@@ -39,3 +39,8 @@ struct claim {
 int claim_read(const char *header, const char *munge_socket, struct claim *claim,
                struct error *err);
 bool seal_matches(struct seal *seal, const struct claim *claim);
+
+/* Encrypts a secret so that only root, on a machine with the same MUNGE key, can read it, once. */
+char *secret_wrap(const void *secret, size_t length, const char *munge_socket, struct error *err);
+int secret_unwrap(const char *wrapped, const char *munge_socket, void *secret, size_t length,
+                  struct error *err);

@@ -17,6 +17,7 @@ struct exchange {
     struct buffer request;
     int sink; /* or -1 for `response` */
     struct buffer response;
+    const struct patience *patience;
     struct seal *seal;
     char *signature;
     char problem[CURL_ERROR_SIZE];
@@ -39,6 +40,20 @@ int client_init(struct error *err)
     return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK
                ? 0
                : error_set(err, EIO, "cannot start libcurl");
+}
+
+struct audience client_audience(const char *hostname)
+{
+    struct audience audience;
+    snprintf(audience.name, sizeof(audience.name), "%.*s", (int)strcspn(hostname, "."), hostname);
+    return audience;
+}
+
+static int loses_patience(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                          curl_off_t sent)
+{
+    const struct patience *patience = context;
+    return !patience->holds(patience->context);
 }
 
 static int status_of(const struct exchange *exchange)
@@ -150,6 +165,9 @@ static int prepare(struct exchange *exchange, const struct endpoint *endpoint,
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, exchange->patience ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, loses_patience);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, exchange->patience);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->problem);
     return 0;
 }
@@ -177,6 +195,8 @@ static int perform(struct exchange *exchange, const struct endpoint *endpoint,
     if (prepare(exchange, endpoint, request, err) < 0)
         return -1;
     CURLcode code = curl_easy_perform(exchange->curl);
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        return error_set(err, ECANCELED, "it has stopped answering");
     if (code != CURLE_OK) {
         long connected = 0;
         curl_easy_getinfo(exchange->curl, CURLINFO_REQUEST_SIZE, &connected);
@@ -193,7 +213,13 @@ static int perform(struct exchange *exchange, const struct endpoint *endpoint,
 json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
                     struct error *err)
 {
-    AUTO_EXCHANGE exchange = {.sink = -1};
+    return client_call_while(endpoint, request, NULL, err);
+}
+
+json_t *client_call_while(const struct endpoint *endpoint, const struct client_request *request,
+                          const struct patience *patience, struct error *err)
+{
+    AUTO_EXCHANGE exchange = {.sink = -1, .patience = patience};
     return perform(&exchange, endpoint, request, err) < 0 ? NULL
                                                           : json_parse(&exchange.response, err);
 }

@@ -14,6 +14,13 @@ struct endpoint {
     uid_t trusted; /* who, besides root and the caller, may answer */
 };
 
+/* A host name up to its first dot. It must outlive the endpoint that is made from it. */
+struct audience {
+    char name[256];
+};
+
+struct audience client_audience(const char *hostname);
+
 struct client_request {
     const char *method;
     const char *target;
@@ -28,6 +35,16 @@ int client_init(struct error *err);
  * server's text, if it was a refusal. */
 json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
                     struct error *err);
+
+/* Tells a call that waits whether there is still a point. */
+struct patience {
+    bool (*holds)(const void *context);
+    const void *context;
+};
+
+/* Like client_call(), but asks `patience` about once a second, and fails with ECANCELED. */
+json_t *client_call_while(const struct endpoint *endpoint, const struct client_request *request,
+                          const struct patience *patience, struct error *err);
 
 /* Whether the server may just be restarting. */
 bool client_may_retry(const struct error *err);

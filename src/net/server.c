@@ -1,6 +1,7 @@
 #include "net/server.h"
 
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "net/auth.h"
+#include "net/dial.h"
 #include "net/listen.h"
 
 #if MHD_VERSION < 0x00097002
@@ -38,17 +40,51 @@ const char *call_query(const struct call *call, const char *name)
     return MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+static int socket_of(const struct call *call)
+{
+    return MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 bool call_may_wait(const struct call *call)
 {
-    char byte;
-    int fd =
-        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    return !call->server->is_stopping && recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) != 0;
+    struct pollfd hang_up = {socket_of(call), POLLRDHUP, 0};
+    return !call->server->is_stopping && poll(&hang_up, 1, 0) <= 0;
+}
+
+static bool may_wait(const void *call)
+{
+    return call_may_wait(call);
+}
+
+struct patience call_patience(const struct call *call)
+{
+    return (struct patience){may_wait, call};
 }
 
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* The connection has this thread to itself, so the route can take its socket over. */
+struct line *call_upgrade(struct call *call, struct error *err)
+{
+    static const char accepted[] = DIAL_ACCEPTED "Switching Protocols\r\nConnection: Upgrade\r\n"
+                                                 "Upgrade: " DIAL_PROTOCOL "\r\n\r\n";
+    struct line_key key;
+    const char *wanted = header(call->connection, MHD_HTTP_HEADER_UPGRADE);
+    if (!wanted || strcmp(wanted, DIAL_PROTOCOL) != 0) {
+        error_set(err, EINVAL, "this route needs the header Upgrade: " DIAL_PROTOCOL);
+        return NULL;
+    }
+    if (secret_unwrap(json_text_at(call->body, "key"), call->server->options.munge_socket, &key,
+                      sizeof(key), err) < 0)
+        return NULL;
+    call->is_upgraded = true;
+    send(socket_of(call), accepted, strlen(accepted), MSG_NOSIGNAL);
+    struct line_options options = {true, json_is_true(json_object_get(call->body, "compress")),
+                                   &call->server->is_stopping};
+    return line_open(socket_of(call), &key, &options, err);
 }
 
 static int seal_file(struct seal *seal, int fd, uint64_t *size, struct error *err)
@@ -152,13 +188,15 @@ static int dispatch(struct call *call, const char *method, char *path, const str
     call->is_privileged = call->uid == 0 || call->uid == options->trusted || call->uid == geteuid();
     if (route->access == PRIVILEGED && !call->is_privileged)
         return error_set(err, EACCES, "only root and SlurmUser may do that, not uid %u", call->uid);
+    if (route->access == ROOT_ONLY && call->uid != 0)
+        return error_set(err, EACCES, "only a node's daemon may do that, not uid %u", call->uid);
     json_auto_t *parsed = body->length > 0 ? json_parse(body, err) : NULL;
     if (body->length > 0 && !parsed)
         return -1;
     call->body = parsed;
     if (route->handle(options->context, call, err) < 0)
         return -1;
-    return call->reply || call->reply_file >= 0 ? 0 : error_memory(err);
+    return call->reply || call->reply_file >= 0 || call->is_upgraded ? 0 : error_memory(err);
 }
 
 static int identify(const struct call *call, struct claim *claim, struct error *err)
@@ -169,9 +207,7 @@ static int identify(const struct call *call, struct claim *claim, struct error *
                           claim, err);
     struct ucred peer;
     socklen_t length = sizeof(peer);
-    int fd =
-        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0)
+    if (getsockopt(socket_of(call), SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0)
         return error_sys(err, "cannot tell who is calling");
     claim->uid = peer.uid;
     return 0;
@@ -248,9 +284,10 @@ static mhd_result answer(void *server, struct MHD_Connection *connection, const 
     }
     call.uid = arrival->claim.uid;
     AUTO_FREE char *path = text_format(&err, "%s", url);
-    if (!path || dispatch(&call, method, path, &arrival->body, &err) < 0)
-        return refuse(&call, status_for(err.code), &err);
-    return respond(&call, MHD_HTTP_OK);
+    int result = path ? dispatch(&call, method, path, &arrival->body, &err) : -1;
+    if (call.is_upgraded)
+        return MHD_NO;
+    return result < 0 ? refuse(&call, status_for(err.code), &err) : respond(&call, MHD_HTTP_OK);
 }
 
 /* Only this callback sees the target as it was sent, which is what the credential covers. */

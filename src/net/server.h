@@ -6,6 +6,8 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
+#include "net/client.h"
+#include "net/line.h"
 
 struct call {
     uid_t uid;
@@ -17,6 +19,7 @@ struct call {
     json_t *reply;
     int reply_file;
 
+    bool is_upgraded;
     struct MHD_Connection *connection;
     const struct server *server;
 };
@@ -26,8 +29,12 @@ const char *call_query(const struct call *call, const char *name);
 /* A route that waits must give up when this is false: the caller has gone, or the server is
  * stopping. */
 bool call_may_wait(const struct call *call);
+struct patience call_patience(const struct call *call);
 
-enum route_access { ANY_USER, PRIVILEGED };
+/* Accepts what dial() has asked for. The route then sets no reply, and closes the line. */
+struct line *call_upgrade(struct call *call, struct error *err);
+
+enum route_access { ANY_USER, PRIVILEGED, ROOT_ONLY };
 
 /* A route's error becomes the status: ENOENT 404, EACCES 403, EINVAL 400, and else 500. */
 struct route {

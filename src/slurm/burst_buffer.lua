@@ -80,8 +80,14 @@ function slurm_bb_job_teardown(job_id, script_file)
     return run("teardown", job_id, script_file)
 end
 
+-- Before Slurm 23.02 it is not told who is asking, so it gives only totals.
 function slurm_bb_get_status()
-    return slurm.SUCCESS, "Run `millrace jobs` to see the staging of your jobs.\n"
+    local start = load_function("millrace_run")
+    if not start then
+        return slurm.SUCCESS, "millrace: its module cannot be loaded; see slurmctld's log\n"
+    end
+    local _, output = start(installed.program, "-c", installed.config, "slurm", "status")
+    return slurm.SUCCESS, output
 end
 
 slurm_bb_pools = nothing_to_do

@@ -127,6 +127,7 @@ static const struct option {
     {"after", NULL, take_after, 0},
     {"recursive", "r", NULL, offsetof(struct request, recursive)},
     {"strict", NULL, NULL, offsetof(struct request, strict)},
+    {"assume-unchanged", "assume_unchanged", NULL, offsetof(struct request, assume_unchanged)},
 };
 
 static const struct option *find_option(char *word, char **value, struct error *err)
@@ -152,7 +153,8 @@ static const struct option *find_option(char *word, char **value, struct error *
                   nearest);
     else
         error_set(err, EINVAL,
-                  "%s is not an option; use --path, --mode, --recursive, --sync-every or --strict",
+                  "%s is not an option; use --path, --mode, --recursive, --sync-every, "
+                  "--assume-unchanged or --strict",
                   word_plain(word));
     return NULL;
 }
@@ -222,13 +224,16 @@ static int end_statement(struct parser *parser, struct error *err)
     if (read_options(parser, &statement, err) < 0)
         return -1;
     if (statement.paths.count == 0) {
-        if (statement.has_mode || request->recursive || request->sync_every_ms > 0)
+        if (statement.has_mode || request->recursive || request->assume_unchanged ||
+            request->sync_every_ms > 0)
             return error_set(err, EINVAL, "this line has no --path");
         parser->is_all_strict = parser->is_all_strict || request->strict;
         parser->empty_line = parser->empty_line ? parser->empty_line : parser->first_line;
     }
     if (request->mode == STAGE_RO && request->sync_every_ms > 0)
         return error_set(err, EINVAL, "--sync-every needs --mode=rw or --mode=out");
+    if (request->mode != STAGE_RO && request->assume_unchanged)
+        return error_set(err, EINVAL, "--assume-unchanged needs --mode=ro");
     /* Where rw is only lfsccm's default, a missing path is as likely a mistyped input. */
     request->create =
         request->mode != STAGE_RO && (statement.has_mode || request->sync_every_ms > 0);

@@ -4,22 +4,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cache/peer.h"
 
 enum { QUICK_MS = 5000, WAITING_MS = 40000, ORDER_MS = 10 * 60 * 1000 };
-
-struct audience dispatch_audience(const char *hostname)
-{
-    struct audience audience;
-    snprintf(audience.name, sizeof(audience.name), "%.*s", (int)strcspn(hostname, "."), hostname);
-    return audience;
-}
-
-struct endpoint dispatch_endpoint(const struct config *config, const char *address,
-                                  const struct audience *audience)
-{
-    return (struct endpoint){
-        NULL, address, (int)config->node.port, audience->name, config->munge.socket, 0};
-}
 
 bool dispatch_state_is(const struct post *post, enum job_state state)
 {
@@ -31,12 +18,32 @@ bool dispatch_is_writing(const struct post *post)
     return dispatch_state_is(post, JOB_WRITING_BACK) || dispatch_state_is(post, JOB_STUCK);
 }
 
+static json_t *exchange(const struct config *config, const struct post *post,
+                        const struct client_request *request, struct error *err)
+{
+    struct audience audience = client_audience(post->hostname);
+    struct endpoint endpoint = peer_endpoint(config, post->address, &audience);
+    return request->target ? client_call(&endpoint, request, err) : NULL;
+}
+
+int dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
+                    struct error *err)
+{
+    json_auto_t *reply = exchange(
+        config, post, &(struct client_request){"PUT", "/v1/node/agenda", agenda, QUICK_MS}, err);
+    return reply ? 0 : -1;
+}
+
+json_t *dispatch_output(const struct config *config, const struct post *post, struct error *err)
+{
+    return exchange(config, post,
+                    &(struct client_request){"GET", "/v1/node/output", NULL, QUICK_MS}, err);
+}
+
 static int call(const struct config *config, struct post *post,
                 const struct client_request *request, struct error *err)
 {
-    struct audience audience = dispatch_audience(post->hostname);
-    struct endpoint endpoint = dispatch_endpoint(config, post->address, &audience);
-    json_t *report = request->target ? client_call(&endpoint, request, err) : NULL;
+    json_t *report = exchange(config, post, request, err);
     free(TAKE(post->problem));
     if (!report) {
         post->is_open = post->is_open && err->code != ENOENT;
@@ -57,7 +64,15 @@ static int call(const struct config *config, struct post *post,
 int dispatch_order(const struct config *config, struct post *post, const json_t *order,
                    const struct post *lead, struct error *err)
 {
-    json_auto_t *body = json_pack("{sO}", "job", order);
+    json_t *own = json_copy((json_t *)order);
+    json_object_set_new(own, "is_relayed", json_boolean(post->is_relayed));
+    if (post->is_relayed) {
+        lead = NULL;
+    } else {
+        json_object_del(own, "logs");
+        json_object_del(own, "work_dir");
+    }
+    json_auto_t *body = json_pack("{so}", "job", own);
     if (!body || (lead && json_object_set_new(body, "lead",
                                               json_pack("{ssss}", "address", lead->address,
                                                         "hostname", lead->hostname)) < 0))

@@ -5,15 +5,6 @@
 #include "net/client.h"
 #include "slurm/ledger.h"
 
-/* A host name up to its first dot. It must outlive the endpoint that is made from it. */
-struct audience {
-    char name[256];
-};
-
-struct audience dispatch_audience(const char *hostname);
-struct endpoint dispatch_endpoint(const struct config *config, const char *address,
-                                  const struct audience *audience);
-
 /* `lead`, if not NULL, is a node that has the job's listings. */
 int dispatch_order(const struct config *config, struct post *post, const json_t *order,
                    const struct post *lead, struct error *err);
@@ -24,6 +15,11 @@ int dispatch_verdict(const struct config *config, struct post *post, const char 
                      const json_t *verdict, struct error *err);
 int dispatch_release(const struct config *config, struct post *post, const char *key,
                      struct error *err);
+
+/* These two leave the post alone. The second returns the `jobs` whose output the node holds. */
+int dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
+                    struct error *err);
+json_t *dispatch_output(const struct config *config, const struct post *post, struct error *err);
 
 /* Whether the post's last answer has this state. */
 bool dispatch_state_is(const struct post *post, enum job_state state);

@@ -1,6 +1,7 @@
 #include "slurm/hooks.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/pool.h"
@@ -10,8 +11,9 @@
 #include "slurm/followers.h"
 #include "slurm/order.h"
 #include "slurm/query.h"
+#include "slurm/site.h"
 
-enum { QUICK_MS = 10000, SETTLE_MS = 120000, STAGE_GRACE_MS = 60000 };
+enum { PULSE_MS = 2000, QUICK_MS = 10000, SETTLE_MS = 120000 };
 
 struct hook {
     const struct config *config;
@@ -35,6 +37,25 @@ int hooks_find_manager(const struct config *config, struct endpoint *endpoint, s
     return 0;
 }
 
+/* A manager that hangs still accepts connections, so a long call goes on only while it answers. */
+struct pulse {
+    const struct endpoint *endpoint;
+    int64_t wait_ms;
+    int64_t *due;
+};
+
+static bool is_alive(const void *context)
+{
+    const struct pulse *pulse = context;
+    struct error ignored;
+    if (clock_steady_ms() < *pulse->due)
+        return true;
+    struct client_request request = {"GET", "/v1/ping", NULL, MAX(pulse->wait_ms, PULSE_MS)};
+    json_auto_t *reply = client_call(pulse->endpoint, &request, &ignored);
+    *pulse->due = clock_steady_ms() + PULSE_MS;
+    return reply || ignored.code != ETIMEDOUT;
+}
+
 /* Tries again for up to `wait_ms` from the moment that the manager stops answering. */
 static json_t *call_manager(const struct hook *hook, const char *action, int64_t timeout_ms,
                             int64_t wait_ms, struct error *err)
@@ -42,19 +63,25 @@ static json_t *call_manager(const struct hook *hook, const char *action, int64_t
     AUTO_FREE char *target = text_format(err, "/v1/jobs/%s/%s", hook->id, action);
     struct client_request request = {"POST", target, hook->body, timeout_ms};
     int64_t give_up = 0;
+    int64_t end = timeout_ms ? clock_steady_ms() + timeout_ms : INT64_MAX;
     for (int64_t pause = 100; target; clock_back_off(&pause, 2000)) {
         struct endpoint endpoint;
         int64_t start = clock_steady_ms();
-        json_t *reply = hooks_find_manager(hook->config, &endpoint, err) < 0
-                            ? NULL
-                            : client_call(&endpoint, &request, err);
+        int64_t due = start + PULSE_MS;
+        struct pulse pulse = {&endpoint, timeout_ms ? MIN(wait_ms, (end - start) / 2) : wait_ms,
+                              &due};
+        request.timeout_ms = timeout_ms ? MAX(end - start, 1) : 0;
+        json_t *reply =
+            hooks_find_manager(hook->config, &endpoint, err) < 0
+                ? NULL
+                : client_call_while(&endpoint, &request, &(struct patience){is_alive, &pulse}, err);
         if (reply)
             return reply;
         if (!give_up || (err->code != ECONNREFUSED && clock_steady_ms() - start > QUICK_MS))
             give_up = clock_steady_ms() + wait_ms;
         /* EIO is the manager's own trouble, such as a slurmctld that is restarting. */
         bool may_pass = err->code == EIO || (client_may_retry(err) && err->code != ETIMEDOUT);
-        if (!may_pass || clock_steady_ms() >= give_up)
+        if (!may_pass || clock_steady_ms() + pause >= MIN(give_up, end))
             break;
     }
     error_wrap(err, "the manager");
@@ -81,8 +108,9 @@ static int pre_run(const struct hook *hook, struct error *err)
     const struct config *config = hook->config;
     if (hook->directives.count == 0)
         return 0;
-    return tell_manager(hook, "start", config->slurm.stage_timeout + STAGE_GRACE_MS,
-                        config->slurm.manager_wait, err);
+    struct site_limits limits = site_limits(config);
+    json_object_set_new(hook->body, "stage_timeout_ms", json_integer(limits.stage_ms));
+    return tell_manager(hook, "start", limits.hook_ms, config->slurm.manager_wait, err);
 }
 
 struct inquiry {

@@ -16,6 +16,7 @@ extern const char job_submit_lua[];
 #define HEADER \
     "-- Written by `millrace slurm install`, which replaces this file when it is run again.\n"
 #define SITE_SCRIPT "job_submit.site.lua"
+#define SUSPEND_WRAPPER "millrace-suspend"
 #define PLUGIN "spank_millrace.so"
 
 enum { TIMEOUT_MARGIN_SECONDS = 600 };
@@ -68,7 +69,8 @@ static int read_existing(const struct installer *installer, const char *name, st
 static int write_file(const struct installer *installer, const char *name,
                       const struct buffer *text, struct error *err)
 {
-    if (file_replace(installer->dir, name, text, 0644, FILE_DURABLE, err) < 0)
+    mode_t mode = text_starts_with(buffer_text(text), "#!") ? 0755 : 0644;
+    if (file_replace(installer->dir, name, text, mode, FILE_DURABLE, err) < 0)
         return -1;
     buffer_printf(installer->out, "# wrote %s/%s\n", installer->path, name);
     return 0;
@@ -123,6 +125,21 @@ static int write_burst_buffer_conf(const struct installer *installer, struct err
     return write_file(installer, "burst_buffer.conf", &text, err);
 }
 
+/* SuspendProgram takes no arguments of its own, so it needs a script. */
+static int write_suspend_wrapper(const struct installer *installer, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    const char *program = installer->own.items[PROGRAM];
+    const char *config = installer->config->file;
+    if (strchr(program, '\'') || strchr(config, '\''))
+        return error_set(err, EINVAL, SUSPEND_WRAPPER " cannot hold a path with a quote in it");
+    buffer_printf(&text,
+                  "#!/bin/sh\n# Written by `millrace slurm install`.\n"
+                  "exec '%s' -c '%s' slurm suspend \"$@\"\n",
+                  program, config);
+    return write_file(installer, SUSPEND_WRAPPER, &text, err);
+}
+
 static int write_plugstack(const struct installer *installer, struct error *err)
 {
     AUTO_BUFFER old = {0};
@@ -173,7 +190,8 @@ int install_shims(const struct config *config, const char *slurm_dir, struct buf
         write_plugstack(&installer, err) < 0 ||
         write_shim(&installer, "burst_buffer.lua", burst_buffer_lua, err) < 0 ||
         write_shim(&installer, "job_submit.lua", job_submit_lua, err) < 0 ||
-        write_burst_buffer_conf(&installer, err) < 0)
+        write_burst_buffer_conf(&installer, err) < 0 ||
+        (config->slurm.suspend_program && write_suspend_wrapper(&installer, err) < 0))
         return -1;
     if (lfsccm.count > 0)
         buffer_printf(out, "# only the %zu nodes in %s will stage data\n", lfsccm.count,
@@ -182,5 +200,7 @@ int install_shims(const struct config *config, const char *slurm_dir, struct buf
         out, "# Put these lines in slurm.conf, adding lua to any JobSubmitPlugins that you have,\n"
              "# then restart slurmctld and each slurmd:\n"
              "BurstBufferType=burst_buffer/lua\nJobSubmitPlugins=lua\n");
+    if (config->slurm.suspend_program)
+        buffer_printf(out, "SuspendProgram=%s/" SUSPEND_WRAPPER "\n", path);
     return buffer_check(out, err);
 }

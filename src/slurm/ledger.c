@@ -2,27 +2,30 @@
 
 #include "base/clock.h"
 #include "base/dir.h"
+#include "base/log.h"
 
 extern const char ledger_sql[];
 
 enum { LEDGER_FORMAT = 1 };
 
 static const struct field post_fields[] = {
-    FIELD(post, name, TEXT),
-    FIELD(post, address, TEXT),
-    FIELD(post, hostname, TEXT),
-    FIELD(post, problem, TEXT),
-    FIELD(post, is_open, BOOL),
-    FIELD(post, heard_at, INT),
-    {0},
+    FIELD(post, name, TEXT),       FIELD(post, address, TEXT),
+    FIELD(post, hostname, TEXT),   FIELD(post, problem, TEXT),
+    FIELD(post, is_relayed, BOOL), FIELD(post, is_open, BOOL),
+    FIELD(post, heard_at, INT),    {0},
 };
+
+void post_free(struct post *post)
+{
+    fields_free(post_fields, post);
+    json_decref(post->report);
+    *post = (struct post){0};
+}
 
 void run_record_free(struct run_record *run)
 {
-    for (size_t i = 0; i < run->post_count; i++) {
-        fields_free(post_fields, &run->posts[i]);
-        json_decref(run->posts[i].report);
-    }
+    for (size_t i = 0; i < run->post_count; i++)
+        post_free(&run->posts[i]);
     free(run->posts);
     json_decref(run->order);
     *run = (struct run_record){0};
@@ -89,6 +92,13 @@ int ledger_put_post(struct db *ledger, const char *key, const struct post *post,
     return db_run(ledger, "put_post", row, NULL, NULL, err);
 }
 
+void ledger_update_post(struct db *ledger, const char *key, const struct post *post)
+{
+    struct error err;
+    if (ledger_put_post(ledger, key, post, false, &err) < 0)
+        log_line("cannot record the state of node %s: %s", post->name, err.text);
+}
+
 static json_t *first_column(struct db_row *row, struct error *err)
 {
     AUTO_BUFFER text = {0};
@@ -132,6 +142,17 @@ int ledger_find(struct db *ledger, const char *id, int64_t uid, int limit, struc
 int ledger_find_unfinished(struct db *ledger, struct strings *keys, struct error *err)
 {
     return db_run(ledger, "unfinished", NULL, db_take_strings, keys, err);
+}
+
+int ledger_find_open(struct db *ledger, const char *node, struct strings *keys, struct error *err)
+{
+    return db_run(ledger, "open_on", DB_ARGS(db_text(node ? node : "")), db_take_strings, keys,
+                  err);
+}
+
+int ledger_count_pending(struct db *ledger, int64_t *count, struct error *err)
+{
+    return db_run(ledger, "count_pending", NULL, db_take_int, count, err);
 }
 
 int ledger_expire(struct db *ledger, int64_t ended_before, struct error *err)

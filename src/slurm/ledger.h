@@ -11,10 +11,13 @@ struct post {
     char *address;
     char *hostname;
     char *problem;    /* why the node last could not be asked, or does not stage */
+    bool is_relayed;  /* the node has no shared mount */
     bool is_open;     /* the node may have a record of the run */
     int64_t heard_at; /* when it was last seen writing back */
     json_t *report;   /* its last answer, or NULL */
 };
+
+void post_free(struct post *post);
 
 struct run_record {
     json_t *order;
@@ -37,10 +40,16 @@ int ledger_end_run(struct db *ledger, const char *key, struct error *err);
 /* An older answer never reopens a post; `is_new_start` does. */
 int ledger_put_post(struct db *ledger, const char *key, const struct post *post, bool is_new_start,
                     struct error *err);
+/* The same for news of a post. A failure is only logged. */
+void ledger_update_post(struct db *ledger, const char *key, const struct post *post);
 int ledger_get_run(struct db *ledger, const char *key, struct run_record *run, struct error *err);
 
 /* Newest first. `id` may be NULL, and `uid` -1, for any. */
 int ledger_find(struct db *ledger, const char *id, int64_t uid, int limit, struct strings *keys,
                 struct error *err);
 int ledger_find_unfinished(struct db *ledger, struct strings *keys, struct error *err);
+/* The runs that the node, or with NULL any node, may still have a record of. */
+int ledger_find_open(struct db *ledger, const char *node, struct strings *keys, struct error *err);
+/* How many runs have no nodes yet. */
+int ledger_count_pending(struct db *ledger, int64_t *count, struct error *err);
 int ledger_expire(struct db *ledger, int64_t ended_before, struct error *err);

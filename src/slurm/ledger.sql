@@ -1,7 +1,7 @@
 -- name: open
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
+PRAGMA synchronous = NORMAL;
 PRAGMA foreign_keys = ON;
 -- One row for each run of a job: a requeue makes another.
 CREATE TABLE IF NOT EXISTS runs (
@@ -45,6 +45,11 @@ SELECT key FROM runs WHERE uid = ?2 ORDER BY number DESC LIMIT ?3;
 SELECT key FROM runs ORDER BY number DESC LIMIT ?3;
 -- name: unfinished
 SELECT key FROM runs WHERE ended_at = 0 UNION SELECT key FROM posts WHERE is_open;
+-- name: open_on
+SELECT DISTINCT key FROM posts WHERE is_open AND (?1 = x'' OR node = ?1);
+-- name: count_pending
+SELECT count(*) FROM runs
+WHERE ended_at = 0 AND NOT EXISTS (SELECT 1 FROM posts WHERE posts.key = runs.key);
 -- name: expire
 DELETE FROM runs WHERE ended_at BETWEEN 1 AND ?
 AND NOT EXISTS (SELECT 1 FROM posts WHERE posts.key = runs.key AND is_open);

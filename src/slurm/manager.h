@@ -2,9 +2,24 @@
  * Every call can be repeated, and is safe between threads. */
 #pragma once
 
-#include "slurm/ledger.h"
+#include <pthread.h>
 
-struct manager;
+#include "net/client.h"
+#include "slurm/planner.h"
+
+struct manager {
+    const struct config *config;
+    struct db *ledger;
+    struct site site;
+    struct holdings *holdings;
+    struct planner *planner;
+    _Atomic int64_t starts; /* since the manager's own */
+    _Atomic int64_t hits;
+
+    pthread_mutex_t lock;
+    char *id_to_wake;
+    int64_t wake_at;
+};
 
 /* Checks the files that manager_open() would read. */
 int manager_check(const struct config *config, struct error *err);
@@ -12,12 +27,6 @@ int manager_check(const struct config *config, struct error *err);
 struct manager *manager_open(const struct config *config, struct error *err);
 void manager_close(struct manager *manager);
 DEFINE_AUTO(manager, manager_close)
-
-/* Tells a call that waits whether there is still a point. */
-struct patience {
-    bool (*holds)(const void *context);
-    const void *context;
-};
 
 /* The job may start. `request` is from order_request(). */
 int manager_queue(struct manager *manager, const char *id, const json_t *request,
@@ -29,10 +38,6 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
 int manager_settle(struct manager *manager, const char *id, struct error *err);
 /* Slurm has torn the job's burst buffer down. */
 int manager_release(struct manager *manager, const char *id, struct error *err);
-
-/* Reports, oldest first. `id` may be NULL, and `uid` -1, for any. */
-json_t *manager_report(struct manager *manager, const char *id, int64_t uid, int limit,
-                       struct error *err);
 
 /* To be called often: wakes the scheduler if a job has just become ready. */
 void manager_wake_scheduler(struct manager *manager);

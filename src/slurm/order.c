@@ -2,8 +2,11 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <xxhash.h>
 
+#include "base/path.h"
 #include "base/text.h"
+#include "base/token.h"
 #include "base/user.h"
 #include "slurm/query.h"
 
@@ -23,14 +26,15 @@ enum {
     COMPONENT,
     NAME,
     WORK_DIR,
+    OUTPUT_FILE,
     ERROR_FILE,
     BURST_BUFFER
 };
 
 static const char *const columns[] = {
-    "JobID",        "Cluster",   "SubmitTime", "RestartCnt", "State",       "UserID",
-    "GroupID",      "BatchFlag", "NumNodes",   "NodeList",   "ArrayJobID",  "ArrayTaskID",
-    "HetJobOffset", "Name",      "WorkDir",    "StdErr",     "BurstBuffer", NULL};
+    "JobID",     "Cluster",  "SubmitTime", "RestartCnt",  "State",       "UserID",       "GroupID",
+    "BatchFlag", "NumNodes", "NodeList",   "ArrayJobID",  "ArrayTaskID", "HetJobOffset", "Name",
+    "WorkDir",   "StdOut",   "StdErr",     "BurstBuffer", NULL};
 
 void order_free(struct order *order)
 {
@@ -109,6 +113,33 @@ static int add_path(struct job *job, const json_t *written, const struct symbols
     return expanded ? job_add_path(job, &request, err) : -1;
 }
 
+/* For an array's task, squeue shows a default name that slurmd does not use. */
+static int add_log(struct job *job, const char *name, char *const *row,
+                   const struct symbols *symbols, struct error *err)
+{
+    bool is_complete;
+    AUTO_FREE char *usual = text_format(err, "%s/slurm-%s.out", row[WORK_DIR], row[ID]);
+    if (!usual)
+        return -1;
+    if (!*name || strcmp(name, usual) == 0)
+        name = isdigit((unsigned char)*row[ARRAY_TASK]) ? "slurm-%A_%a.out" : "slurm-%j.out";
+    AUTO_FREE char *file = directives_expand(name, symbols, &is_complete, err);
+    return !file || (!strings_contain(&job->logs, file) && strings_add(&job->logs, file, err) < 0)
+               ? -1
+               : 0;
+}
+
+/* What only a node with no shared mount needs to know. */
+static int describe_files(struct job *job, char *const *row, const struct symbols *symbols,
+                          struct error *err)
+{
+    if (job->is_batch &&
+        (add_log(job, row[OUTPUT_FILE], row, symbols, err) < 0 ||
+         (*row[ERROR_FILE] && add_log(job, row[ERROR_FILE], row, symbols, err) < 0)))
+        return -1;
+    return text_replace(&job->work_dir, row[WORK_DIR], err);
+}
+
 int order_make(const struct config *config, const char *id, const json_t *request,
                struct order *order, struct error *err)
 {
@@ -127,11 +158,58 @@ int order_make(const struct config *config, const char *id, const json_t *reques
     if (order->job->is_batch &&
         !(order->job->error_file = directives_expand(row[ERROR_FILE], &symbols, &is_complete, err)))
         return -1;
+    if (config->gateway.host && describe_files(order->job, row, &symbols, err) < 0)
+        return -1;
     const json_t *paths = json_object_get(request, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++)
         if (add_path(order->job, json_array_get(paths, i), &symbols, err) < 0)
             return -1;
     return 0;
+}
+
+static bool lies_in_another(const struct job *job, const struct request *request)
+{
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct request *other = &job->paths[i].request;
+        const char *below =
+            other->mode == STAGE_OUT ? NULL : path_below(other->path, request->path);
+        if (below && *below)
+            return true;
+    }
+    return false;
+}
+
+json_t *order_for_prefetch(const json_t *order)
+{
+    struct error ignored;
+    AUTO_BUFFER identity = {0};
+    AUTO(job) job = job_from_order(order, &ignored);
+    AUTO(job) ahead = job ? job_new(&ignored) : NULL;
+    if (!ahead || text_replace(&ahead->id, job->id, &ignored) < 0)
+        return NULL;
+    buffer_printf(&identity, "%lld:%lld", (long long)job->uid, (long long)job->gid);
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct request *asked = &job->paths[i].request;
+        struct request request = {.path = asked->path,
+                                  .recursive = asked->recursive,
+                                  .assume_unchanged = asked->assume_unchanged};
+        bool is_copied =
+            asked->mode == STAGE_RO || (asked->mode == STAGE_RW && job->node_count == 1);
+        /* One that is not copied still decides what is left out of a path that holds it. */
+        if (!is_copied && !lies_in_another(job, asked))
+            continue;
+        request.mode = is_copied ? asked->mode : STAGE_OUT;
+        fields_append(&identity, job_request_fields, &request);
+        if (job_add_path(ahead, &request, &ignored) < 0)
+            return NULL;
+    }
+    ahead->purpose = JOB_PREFETCHES;
+    ahead->uid = job->uid;
+    ahead->gid = job->gid;
+    struct token wish = token_from(XXH3_64bits(buffer_text(&identity), identity.length));
+    return ahead->path_count == 0 || text_replace(&ahead->wish, wish.text, &ignored) < 0
+               ? NULL
+               : job_to_order(ahead);
 }
 
 static bool is_live(char *const *row)

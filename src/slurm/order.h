@@ -24,6 +24,10 @@ json_t *order_request(const struct directives *directives);
 int order_make(const struct config *config, const char *id, const json_t *request,
                struct order *order, struct error *err);
 
+/* What can be staged ahead of `order`, as an order without a key that names its wish. NULL if
+ * nothing can. */
+json_t *order_for_prefetch(const json_t *order);
+
 /* Whether Slurm still has this very run of the job pending or on its nodes. */
 int order_is_live(const struct config *config, const char *id, const char *key, struct error *err);
 /* The keys of all such runs, sorted. */

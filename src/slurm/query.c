@@ -101,10 +101,17 @@ int query_jobs(const struct config *config, const char *filter, const char *cons
                      err);
 }
 
+int query_waiting_jobs(const struct config *config, const char *const columns[],
+                       struct table *table, struct error *err)
+{
+    return run_table(config, "squeue", (const char *[]){"--states=PENDING,CONFIGURING", "--local"},
+                     columns, table, err);
+}
+
 int query_nodes(const struct config *config, const char *hostlist, struct table *table,
                 struct error *err)
 {
-    static const char *const columns[] = {"NodeList", "NodeAddr", "NodeHost", NULL};
+    static const char *const columns[] = {"NodeList", "NodeAddr", "NodeHost", "StateCompact", NULL};
     AUTO_FREE char *filter = text_format(err, "--nodes=%s", hostlist);
     return filter ? run_table(config, "sinfo",
                               (const char *[]){"--Node", *hostlist ? filter : "--local"}, columns,

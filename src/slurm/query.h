@@ -30,6 +30,10 @@ char *const *table_row(const struct table *table, size_t row);
 int query_jobs(const struct config *config, const char *filter, const char *const columns[],
                struct table *table, struct error *err);
 
+/* The same for all jobs that are pending, or have nodes but have not started. */
+int query_waiting_jobs(const struct config *config, const char *const columns[],
+                       struct table *table, struct error *err);
+
 /* The row of job `id` itself, though an array's id, or a heterogeneous job's, selects its other
  * members too. The first column must be JobID. Fails with ENOENT if Slurm does not know it. */
 char *const *query_job(const struct config *config, const char *id, const char *const columns[],
@@ -43,7 +47,7 @@ const char *query_exact_id(char *const *row);
 int query_update_job(const struct config *config, const char *id, const char *setting,
                      struct error *err);
 
-enum { NODE_NAME, NODE_ADDRESS, NODE_HOSTNAME, NODE_COLUMNS };
+enum { NODE_NAME, NODE_ADDRESS, NODE_HOSTNAME, NODE_STATE, NODE_COLUMNS };
 
 /* Those columns for each node of a host list, or if that is empty of the cluster. A node in several
  * partitions has several rows. */

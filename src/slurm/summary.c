@@ -30,7 +30,7 @@ static json_t *post_report(const struct post *post)
 {
     json_auto_t *report =
         post->report ? json_copy(post->report) : json_pack("{s[]s[]}", "paths", "warnings");
-    const char *const repeated[] = {"key", "id", "uid", "gid", "restarts", "node_count"};
+    const char *const repeated[] = {"key", "id", "uid", "gid", "restarts", "node_count", "purpose"};
     for (size_t i = 0; i < COUNT_OF(repeated); i++)
         json_object_del(report, repeated[i]);
     if (json_object_set_new(report, "name", json_bytes(post->name)) < 0 ||

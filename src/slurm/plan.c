@@ -1,0 +1,378 @@
+#include "slurm/plan.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "slurm/hostlist.h"
+
+enum {
+    REFRESH_MS = 3600 * 1000,
+    FIRST_RETRY_MS = 30000,
+    FIRST_CALL_BACK_MS = 2000, /* for a node that does not answer, and may be starting */
+    MOST_DOUBLINGS = 6,
+    MOST_CALL_BACK_DOUBLINGS = 4,
+    MOST_SETTLES = 4,
+};
+
+static const char *const state_names[] = {"waiting", "copying", "ready", "failed"};
+
+struct plan_job {
+    char *id;
+    json_t *order;
+    struct token wish;
+    int64_t seen_at;
+    int64_t start;
+    bool has_started;
+
+    char *node_list;
+    struct plan_node **nodes;
+    size_t node_count;
+    int moves;
+    int64_t steady_at;
+};
+
+static void free_job(void *item)
+{
+    struct plan_job *job = item;
+    json_decref(job->order);
+    free(job->id);
+    free(job->node_list);
+    free(job->nodes);
+    free(job);
+}
+
+static void free_node(void *item)
+{
+    struct plan_node *node = item;
+    json_decref(node->transfer);
+    post_free(&node->post);
+    free(node->name);
+    free(node);
+}
+
+void plan_free(struct plan *plan)
+{
+    map_clear(&plan->jobs, free_job);
+    map_clear(&plan->nodes, free_node);
+}
+
+int plan_add(struct plan *plan, const json_t *order, int64_t now, struct error *err)
+{
+    const char *id = json_text_at(order, "id");
+    json_auto_t *ahead = order_for_prefetch(order);
+    struct plan_job *job = map_find(&plan->jobs, id);
+    if (job) {
+        map_remove(&plan->jobs, job);
+        free_job(job);
+    }
+    if (!ahead)
+        return 0;
+    if (!(job = calloc(1, sizeof(*job))))
+        return error_memory(err);
+    snprintf(job->wish.text, sizeof(job->wish.text), "%s", json_text_at(ahead, "wish"));
+    job->order = TAKE(ahead);
+    job->seen_at = now;
+    if (text_replace(&job->id, id, err) == 0 && map_add(&plan->jobs, job, err) == 0)
+        return 0;
+    free_job(job);
+    return -1;
+}
+
+void plan_mark_started(struct plan *plan, const char *id)
+{
+    struct plan_job *job = map_find(&plan->jobs, id);
+    if (job)
+        job->has_started = true;
+}
+
+static struct plan_node *find_node(struct plan *plan, const char *name, struct error *err)
+{
+    struct plan_node *node = map_find(&plan->nodes, name);
+    if (node)
+        return node;
+    if (!(node = calloc(1, sizeof(*node))))
+        error_memory(err);
+    else if (text_replace(&node->name, name, err) < 0 || map_add(&plan->nodes, node, err) < 0)
+        free_node(TAKE(node));
+    return node;
+}
+
+static int move_job(struct plan *plan, struct plan_job *job, const char *node_list, int64_t now,
+                    struct error *err)
+{
+    AUTO_STRINGS names = {0};
+    if (hostlist_expand(node_list, &names, err) < 0)
+        return -1;
+    AUTO_FREE struct plan_node **nodes = calloc(names.count + 1, sizeof(struct plan_node *));
+    if (!nodes)
+        return error_memory(err);
+    for (size_t i = 0; i < names.count; i++)
+        if (!(nodes[i] = find_node(plan, names.items[i], err)))
+            return -1;
+    /* The first plan and the first move are followed at once. */
+    job->steady_at = now + MIN(job->moves, MOST_SETTLES) * plan->config->planner.settle;
+    job->moves += job->node_list != NULL;
+    free(job->nodes);
+    job->nodes = TAKE(nodes);
+    job->node_count = names.count;
+    return text_replace(&job->node_list, node_list, err);
+}
+
+int plan_observe(struct plan *plan, const struct sighting *sighting, int64_t now, struct error *err)
+{
+    struct plan_job *job = map_find(&plan->jobs, sighting->id);
+    if (!job)
+        return 0;
+    job->seen_at = now;
+    job->start = sighting->start ? sighting->start : job->start;
+    bool has_moved = *sighting->node_list &&
+                     (!job->node_list || strcmp(job->node_list, sighting->node_list) != 0);
+    if (has_moved && move_job(plan, job, sighting->node_list, now, err) < 0)
+        return -1;
+    if (sighting->is_certain)
+        job->steady_at = 0;
+    return 0;
+}
+
+int plan_sweep(struct plan *plan, int64_t since, struct error *err)
+{
+    size_t count = plan->jobs.count;
+    AUTO_FREE void **jobs = map_items(&plan->jobs, err);
+    for (size_t i = 0; jobs && i < count; i++) {
+        struct plan_job *job = jobs[i];
+        if (job->seen_at < since) {
+            map_remove(&plan->jobs, job);
+            free_job(job);
+        }
+    }
+    return jobs ? 0 : -1;
+}
+
+/* One without a start time comes last. Among equals, the older id goes first. */
+static int compare_jobs(const struct plan_job *a, const struct plan_job *b)
+{
+    int64_t first = a->start ? a->start : INT64_MAX;
+    int64_t second = b->start ? b->start : INT64_MAX;
+    return first != second ? (first > second) - (first < second) : strverscmp(a->id, b->id);
+}
+
+static int compare_job_items(const void *a, const void *b)
+{
+    return compare_jobs(*(struct plan_job *const *)a, *(struct plan_job *const *)b);
+}
+
+static size_t find_slot(const struct plan_slot *slots, size_t count, const char *wish)
+{
+    size_t i = 0;
+    while (i < count && strcmp(slots[i].wish.text, wish) != 0)
+        i++;
+    return i;
+}
+
+static void book(struct plan_job *job, struct plan_node *node, int64_t now)
+{
+    if (node->next_count == PLAN_DEPTH ||
+        find_slot(node->next, node->next_count, job->wish.text) < node->next_count)
+        return;
+    size_t old = find_slot(node->slots, node->slot_count, job->wish.text);
+    struct plan_slot *slot = &node->next[node->next_count++];
+    *slot = old < node->slot_count ? node->slots[old] : (struct plan_slot){.wish = job->wish};
+    slot->planned_at = now;
+    slot->job = job;
+}
+
+static void renew_slots(const struct plan *plan, struct plan_node *node, int64_t now)
+{
+    struct plan_slot slots[COUNT_OF(node->slots)];
+    size_t count = node->next_count;
+    memcpy(slots, node->next, count * sizeof(*slots));
+    /* The one that is copying must stay, so it goes first. */
+    for (int copying = 1; copying >= 0; copying--) {
+        for (size_t i = 0; i < node->slot_count && count < COUNT_OF(slots); i++) {
+            const struct plan_slot *old = &node->slots[i];
+            bool is_recent = now - old->planned_at < plan->config->planner.settle;
+            if ((old->state == SLOT_COPYING) == copying && (copying || is_recent) &&
+                find_slot(slots, count, old->wish.text) == count) {
+                slots[count] = *old;
+                slots[count++].job = NULL;
+            }
+        }
+    }
+    memcpy(node->slots, slots, count * sizeof(*slots));
+    node->slot_count = count;
+    node->next_count = 0;
+}
+
+struct candidate {
+    struct plan_node *node;
+    struct plan_slot *slot;
+};
+
+static struct plan_slot *first_in_need(struct plan_node *node, int64_t now)
+{
+    for (size_t i = 0; i < node->slot_count && node->slots[i].job; i++) {
+        struct plan_slot *slot = &node->slots[i];
+        if (slot->state == SLOT_COPYING)
+            return slot;
+        if (slot->job->has_started)
+            break;
+        if (slot->due_at <= now && slot->job->steady_at <= now)
+            return slot;
+    }
+    return NULL;
+}
+
+/* A check of what has arrived gives way to everything that has not. */
+static int compare_candidates(const void *a, const void *b)
+{
+    const struct candidate *first = a;
+    const struct candidate *second = b;
+    int order = (first->slot->state == SLOT_READY) - (second->slot->state == SLOT_READY);
+    order = order ? order : compare_jobs(first->slot->job, second->slot->job);
+    order = order ? order
+                  : (second->slot->state == SLOT_COPYING) - (first->slot->state == SLOT_COPYING);
+    return order ? order : strverscmp(first->node->name, second->node->name);
+}
+
+static int start_transfer(struct plan *plan, const struct candidate *candidate, struct error *err)
+{
+    struct plan_node *node = candidate->node;
+    json_auto_t *order = json_copy(candidate->slot->job->order);
+    if (json_object_set_new(order, "key", json_sprintf("ahead-%s", token_random().text)) < 0)
+        return error_memory(err);
+    node->transfer = TAKE(order);
+    node->is_ordered = node->is_withdrawn = false;
+    node->unwanted_since = 0;
+    candidate->slot->state = SLOT_COPYING;
+    plan->transfers++;
+    return 0;
+}
+
+static int take_turns(struct plan *plan, void *const *nodes, int64_t now, struct error *err)
+{
+    size_t most = (size_t)plan->config->planner.transfers;
+    size_t count = 0;
+    AUTO_FREE struct candidate *candidates = calloc(plan->nodes.count + 1, sizeof(*candidates));
+    if (!candidates)
+        return error_memory(err);
+    for (size_t i = 0; i < plan->nodes.count; i++) {
+        struct plan_node *node = nodes[i];
+        candidates[count] = (struct candidate){node, first_in_need(node, now)};
+        count += candidates[count].slot != NULL;
+        if (node->transfer && !node->unwanted_since)
+            node->unwanted_since = now;
+    }
+    qsort(candidates, count, sizeof(*candidates), compare_candidates);
+    for (size_t i = 0; i < MIN(count, most); i++) {
+        if (candidates[i].slot->state == SLOT_COPYING)
+            candidates[i].node->unwanted_since = 0;
+        else if (!candidates[i].node->transfer && plan->transfers < most &&
+                 start_transfer(plan, &candidates[i], err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < plan->nodes.count; i++) {
+        struct plan_node *node = nodes[i];
+        if (node->transfer && node->unwanted_since &&
+            now - node->unwanted_since >= plan->config->planner.settle)
+            node->is_withdrawn = true;
+    }
+    return 0;
+}
+
+int plan_decide(struct plan *plan, int64_t now, struct error *err)
+{
+    AUTO_FREE void **jobs = map_items(&plan->jobs, err);
+    AUTO_FREE void **nodes = map_items(&plan->nodes, err);
+    if (!jobs || !nodes)
+        return -1;
+    qsort(jobs, plan->jobs.count, sizeof(void *), compare_job_items);
+    for (size_t i = 0; i < plan->jobs.count; i++) {
+        struct plan_job *job = jobs[i];
+        for (size_t j = 0; job->start <= now + plan->config->planner.horizon && j < job->node_count;
+             j++)
+            book(job, job->nodes[j], now);
+    }
+    for (size_t i = 0; i < plan->nodes.count; i++)
+        renew_slots(plan, nodes[i], now);
+    return take_turns(plan, nodes, now, err);
+}
+
+json_t *plan_news(const struct plan *plan, const struct plan_node *node, uint64_t *hash)
+{
+    const char *active =
+        node->transfer && !node->is_withdrawn ? json_text_at(node->transfer, "wish") : NULL;
+    int64_t limit = plan->config->planner.bandwidth;
+    int64_t share = active && limit ? MAX(limit / (int64_t)plan->transfers, 1) : 0;
+    bool has_data = false;
+    *hash = XXH3_64bits_withSeed(active, active ? strlen(active) : 0, (uint64_t)share);
+    for (size_t i = 0; i < node->slot_count; i++) {
+        const struct plan_slot *slot = &node->slots[i];
+        has_data = has_data || slot->state == SLOT_COPYING || slot->state == SLOT_READY;
+        *hash = XXH3_64bits_withSeed(slot->wish.text, strlen(slot->wish.text), *hash);
+    }
+    *hash = has_data ? *hash | 1 : 0;
+    if (*hash == node->told)
+        return NULL;
+    json_t *wishes = json_array();
+    for (size_t i = 0; has_data && i < node->slot_count; i++)
+        json_array_append_new(wishes, json_string(node->slots[i].wish.text));
+    return json_pack("{so ss? sI}", "wishes", wishes, "active", active, "bandwidth",
+                     (json_int_t)share);
+}
+
+void plan_end_transfer(struct plan *plan, struct plan_node *node, enum plan_outcome outcome,
+                       int64_t now)
+{
+    size_t i = find_slot(node->slots, node->slot_count, json_text_at(node->transfer, "wish"));
+    json_decref(TAKE(node->transfer));
+    plan->transfers--;
+    if (i == node->slot_count)
+        return;
+    struct plan_slot *slot = &node->slots[i];
+    if (outcome == PLAN_ARRIVED) {
+        *slot =
+            (struct plan_slot){slot->wish, SLOT_READY, 0, now + REFRESH_MS, slot->planned_at, NULL};
+    } else if (node->is_withdrawn) {
+        slot->state = SLOT_WAITING;
+    } else {
+        slot->state = SLOT_FAILED;
+        slot->due_at =
+            now + (outcome == PLAN_FAILED
+                       ? FIRST_RETRY_MS << MIN(slot->failures, MOST_DOUBLINGS)
+                       : FIRST_CALL_BACK_MS << MIN(slot->failures, MOST_CALL_BACK_DOUBLINGS));
+        slot->failures++;
+    }
+}
+
+json_t *plan_report(const struct plan *plan, const char *id)
+{
+    const struct plan_job *job = map_find(&plan->jobs, id);
+    json_t *nodes = job && job->node_count > 0 ? json_array() : NULL;
+    for (size_t i = 0; nodes && i < job->node_count; i++) {
+        const struct plan_node *node = job->nodes[i];
+        size_t slot = find_slot(node->slots, node->slot_count, job->wish.text);
+        enum slot_state state = slot < node->slot_count ? node->slots[slot].state : SLOT_WAITING;
+        json_array_append_new(nodes, json_pack("{so ss}", "name", json_bytes(node->name), "state",
+                                               state_names[state]));
+    }
+    return nodes ? json_pack("{sI so}", "start_at", (json_int_t)job->start, "nodes", nodes) : NULL;
+}
+
+json_t *plan_totals(const struct plan *plan)
+{
+    struct error ignored;
+    json_int_t counts[COUNT_OF(state_names)] = {0};
+    AUTO_FREE void **nodes = map_items(&plan->nodes, &ignored);
+    for (size_t i = 0; nodes && i < plan->nodes.count; i++) {
+        const struct plan_node *node = nodes[i];
+        for (size_t j = 0; j < node->slot_count; j++)
+            counts[node->slots[j].state] +=
+                node->slots[j].job || node->slots[j].state == SLOT_COPYING;
+    }
+    json_t *totals = json_pack("{sI}", "jobs", (json_int_t)plan->jobs.count);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_set_new(totals, state_names[i], json_integer(counts[i]));
+    return totals;
+}
