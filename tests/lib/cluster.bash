@@ -7,15 +7,21 @@
 #
 # cluster_start sets it up in the directory $CLUSTER from the programs in $MILLRACE_BUILD.
 # Settings that a caller may give first: CLUSTER_DELAY_US, CLUSTER_SLURM_CONF (more lines),
-# CLUSTER_CACHE_CONF and CLUSTER_MILLRACE_CONF (more settings in the blocks cache and slurm).
+# CLUSTER_CACHE_CONF and CLUSTER_MILLRACE_CONF (more settings in the blocks cache and slurm), and
+# CLUSTER_FEATURES (names from features.bash, with blanks between them).
 
 CLUSTER_LIB=$(realpath "${BASH_SOURCE[0]}")
 # shellcheck source=tests/lib/sandbox.bash
 source "${CLUSTER_LIB%/*}/sandbox.bash"
+# shellcheck source=tests/lib/features.bash
+source "${CLUSTER_LIB%/*}/features.bash"
 
 NODES=(n1 n2 n3)
 
-node_address() { echo "127.0.1.${1#n}"; }
+# Slurm gives a dynamic node the address that it calls from.
+node_address() { if [[ $1 == dynamic ]]; then echo 127.0.0.1; else echo "127.0.1.${1#n}"; fi; }
+
+has_feature() { [[ " ${CLUSTER_FEATURES:-} " == *" $1 "* ]]; }
 
 cluster_add_users() {
   local file
@@ -83,7 +89,8 @@ in_place() {
   nsenter --target "$(<"$CLUSTER/run/$1.pid")" --mount --uts --wd=/ "${@:2}"
 }
 
-# daemon_start NAME: munged, slurmctld, manager, slurmd-NODE or node-NODE. Only inside the sandbox.
+# daemon_start NAME [OPTION...]: munged, slurmctld, manager, slurmd-NODE or node-NODE. Only inside
+# the sandbox.
 daemon_start() {
   local name=$1 place=controller command
   case $name in
@@ -93,10 +100,13 @@ daemon_start() {
     ;;
   slurmctld) command=(slurmctld -D) ;;
   manager) command=(millraced manager) ;;
-  slurmd-*) place=${name#*-} command=(slurmd -D -N "${name#*-}") ;;
+  slurmd-*)
+    place=${name#*-} command=(slurmd -D -N "${name#*-}")
+    ! has_feature configless || command=(env -u SLURM_CONF "${command[@]}" --conf-server 127.0.0.1)
+    ;;
   node-*) place=${name#*-} command=(millraced --listen "$(node_address "${name#*-}")" node) ;;
   esac
-  setsid nsenter --target "$(<"$CLUSTER/run/$place.pid")" --mount --uts --wd=/ "${command[@]}" \
+  setsid nsenter --target "$(<"$CLUSTER/run/$place.pid")" --mount --uts --wd=/ "${command[@]}" "${@:2}" \
     >>"$CLUSTER/log/$name.out" 2>&1 </dev/null 3>&- &
   echo $! >"$CLUSTER/run/$name.pid"
   case $name in
@@ -127,26 +137,40 @@ node_hold() {
   mkdir -p "$CLUSTER/disks/$1"
   mount --bind "$CLUSTER/disks/$1" "$CLUSTER/local"
   slow_fs_mount "$CLUSTER/shared"
+  if has_feature configless; then
+    mount -t tmpfs -o mode=755 hidden "$CLUSTER/etc"
+    mkdir -p /run/slurm
+    mount -t tmpfs -o mode=755 own /run/slurm
+  fi
   # As systemd leaves them.
   mount --make-rshared /
   echo $$ >"$CLUSTER/run/$1.pid"
   exec sleep infinity
 }
 
+# node_boot NODE: makes the machine, with no daemon on it yet. Only inside the sandbox.
+node_boot() {
+  setsid unshare --mount --uts bash -c "source '$CLUSTER_LIB'; node_hold $1" \
+    >>"$CLUSTER/log/$1.out" 2>&1 </dev/null 3>&- &
+}
+
 all_nodes_idle() { [[ $(sinfo -h -t idle -o %D) == "${#NODES[@]}" ]]; }
 
 # The first process of the sandbox.
 cluster_init() {
-  local node
+  local node feature
   set -e
   sandbox_prepare
   hostname controller
   cluster_add_users
   cluster_write_config
+  for feature in ${CLUSTER_FEATURES:-}; do
+    "feature_$feature"
+  done
   echo 1 >"$CLUSTER/run/controller.pid"
   slow_fs_serve "$CLUSTER/brick" "${CLUSTER_DELAY_US:-0}"
   for node in "${NODES[@]}"; do
-    unshare --mount --uts bash -c "source '$CLUSTER_LIB'; node_hold $node" &
+    node_boot "$node"
   done
   for node in "${NODES[@]}"; do
     await 30 test -s "$CLUSTER/run/$node.pid"
@@ -172,17 +196,25 @@ cluster_init() {
   done
 }
 
+cluster_exec() {
+  local init=(bash -c "source '$CLUSTER_LIB'; cluster_init")
+  if has_feature cgroups; then
+    cgroups_enter || exit
+    init=(unshare --cgroup "${init[@]}")
+  fi
+  sandbox_exec "${init[@]}"
+}
+
 cluster_start() {
   export CLUSTER SLURM_CONF=$CLUSTER/etc/slurm.conf MILLRACE_HOME=$CLUSTER/millrace
-  export CLUSTER_DELAY_US CLUSTER_SLURM_CONF CLUSTER_CACHE_CONF CLUSTER_MILLRACE_CONF
+  export CLUSTER_DELAY_US CLUSTER_SLURM_CONF CLUSTER_CACHE_CONF CLUSTER_MILLRACE_CONF CLUSTER_FEATURES
   export PATH=$CLUSTER/bin:$PATH
   umask 022
   mkdir -p "$CLUSTER"/{bin,brick,dev,etc,local,log,millrace,munge,run,shared,state}
   chmod 755 "$CLUSTER"
   # The users may not be able to reach the build directory.
   install -m 755 "$MILLRACE_BUILD"/{millrace,millraced,millrace-worker,*.so} "$CLUSTER/bin"
-  (sandbox_exec bash -c "source '$CLUSTER_LIB'; cluster_init") \
-    >"$CLUSTER/log/init.out" 2>&1 </dev/null 3>&- &
+  cluster_exec >"$CLUSTER/log/init.out" 2>&1 </dev/null 3>&- &
   echo $! >"$CLUSTER/run/sandbox.pid"
   if ! await 90 test -e "$CLUSTER/run/ready"; then
     tail -n 15 "$CLUSTER"/log/*.out >&2
@@ -194,9 +226,11 @@ cluster_start() {
 cluster_stop() {
   local pid
   [[ -s $CLUSTER/run/sandbox.pid ]] || return 0
-  pid=$(pgrep -P "$(<"$CLUSTER/run/sandbox.pid")") || return 0
-  kill -KILL "$pid"
-  await 30 test ! -e "/proc/$pid"
+  if pid=$(pgrep -P "$(<"$CLUSTER/run/sandbox.pid")"); then
+    kill -KILL "$pid"
+    await 30 test ! -e "/proc/$pid" || return
+  fi
+  cgroups_remove
 }
 
 # inside COMMAND...: runs it as root on the controller.

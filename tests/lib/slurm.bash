@@ -7,8 +7,10 @@ source "${BASH_SOURCE[0]%/*}/cluster.bash"
 
 setup_file() {
   make_top
+  install -m 755 "$REPO/tests/lib/whence.bash" "$TOP/bin/whence"
   export CLUSTER=$TOP/cluster OBSTACLE
-  OBSTACLE=$(sandbox_obstacle)
+  # A suite may have found an obstacle of its own.
+  OBSTACLE=${SUITE_OBSTACLE:-$(sandbox_obstacle)}
   [[ -n $OBSTACLE ]] || cluster_start
 }
 
@@ -32,13 +34,13 @@ setup() {
 teardown() {
   [[ -z $OBSTACLE ]] || return 0
   [[ -n ${BATS_TEST_COMPLETED:-} ]] || {
-    inside sh -c "squeue -t all; tail -n 20 $W/*.out; millrace jobs --limit 3 --json"
+    inside sh -c "squeue -t all; tail -n 20 $W/*.out; millrace jobs --limit 3 --json | jq -c .jobs[]"
     tail -n 10 "$CLUSTER"/log/{manager,node-*}.out "$CLUSTER/state/slurmctld.log"
   } || true
   touch "$T/go"
   unconfigure
   control daemons_revive
-  inside scancel --full --partition all --hurry
+  inside sh -c 'for partition in $(sinfo -h -o %R); do scancel --full --partition "$partition" --hurry; done'
   await 30 queue_is_empty
   no_sanitizer_reports
 }
@@ -60,7 +62,7 @@ submit() {
 
 state() { inside squeue -h -t all -j "$1" -o %T | sort -u; }
 is_state() { [[ $(state "$1") == "$2" ]]; }
-has_ended() { [[ $(state "$1") =~ ^(COMPLETED|FAILED|CANCELLED)$ ]]; }
+has_ended() { [[ $(state "$1") =~ ^(COMPLETED|FAILED|CANCELLED|PREEMPTED)$ ]]; }
 
 # shared FILE: its content as the file server has it.
 shared() { cat "$CLUSTER/brick/${W##*/}/$1"; }
@@ -77,6 +79,16 @@ finish() {
 job() {
   submit "$@"
   finish "$JOB"
+}
+
+# make_input: the file data/file in $W, which a job reads with `whence data/file`.
+make_input() { alice 'mkdir data; echo input >data/file'; }
+
+# block, unblock [NODE]: makes write-back into $W/out fail, and lets it succeed.
+block() { inside chmod 555 "$W/out" && sleep 1.1; }
+unblock() {
+  inside chmod 755 "$W/out"
+  on "${1:-n1}" millrace cache flush
 }
 
 # report FILTER: applies jq to the latest run of $JOB.
