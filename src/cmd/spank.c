@@ -89,14 +89,12 @@ static int enter(spank_t spank, int argc, char **argv, int record)
     }
     struct number id = show(item(spank, S_JOB_ID));
     struct number uid = show(item(spank, S_JOB_UID));
-    struct number restarts = show(is_batch ? item(spank, S_SLURM_RESTART_COUNT) : -1);
     const char *flags = is_batch ? "b" : item(spank, S_TASK_GLOBAL_ID) == 0 ? "f" : "";
     const char *command[] = {argument(argc, argv, "worker="),
                              "enter",
                              argument(argc, argv, "config="),
                              id.text,
                              uid.text,
-                             restarts.text,
                              flags,
                              NULL};
     int status = process_run(command, 0, &task.messages, &task.messages, &err);

@@ -2,8 +2,8 @@
  *
  *     act                                    become a user, and work on their paths
  *     tend CONFIG KEY                        be a job's shepherd
- *     enter CONFIG ID UID RESTARTS FLAGS     bind a job's views; FLAGS has b (batch step), f (first
- * task) epilog CONFIG ID                       write a job back */
+ *     enter CONFIG ID UID FLAGS              bind a job's views; FLAGS: b batch step, f first task
+ *     epilog CONFIG ID                       write a job back */
 #include "cmd/worker.h"
 
 #include <signal.h>
@@ -39,8 +39,8 @@ static void print_warning(void *unused, const char *text)
 
 static int enter(const struct shepherd *shepherd, char **words)
 {
-    struct task task = {words[0], strtoll(words[1], NULL, 10), strtoll(words[2], NULL, 10),
-                        strchr(words[3], 'b'), strchr(words[3], 'f')};
+    struct task task = {words[0], strtoll(words[1], NULL, 10), strchr(words[2], 'b'),
+                        strchr(words[2], 'f')};
     struct error err;
     if (task_enter(shepherd, &task, &(struct reporter){print_warning, NULL}, &err) == 0)
         return WORKER_ENTERED;
@@ -59,7 +59,7 @@ static int run(int argc, char **argv, struct error *err)
     struct shepherd shepherd = {config, cache, self};
     if (!self)
         return -1;
-    if (strcmp(argv[1], "enter") == 0 && argc == 7)
+    if (strcmp(argv[1], "enter") == 0 && argc == 6)
         return enter(&shepherd, argv + 3);
     if (strcmp(argv[1], "epilog") == 0)
         return task_epilog(&shepherd, argv[3], err);

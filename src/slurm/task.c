@@ -26,11 +26,13 @@ static struct job *open_staged(const struct shepherd *shepherd, const char *id, 
     return open_current(shepherd->cache, id, err);
 }
 
+/* A requeued job keeps its id, and SPANK's restart count is always 0. But each run has one batch
+ * step, so a record that has had its own is of an earlier run whose epilog never came. */
 static bool is_record_of(const struct job *job, const struct task *task)
 {
-    return job->uid == task->uid && (task->restarts < 0 || task->restarts == job->restarts) &&
-           job->state == JOB_RUNNING && !job_predates_boot(job) &&
-           !file_exists(job->dir, JOB_FLAG_ENDED);
+    return job->uid == task->uid && job->state == JOB_RUNNING && !job_predates_boot(job) &&
+           !file_exists(job->dir, JOB_FLAG_ENDED) &&
+           !(task->is_batch_step && file_exists(job->dir, JOB_FLAG_TOLD));
 }
 
 static int read_verdict(const struct job *job, struct strings *warnings, struct strings *failures,

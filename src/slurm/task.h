@@ -7,7 +7,6 @@
 struct task {
     const char *job_id;
     int64_t uid;
-    int64_t restarts; /* -1 if Slurm does not say */
     bool is_batch_step;
     bool is_first; /* of all its step's tasks */
 };

@@ -1,13 +1,6 @@
 export CLUSTER_MILLRACE_CONF='epilog_wait = 1s; node_wait = 3s'
 load ../lib/slurm
 
-# Makes write-back into $W/out fail until unblock.
-block() { inside chmod 555 "$W/out" && sleep 1.1; }
-unblock() {
-  inside chmod 755 "$W/out"
-  on n1 millrace cache flush
-}
-
 @test "after scancel, write-back waits for a job that is still writing" {
   submit alice <<<"#PCC -p out -m rw
 trap '' TERM; touch $T/ready; while [ ! -e $T/go ]; do sleep 0.05; done; sleep 1; echo late >out/file"
@@ -39,14 +32,14 @@ echo x >out/file; $PAUSE"
 
 @test "a requeued job finds its first run's output on another node" {
   submit alice -w n1 <<<"#PCC -p out -m rw
-echo \$(hostname) >>out/log; [ -n \"\$SLURM_RESTART_COUNT\" ] || { $PAUSE; }"
+echo \$(hostname) >>out/log; whence out/log | tail -n 1; [ -n \"\$SLURM_RESTART_COUNT\" ] || { $PAUSE; }"
   await 30 test -e ready
   inside scontrol requeuehold "$JOB"
   await 30 is_state "$JOB" PENDING
   inside scontrol update "JobId=$JOB" ReqNodeList=n2
   inside scontrol release "$JOB"
   finish
-  equal "$(shared out/log | xargs)" "n1 n2"
+  equal "$(shared out/log | xargs) $OUT" "n1 n2 n2@n2"
   equal "$(inside millrace jobs --json "$JOB" | jq -c '[.jobs[] | .restarts, .state]')" '[0,"done",1,"done"]'
 }
 
