@@ -25,7 +25,10 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv);
 int slurm_spank_job_epilog(spank_t spank, int argc, char **argv);
 #pragma GCC visibility pop
 
-enum { SUBMISSION_CHECK_MS = 3000 };
+enum {
+    SUBMISSION_CHECK_MS = 3000,
+    MOST_COMPONENTS = 128, /* as in slurm_bb_paths, which names its variables by it */
+};
 
 /* SPANK has no other way to pass things from one hook of a task to the next. */
 static struct {
@@ -104,14 +107,32 @@ static int enter(spank_t spank, int argc, char **argv, int record)
 }
 
 /* The environment is the user's to change, so it decides nothing but what that user is told. */
-static bool names_this_job(spank_t spank, const char *variable)
+static bool names_this_job(spank_t spank, const char *prefix)
 {
+    char variable[48];
     char value[24];
+    snprintf(variable, sizeof(variable), "%s_%lld", prefix,
+             item(spank, S_JOB_ID) % MOST_COMPONENTS);
     return spank_getenv(spank, variable, value, sizeof(value)) == ESPANK_SUCCESS &&
            strcmp(value, show(item(spank, S_JOB_ID)).text) == 0;
 }
 
-static void note_not_staged(spank_t spank)
+/* job_container/tmpfs covers /tmp for the job, but not for slurmstepd, which is the parent. */
+static void add_likely_cause(const char *config_file)
+{
+    struct error err;
+    AUTO(config) config = config_load(config_file, &err);
+    AUTO_FREE char *outside =
+        config ? text_format(&err, "/proc/%d/root%s", getppid(), config->cache.directory) : NULL;
+    if (outside && access(outside, F_OK) == 0 && access(config->cache.directory, F_OK) < 0)
+        buffer_printf(&task.messages,
+                      "; the job's container hides the cache, %s, which the site must move",
+                      config->cache.directory);
+    else
+        buffer_add_text(&task.messages, "; its daemon or the manager may be down");
+}
+
+static void note_not_staged(spank_t spank, const char *config_file)
 {
     char host[256] = "";
     gethostname(host, sizeof(host) - 1);
@@ -126,9 +147,8 @@ static void note_not_staged(spank_t spank)
                       host);
     else
         return;
-    buffer_printf(&task.messages,
-                  "; its daemon or the manager may be down (see: millrace jobs %lld)\n",
-                  item(spank, S_JOB_ID));
+    add_likely_cause(config_file);
+    buffer_printf(&task.messages, " (see: millrace jobs %lld)\n", item(spank, S_JOB_ID));
 }
 
 int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv)
@@ -141,7 +161,7 @@ int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv)
     if (status == WORKER_MUST_NOT_START)
         task.must_not_start = true;
     else if (status != WORKER_ENTERED)
-        note_not_staged(spank);
+        note_not_staged(spank, argument(argc, argv, "config="));
     return ESPANK_SUCCESS;
 }
 

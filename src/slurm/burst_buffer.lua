@@ -50,15 +50,14 @@ function slurm_bb_job_process(script_file)
 end
 
 -- These only tell a node that was not reached to warn, or to stop a strict job. The job's id keeps
--- them from applying to jobs that this one submits.
+-- them from applying to jobs that this one submits. srun merges the variables of a heterogeneous
+-- job's components, of which there are at most 128 with consecutive ids, so each has its own name.
 function slurm_bb_paths(job_id, script_file, path_file)
     local _, _, stages, _, is_strict = check(script_file)
     local file = stages and io.open(path_file, "a")
     if file then
-        file:write("MILLRACE_JOB=", job_id, "\n")
-        if is_strict then
-            file:write("MILLRACE_STRICT_JOB=", job_id, "\n")
-        end
+        file:write(string.format("MILLRACE_%sJOB_%d=%s\n", is_strict and "STRICT_" or "",
+                                 tonumber(job_id) % 128, job_id))
         file:close()
     end
     return slurm.SUCCESS

@@ -32,7 +32,7 @@ required other.so"
   millrace slurm install
   printf '#!/bin/sh\n#PCC --path=/the-dataset/*,relative --mode=ro\n' >job.sh
   strace -f -o trace -e trace=%file,%network,%process lua5.1 "$REPO/bench/hooks.lua" etc job.sh paths 1
-  has "$(<paths)" MILLRACE_JOB=7
+  has "$(<paths)" MILLRACE_JOB_7=7
   equal "$(grep -cE 'the-dataset|relative|socket|clone|fork' trace)" 0
 }
 

@@ -82,7 +82,7 @@ mkdir out/sub; echo x >out/sub/planted; $PAUSE"
   submit alice -w n1 <<<"#PCC -p out -m rw
 echo TOPSECRET >out/file; $PAUSE"
   await 30 test -e ready
-  run bob "srun -w n1 --export=ALL,MILLRACE_JOB=$JOB,SLURM_JOB_UID=60001 cat out/file"
+  run bob "srun -w n1 --export=ALL,MILLRACE_JOB_$((JOB % 128))=$JOB,SLURM_JOB_UID=60001 cat out/file"
   has "$output" "No such file"
 }
 
