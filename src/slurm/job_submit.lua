@@ -16,6 +16,10 @@ if not check then
 end
 
 local NO_VALUE = 0xfffffffe
+-- ESLURM_INVALID_BURST_BUFFER_REQUEST. Some clients show only the code's text, not the message.
+local INVALID_REQUEST = 2094
+local FURTHER_DOWN = "#PCC # the directives are further down"
+local CRON_SCRIPT = "^(#!/bin/sh\n# This job was submitted through scrontab\n.*\n)([^\n]+\n)$"
 local writers -- the users who may have a job with output to write back
 
 -- Only here, right after loading, is slurm.jobs sure to be current.
@@ -50,10 +54,42 @@ local function add_line(job, line)
     job.burst_buffer = present and present ~= "" and present .. "\n" .. line or line
 end
 
+-- Where the shell's comment starts in a line, if it has one.
+local function find_comment(line)
+    local quote, is_escaped
+    for at = 1, #line do
+        local letter = line:sub(at, at)
+        if is_escaped then
+            is_escaped = false
+        elseif letter == "\\" and quote ~= "'" then
+            is_escaped = true
+        elseif quote then
+            quote = letter ~= quote and quote or nil
+        elseif letter == "'" or letter == '"' then
+            quote = letter
+        elseif line:find("^[ \t]#", at) then
+            return at
+        end
+    end
+end
+
+-- scrontab drops comment lines and has no --bb. So an entry's directives are a comment after its
+-- command, which is the script's last line, and here each gets a line of its own. Says whether
+-- there were any.
+local function unfold_cron_directives(job)
+    local head, command = (job.script or ""):match(CRON_SCRIPT)
+    local at = command and find_comment(command)
+    if at and command:find("^.#PCC", at) then
+        job.script = head .. command:sub(1, at - 1) .. command:sub(at):gsub("[ \t]#PCC", "\n#PCC")
+        return true
+    end
+end
+
 local function review(job)
     if not writers then
         find_writers()
     end
+    local is_cron = unfold_cron_directives(job)
 
     local text, option = job.script or "", job.burst_buffer
     if option and option ~= "" then
@@ -61,21 +97,29 @@ local function review(job)
     end
     local nodes = job.min_nodes and job.min_nodes ~= NO_VALUE and job.min_nodes or 1
     local ok, message, stages, writes, _, triggers_slurm = check(text, string.format("%d", nodes))
-    if not ok then
+    if not ok and is_cron and not check(text) then
+        -- scrontab drops this hook's message, but shows that of the burst buffer's own check.
+        add_line(job, FURTHER_DOWN)
+        return slurm.SUCCESS
+    elseif not ok then
         slurm.log_user("millrace: %s", message)
-        return slurm.ERROR
+        return INVALID_REQUEST
     end
     for warning in message:gmatch("[^\n]+") do
         slurm.log_user("millrace: warning: %s", warning)
     end
 
-    -- Slurm refuses burst buffers to root.
-    if job.user_id ~= 0 then
+    -- Slurm refuses burst buffers to root. And it would take a line that is added to a later
+    -- component of a heterogeneous job in place of that component's lines in the script. Such a
+    -- component starts only with the first, which is held.
+    local offset = job.het_job_offset or 0
+    local is_later_component = offset > 0 and offset ~= NO_VALUE
+    if job.user_id ~= 0 and (option or not is_later_component) then
         if writers[job.user_id] and (job.dependency or "") ~= "" then
             add_line(job, "#PCC --after=" .. job.dependency:gsub("[^%w:,?+_]", ""))
         end
         if stages and not triggers_slurm and not option then
-            add_line(job, "#PCC # the directives are further down")
+            add_line(job, FURTHER_DOWN)
         end
     end
     also_wait_for_output(job)

@@ -35,8 +35,8 @@ for _, extra in ipairs({{}, {"1000", "1000", {job_id = 7}}}) do
     assert(code == -1 and message:find("script:2: --mode=wrong is not a mode", 1, true))
 
     local paths = write("paths", "")
-    assert(slurm_bb_paths("7", good, paths, unpack(extra)) == 0)
-    assert(io.open(paths):read("*a") == "MILLRACE_JOB=7\nMILLRACE_STRICT_JOB=7\n")
+    assert(slurm_bb_paths("135", good, paths, unpack(extra)) == 0)
+    assert(io.open(paths):read("*a") == "MILLRACE_STRICT_JOB_7=135\n")
 
     -- No manager is running: that is logged, and must not hold the job.
     assert(slurm_bb_data_in("7", good, unpack(extra)) == 0)
@@ -77,3 +77,24 @@ assert(heard():find("script:2: /%s will stay on the shared file system", 1, true
 job = select(2, submit({script = "#!/bin/sh\n", dependency = "afterok:1,singleton"}))
 assert(job.burst_buffer == "#PCC --after=afterok:1,singleton")
 assert(not select(2, submit({user_id = 1001.0, dependency = "singleton"})).burst_buffer)
+
+-- An entry of scrontab has its directives in a comment after the command.
+local cron = "#!/bin/sh\n# This job was submitted through scrontab\n# crontab time request was: x\n"
+for command, unfolded in pairs({
+    ["run 'a #b' #PCC -p /a -m ro\t#PCC -p /b"] = "run 'a #b'\n#PCC -p /a -m ro\n#PCC -p /b",
+    ["run it\\'s #PCC -p /a"] = "run it\\'s\n#PCC -p /a",
+    ["sbatch --bb ' #PCC -p /a' job"] = false,
+    ['echo "\\" #PCC -p /a"'] = false,
+    ["run # once had #PCC -p /a"] = false,
+    run = false,
+}) do
+    result, job = submit({script = cron .. command .. "\n"})
+    assert(result == 0 and job.script == cron .. (unfolded or command) .. "\n", command)
+    assert((job.burst_buffer ~= nil) == (unfolded ~= false), command)
+end
+assert(not select(2, submit({script = "#!/bin/sh\nrun #PCC -p /a\n"})).burst_buffer)
+
+for offset, added in pairs({[0.0] = true, [1.0] = false, [4294967294.0] = true}) do
+    job = select(2, submit({dependency = "afterok:1", het_job_offset = offset}))
+    assert((job.burst_buffer ~= nil) == added, offset)
+end
