@@ -8,6 +8,7 @@
 #include "slurm/hostlist.h"
 
 enum {
+    GRACE_MS = 3000, /* in which a job may start anyway, so that a prefetch would only add work */
     REFRESH_MS = 3600 * 1000,
     FIRST_RETRY_MS = 30000,
     FIRST_CALL_BACK_MS = 2000, /* for a node that does not answer, and may be starting */
@@ -22,6 +23,7 @@ struct plan_job {
     char *id;
     json_t *order;
     struct token wish;
+    int64_t added_at;
     int64_t seen_at;
     int64_t start;
     bool has_started;
@@ -73,7 +75,7 @@ int plan_add(struct plan *plan, const json_t *order, int64_t now, struct error *
         return error_memory(err);
     snprintf(job->wish.text, sizeof(job->wish.text), "%s", json_text_at(ahead, "wish"));
     job->order = TAKE(ahead);
-    job->seen_at = now;
+    job->added_at = job->seen_at = now;
     if (text_replace(&job->id, id, err) == 0 && map_add(&plan->jobs, job, err) == 0)
         return 0;
     free_job(job);
@@ -210,13 +212,14 @@ struct candidate {
     struct plan_slot *slot;
 };
 
-static struct plan_slot *first_in_need(struct plan_node *node, int64_t now)
+static struct plan_slot *first_in_need(const struct plan *plan, struct plan_node *node, int64_t now)
 {
+    int64_t grace = MIN(GRACE_MS, plan->config->planner.settle);
     for (size_t i = 0; i < node->slot_count && node->slots[i].job; i++) {
         struct plan_slot *slot = &node->slots[i];
         if (slot->state == SLOT_COPYING)
             return slot;
-        if (slot->job->has_started)
+        if (slot->job->has_started || now - slot->job->added_at < grace)
             break;
         if (slot->due_at <= now && slot->job->steady_at <= now)
             return slot;
@@ -259,7 +262,7 @@ static int take_turns(struct plan *plan, void *const *nodes, int64_t now, struct
         return error_memory(err);
     for (size_t i = 0; i < plan->nodes.count; i++) {
         struct plan_node *node = nodes[i];
-        candidates[count] = (struct candidate){node, first_in_need(node, now)};
+        candidates[count] = (struct candidate){node, first_in_need(plan, node, now)};
         count += candidates[count].slot != NULL;
         if (node->transfer && !node->unwanted_since)
             node->unwanted_since = now;

@@ -1,0 +1,130 @@
+load ../lib/ahead
+
+eval "start_$(declare -f setup_file)"
+setup_file() {
+  start_setup_file
+  use_gateway
+}
+
+has_no_jobs() { [[ -z $(ls "$CLUSTER/disks/$1/cache/jobs") ]]; }
+
+@test "a node with no shared mount gets its data, and its results and its log come back" {
+  awkward_dataset data
+  alice "ln -s data alias
+    mkdir -p work/{tree/deep,kept}; echo old | tee work/{changed,removed,renamed,tree/deep/file,to-dir} lone.txt"
+  declare -f describe contents >tools.sh
+  changes='cd work; echo new >>changed; rm removed to-dir; mv renamed kept/; rm -r tree; echo file >tree
+    mkdir -p to-dir made/below; echo x >made/below/"a b"; ln -s changed link; chmod 700 kept; setfattr -n user.a -v b made'
+  alice "cp -a work expected; ${changes/cd work/cd expected}"
+  job alice -w n3 -e errors <<<"#PCC -p alias,lone.txt -m ro --strict
+#PCC -p work -m rw --strict
+source $T/tools.sh; describe alias/ | cksum; cat lone.txt; touch unstaged; $changes"
+  equal "$OUT" "$(alice "source $T/tools.sh; describe data | cksum")"$'\nold'
+  has "$(shared errors)" "cannot touch 'unstaged': Read-only file system"
+  diff <(alice "source $T/tools.sh; contents work") <(alice "source $T/tools.sh; contents expected")
+  equal "$(inside getfattr --only-values -n user.a "$W/work/made")" b
+  equal "$(inside find "$W/work" "$W/errors" -printf '%u\n' | uniq)" alice
+  equal "$(report '[.state, .nodes[0].paths[2].written_files > 3]')" '["done",true]'
+  await 30 has_no_jobs n1
+  await 30 has_no_jobs n3
+  equal "$(on n3 find "$CLUSTER/shared" -type f)" ""
+
+  job alice -w n3 <<<$'#PCC -p data -m ro\n#PCC -p work -m rw\ncat work/changed'
+  has "$OUT" $'old\nnew'
+  equal "$(copies)" 0/0
+}
+
+@test "the gateway has only the user's rights, and serves only the site's paths" {
+  alice 'mkdir -m 700 private; mkdir data; echo open >data/open; (umask 077; echo TOPSECRET | tee data/secret private/file)'
+  job alice -w n3 <<<$'#PCC -p data,private -m ro\ncat data/secret'
+  equal "$OUT" TOPSECRET
+  job bob -w n3 <<<$'#PCC -p data,private,/usr/share/misc -m ro\ncat data/* private/file'
+  lacks "$OUT" TOPSECRET
+  has "$OUT" $'open\ncat: data/secret: Permission denied'
+  has "$OUT" "$W/private is missing on this node, which has no shared mount"
+  has "$OUT" "it is not below the paths that the site's gateway serves"
+  submit bob -w n3 -o data/open <<<$'#PCC -p data -m ro\necho planted'
+  await 60 has_ended "$JOB"
+  equal "$(shared data/open)" open
+  has "$(as bob millrace jobs "$JOB")" "Slurm will not be able to open its output file"
+}
+
+@test "a job that spans both kinds of node merges their output, and a conflict keeps both versions" {
+  alice 'mkdir out; echo old >out/both'
+  submit alice -w 'n[2-3]' <<<"#PCC -p out -m out --strict
+srun bash -c 'cat out/both >out/\$(hostname); [ \$(hostname) = n2 ] || echo cloud >out/both'; $PAUSE"
+  await 30 test -e ready
+  alice 'echo site >out/both'
+  touch go
+  finish
+  equal "$(shared out/n2) $(shared out/n3) $(shared out/both) $(shared "out/both.conflict-$JOB")" "old old cloud site"
+  has "$(as alice millrace jobs "$JOB")" "conflict: it changed on the shared file system too"
+}
+
+@test "--sync-every and the log go back during the job, without the files that are still open" {
+  submit alice -w n3 <<<"#PCC -p out -m rw --sync-every=300ms
+echo working; exec 5>out/open; echo half >&5; echo 1 >out/first
+until [ -e $T/next ]; do sleep 0.05; done; echo 2 >out/second; rm out/first; $PAUSE; echo done"
+  await 30 is_shared out/first
+  touch next
+  await 30 is_shared out/second
+  await 30 test ! -e "$CLUSTER/brick/${W##*/}/out/first"
+  run -1 is_shared out/open
+  await 30 grep -q working "$CLUSTER/brick/${W##*/}/slurm-$JOB.out"
+  touch go
+  finish
+  equal "$(xargs <<<"$OUT") $(shared out/open)" "working done half"
+}
+
+@test "output waits on the node while the gateway is down, and on the gateway while write-back fails" {
+  submit alice -w n3 <<<"#PCC -p out -m rw
+echo result >out/file; echo said; $PAUSE"
+  await 30 test -e ready
+  first=$JOB
+  submit alice -w n2 -d "afterok:$JOB" <<<'cat out/file'
+  follower=$JOB JOB=$first
+  control daemon_stop node-n1 KILL
+  configure slurm 'epilog_wait = 1s'
+  block
+  touch go
+  await 30 is_reported .state write-back-failed
+  has "$(report '.nodes[0].error')" "the gateway n1: cannot connect"
+  control daemon_start node-n1
+  on n3 millrace cache flush
+  says_gateway() { [[ $(report '.nodes[0].error') == "on the gateway n1, $W/out was not written back"* ]]; }
+  await 30 says_gateway
+  equal "$(state "$follower")" PENDING
+  unblock n1
+  await 30 is_shared out/file
+  on n3 millrace cache flush
+  finish "$follower"
+  equal "$OUT" result
+  has "$(shared "slurm-$first.out")" said
+}
+
+@test "staging resumes when the gateway's daemon comes back" {
+  dataset data 40 1M
+  configure cache 'bandwidth = 15M'
+  submit alice -w n3 <<<$'#PCC -p data -m ro --strict\ncat data/* | cksum'
+  await 30 sh -c "ls $CLUSTER/disks/n3/cache/trees/*/data | grep -q '^f000'"
+  control daemon_stop node-n1 KILL
+  control daemon_start node-n1
+  finish
+  equal "$OUT" "$(alice 'cat data/* | cksum')"
+}
+
+@test "each task of an array gets its own log" {
+  dataset data 1 1K
+  submit alice -w n3 --array 1-2 <<<$'#PCC -p data -m ro\necho task $SLURM_ARRAY_TASK_ID $(ls data)'
+  await 60 is_state "$JOB" COMPLETED
+  equal "$(shared "slurm-${JOB}_1.out"), $(shared "slurm-${JOB}_2.out")" "task 1 f00000, task 2 f00000"
+}
+
+@test "a twin whose node is lost stays until an administrator discards it" {
+  submit alice -w n3 <<<"#PCC -p out -m rw
+$PAUSE"
+  await 30 test -e ready
+  has "$(on n1 millrace jobs --local "$JOB")" "relay for job $JOB of alice, run 1: running"
+  on n1 millrace cache discard "$JOB"
+  has_no_jobs n1
+}
