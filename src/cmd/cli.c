@@ -1,7 +1,10 @@
 #include "cmd/cli.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -59,6 +62,21 @@ int cli_fail(const struct error *err, int status)
 {
     cli_error_line(NULL, err->text);
     return status;
+}
+
+/* Dying of the same signal tells a shell, or Slurm, exactly what happened to the command. */
+int cli_exit_like(int status)
+{
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, WTERMSIG(status));
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
 }
 
 struct config *cli_config(const struct cli *cli)

@@ -39,6 +39,8 @@ int64_t cli_count(const struct cli *cli, const char *option, const char *text, i
 
 int cli_usage(const struct cli *cli, const char *fmt, ...) PRINTF_LIKE(2, 3);
 int cli_fail(const struct error *err, int status);
+/* Ends as a command did whose waitpid() status this is, or returns the status to exit with. */
+int cli_exit_like(int status);
 /* Prints why, and returns NULL, if it cannot be read. */
 struct config *cli_config(const struct cli *cli);
 

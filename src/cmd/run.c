@@ -1,7 +1,4 @@
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "base/units.h"
 #include "cmd/script.h"
@@ -107,21 +104,6 @@ static int apply_to_all(const struct arguments *arguments, struct job *job, stru
                : 0;
 }
 
-/* Dying of the same signal tells a shell, or Slurm, exactly what happened to the command. */
-static int exit_like(int status)
-{
-    if (WIFEXITED(status))
-        return WEXITSTATUS(status);
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, WTERMSIG(status));
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    signal(WTERMSIG(status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &signals, NULL);
-    raise(WTERMSIG(status));
-    return 128 + WTERMSIG(status);
-}
-
 int cmd_run(struct cli *cli)
 {
     static const struct option options[] = {{"ro", required_argument, NULL, STAGE_RO},
@@ -157,5 +139,5 @@ int cmd_run(struct cli *cli)
     int status = 0;
     int result = staging_run(cli, &arguments.staging, job,
                              optind < cli->argc ? cli->argv + optind : interpreter.items, &status);
-    return status != 0 ? exit_like(status) : result;
+    return status != 0 ? cli_exit_like(status) : result;
 }
