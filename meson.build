@@ -64,6 +64,7 @@ install_man(
   'man/millrace-cache.1',
   'man/millrace-check.1',
   'man/millrace-copy.1',
+  'man/millrace-enter.1',
   'man/millrace-jobs.1',
   'man/millrace-run.1',
   'man/millrace-slurm.1',

@@ -16,3 +16,10 @@ struct command {
  * that the command leaves behind. Returns with those signals still blocked, so that none cuts
  * write-back short. The caller must have no other threads. */
 int command_run(const struct command *command, int *status, struct error *err);
+
+/* Runs a further command in the views of a job that command_run() is running in another process.
+ * It uses only the cache, `job`, `argv` and `warnings`, and treats signals in the same way. */
+int command_visit(const struct command *command, int *status, struct error *err);
+
+/* Replaces this process. Returns only with the exit status that a shell gives for the failure. */
+int command_exec(char *const *argv, struct error *err);

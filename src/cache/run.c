@@ -1,13 +1,16 @@
 #include "cache/run.h"
 
 #include <string.h>
+#include <sys/file.h>
 
 #include "base/dir.h"
 #include "base/text.h"
 #include "base/token.h"
 #include "cache/command.h"
+#include "cache/door.h"
 #include "cache/enter.h"
 #include "cache/finish.h"
+#include "cache/history.h"
 #include "cache/stage.h"
 #include "cache/view.h"
 
@@ -116,7 +119,82 @@ int run_job(const struct run *run, struct job *job, char *const argv[], int *sta
     if (conclude(run, actor, job, &shown, ran < 0 ? &later : err) < 0)
         return -1;
     if (job->state == JOB_LINGERING && job_has_output(job))
-        report(&run->warnings, "the command left processes running; what they still write stays in "
-                               "the cache until the next run, or: millrace cache flush");
+        report(&run->warnings,
+               "processes are still in the job's view; what they write from now on goes back "
+               "when their millrace enter ends, at the next run, or with: millrace cache flush");
     return ran;
+}
+
+static int explain_absence(const struct cache *cache, const char *id, struct error *err)
+{
+    json_auto_t *reports = history_reports(cache, err);
+    for (size_t i = 0; i < json_array_size(reports); i++)
+        if (strcmp(json_text_at(json_array_get(reports, i), "id"), id) == 0)
+            return error_set(err, ESRCH, "job %s has ended", id);
+    return error_set(err, ENOENT,
+                     "you have no job %s on this machine, and only your own can be entered; see: "
+                     "millrace jobs --local",
+                     id);
+}
+
+static struct job *find_job(const struct cache *cache, const char *id, struct error *err)
+{
+    AUTO_STRINGS keys = {0};
+    if (dir_list(cache->jobs, &keys, err) < 0)
+        return NULL;
+    for (size_t i = 0; i < keys.count; i++) {
+        AUTO(job) job = text_starts_with(keys.items[i], id)
+                            ? job_open(cache, keys.items[i], JOB_READ, err)
+                            : NULL;
+        if (job && !job->is_slurm && strcmp(job->id, id) == 0)
+            return TAKE(job);
+    }
+    explain_absence(cache, id, err);
+    return NULL;
+}
+
+static int require_open(const struct job *job, struct error *err)
+{
+    if (door_is_open(job))
+        return 0;
+    if (job->state > JOB_RUNNING)
+        return error_set(err, ESRCH, "job %s has ended", job->id);
+    if (!file_is_locked(job->dir, "lock"))
+        return error_set(err, ESRCH, "job %s has ended: its millrace run was killed", job->id);
+    return job->state == JOB_STAGING
+               ? error_set(err, EAGAIN, "job %s is still being staged", job->id)
+               : error_set(err, EAGAIN, "job %s is just starting or ending", job->id);
+}
+
+/* A job that ended with guests inside is left for the last of them to finish. */
+static int finish_after_host(const struct run *run, const struct job *job, struct error *err)
+{
+    AUTO(actor) actor = actor_self(err);
+    if (!actor)
+        return -1;
+    /* This waits out the host's own pass, which may have begun while we were inside. */
+    int lock = file_lock(job->dir, "lock", LOCK_EX, err);
+    if (lock < 0)
+        return err->code == ENOENT ? 0 : -1;
+    close_fd(&lock);
+    int left = recover_one(run, actor, job->key, err);
+    if (left > 0)
+        report(&run->warnings,
+               "job %s has ended, and other processes are still in its view; what was written "
+               "since goes back after the last, at the latest with: millrace cache flush",
+               job->id);
+    return left < 0 ? -1 : 0;
+}
+
+int run_enter(const struct run *run, const char *id, char *const argv[], int *status,
+              struct error *err)
+{
+    AUTO(job) job = find_job(run->cache, id, err);
+    if (!job || require_open(job, err) < 0)
+        return -1;
+    struct command command = {
+        .finish.cache = run->cache, .job = job, .argv = argv, .warnings = run->warnings};
+    if (command_visit(&command, status, err) < 0)
+        return -1;
+    return door_is_open(job) ? 0 : finish_after_host(run, job, err);
 }

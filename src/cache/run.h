@@ -23,3 +23,8 @@ int run_job(const struct run *run, struct job *job, char *const argv[], int *sta
 /* Finishes what earlier runs left: those that were killed, and output that could not be written.
  * Returns how many still have output here. */
 int run_recover(const struct run *run, struct error *err);
+
+/* Runs `argv` in the views of the caller's running job `id`, and sets *status as run_job() does. If
+ * the job ends meanwhile, writes back what was changed since. */
+int run_enter(const struct run *run, const char *id, char *const argv[], int *status,
+              struct error *err);

@@ -10,6 +10,7 @@ static const char help[] =
     "  run     run a command on local copies of its data, and write its results back\n"
     "  check   say what a job script's #PCC lines would stage\n"
     "  jobs    show the staging state, figures and errors of your jobs\n"
+    "  enter   start a shell or a command in the view of one of your running jobs\n"
     "  cache   list, warm or evict this machine's cached datasets\n"
     "  copy    make one directory a copy of another\n"
     "  slurm   install the shims that connect Slurm to millrace\n"
@@ -23,8 +24,8 @@ static const struct {
     const char *name;
     int (*run)(struct cli *cli);
 } commands[] = {
-    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},
-    {"jobs", cmd_jobs},   {"run", cmd_run},     {"slurm", cmd_slurm},
+    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},   {"jobs", cmd_jobs},
+    {"run", cmd_run},     {"slurm", cmd_slurm}, {"enter", cmd_enter},
 };
 
 static int dispatch(struct cli *cli)
