@@ -51,6 +51,7 @@ sources = files(
   'cache/donors.c',
   'cache/door.c',
   'cache/enter.c',
+  'cache/escapes.c',
   'cache/finish.c',
   'cache/gateway.c',
   'cache/held.c',

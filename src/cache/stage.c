@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cache/dataset.h"
+#include "cache/escapes.h"
 #include "cache/skeleton.h"
 
 /* How often a source that loses files under our hands is listed again. */
@@ -212,15 +213,11 @@ static enum tree_kind kind_for(const struct stage *stage, const struct job *job,
 static void warn_of_gaps(const struct job *job, const struct job_path *path,
                          const struct tree *tree)
 {
-    const struct survey *survey = &path->survey;
     if (tree->denied > 0)
         job_warn(
             job,
             "%s: you may not read %lld of its entries, or they are devices; those are not staged",
             path->request.path, (long long)tree->denied);
-    if (survey->escapes > 0 && path->request.mode != STAGE_OUT)
-        job_warn(job, "%s: symlinks lead out of it, to data that is not staged (%lld, such as %s)",
-                 path->request.path, (long long)survey->escapes, survey->first_escape);
 }
 
 static int copy_in(const struct stage *stage, struct job *job, size_t i, struct error *err)
@@ -237,6 +234,8 @@ static int copy_in(const struct stage *stage, struct job *job, size_t i, struct 
     if (!tree)
         return -1;
     warn_of_gaps(job, path, tree);
+    if (listing >= 0)
+        escapes_warn(job, path, listing);
     return 0;
 }
 
