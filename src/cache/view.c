@@ -113,6 +113,7 @@ static int mount_copy(const char *data, const char *view, unsigned long flags, s
 
 struct overlay {
     const struct user *user;
+    const char *tree; /* as the source, by which enter.c knows the mount in a container */
     const char *view;
     const char *options;
     unsigned long flags;
@@ -126,8 +127,9 @@ static int mount_overlay_as_user(const void *context)
     struct error err;
     if (geteuid() != overlay->user->uid && user_borrow_ids(overlay->user, &err) < 0)
         return err.code;
-    return mount("millrace", overlay->view, "overlay", overlay->flags, overlay->options) < 0 ? errno
-                                                                                             : 0;
+    return mount(overlay->tree, overlay->view, "overlay", overlay->flags, overlay->options) < 0
+               ? errno
+               : 0;
 }
 
 static int mount_overlay(const struct cache *cache, const struct job_path *path,
@@ -144,7 +146,7 @@ static int mount_overlay(const struct cache *cache, const struct job_path *path,
         path_of_fd(lower).text, path_of_fd(dir).text, path_of_fd(dir).text);
     if (!options)
         return -1;
-    struct overlay overlay = {actor_user(actor), view, options, restrictions(path)};
+    struct overlay overlay = {actor_user(actor), path->tree, view, options, restrictions(path)};
     if (in_child(mount_overlay_as_user, &overlay) < 0)
         return error_sys(err, "cannot mount an overlay on it, which takes Linux 5.11 or later");
     return 0;
