@@ -34,3 +34,28 @@ srun python $T/probe.py"
     has "$output" "$W/data: symlinks lead out of it"
   done
 }
+
+# As with pyxis, the task itself moves into the container, which has the view and not the cache.
+@test "what a container saves after scancel is written back" {
+  need_user_namespaces
+  cat >container <<SCRIPT
+mount -t tmpfs image $T/root; cd $T/root; mkdir -p usr mnt old .$T; cp -P /bin /lib* . || true
+mount --rbind /usr usr; mount --bind $T .$T; mount --bind $W/\$1 mnt
+pivot_root . old; mkdir proc; mount --rbind old/proc proc; umount -l old
+trap 'sleep 1; echo saved >/mnt/checkpoint; exit' TERM
+touch $T/in-\$1; while [ ! -e $T/go ]; do sleep 0.05 || true; done
+SCRIPT
+  mkdir root
+  jobs=()
+  for mode in rw out; do
+    submit alice <<<"#PCC -p $mode -m $mode
+exec unshare -Urm sh -e $T/container $mode"
+    jobs+=("$JOB")
+  done
+  await 30 test -e in-rw -a -e in-out
+  inside scancel "${jobs[@]}"
+  for JOB in "${jobs[@]}"; do
+    await 30 is_reported .state "done"
+  done
+  equal "$(shared rw/checkpoint) $(shared out/checkpoint)" "saved saved"
+}
