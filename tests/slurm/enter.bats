@@ -31,7 +31,8 @@ WHERE='sh -c "echo \$(hostname) \$SLURM_JOB_ID \$(findmnt -no FSROOT data | grep
   submit alice <<<$'#PCC -p work -m rw\n#PCC -p data -m rw\necho job >work/a; '"$PAUSE"
   await 30 test -e ready
   head -c 1M /dev/urandom >bytes
-  alice "millrace enter $JOB -- cat" <bytes | cmp - bytes
+  alice "millrace enter $JOB -- cat" <bytes >echoed
+  cmp bytes echoed
   run -7 alice "millrace enter $JOB -- sh -c 'test -t 1 || printf \"[%s]\" \"\$@\"; exit 7' sh : '' -n 'a b'"
   has "$output" "[:][][-n][a b]"
   run -127 alice "millrace enter $JOB -- ./no-such-program"
