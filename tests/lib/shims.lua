@@ -47,7 +47,7 @@ for _, extra in ipairs({{}, {"1000", "1000", {job_id = 7}}}) do
     assert(slurm_bb_setup("7", "1000", "1000", "(null)", "0", good, extra[3]) == 0)
     assert(slurm_bb_real_size("7", unpack(extra)) == 0)
     assert(slurm_bb_pools() == 0)
-    assert(select(2, slurm_bb_get_status(extra[1], extra[2])):find("millrace jobs"))
+    assert(select(2, slurm_bb_get_status(extra[1], extra[2])):find("manager"))
     for _, hook in ipairs({slurm_bb_post_run, slurm_bb_data_out, slurm_bb_test_data_in,
                            slurm_bb_test_data_out}) do
         assert(hook("7", good, unpack(extra)) == 0)

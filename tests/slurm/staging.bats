@@ -18,9 +18,11 @@ cat data/file >>runs/42/result"
   lacks "$OUT$(<said)" warning
   equal "$(shared runs/42/result)" input
   equal "$(inside stat -c %U "$W/runs" "$W/runs/42/result" | uniq)" alice
-  equal "$(report '[.state, .nodes[0].paths[].copied_files]')" '["done",1,0]'
+  equal "$(report '[.state, .nodes[0].paths[].files]')" '["done",1,0]'
+  copy=$(grep ro,nosuid <<<"$OUT")
 
   job alice <<<"$script"
+  has "$OUT" "$copy"
   equal "$(report '[.nodes[0].paths[].copied_files]')" "[0,0]"
   equal "$(shared runs/42/result | xargs)" "input input"
   equal "$(inside squeue -h -t all -j "$JOB" -O admin_comment:0)" "(null)"
