@@ -73,7 +73,7 @@ cgroups_remove() {
   local dir
   [[ -e $CLUSTER/run/cgroups ]] || return 0
   while read -r dir; do
-    await 10 find "$dir" -depth -type d -delete || return
+    [[ ! -d $dir ]] || await 10 find "$dir" -depth -type d -delete || return
   done <"$CLUSTER/run/cgroups"
   rm "$CLUSTER/run/cgroups"
 }
