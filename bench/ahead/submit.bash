@@ -9,6 +9,7 @@ cp "$SLURM_CONF" with.conf
 cp "$CLUSTER/etc/plugstack.conf" with-plugstack.conf
 
 is_busy() { [[ -n $(inside squeue -h -t running) ]]; }
+is_torn_down() { (($(inside millrace slurm status --json | jq .jobs.pending) == 0)) && sleep 2; }
 is_known() { (($(inside millrace slurm status --json | jq .prefetch.jobs) == submissions)); }
 
 # flood NAME SCRIPT
@@ -25,6 +26,8 @@ flood() {
   inside scancel --user alice
   inside scancel --user bob
   drain
+  # slurmctld can hang if it is stopped in the middle of a hook.
+  await 120 is_torn_down
 }
 
 # use_plugins yes|no

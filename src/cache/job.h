@@ -6,7 +6,7 @@
  *     view-N/       where path N's view is mounted, to be bound into each task
  *     marker/       mounted in each task, so that the job's processes can be found
  *
- * and what job_files.h names.
+ * and what job_files.h names, and for `millrace run` its door, by which `millrace enter` joins it.
  *
  *     staging -> running -> writing-back -> done
  *                             ^      |

@@ -37,7 +37,6 @@ const struct field survey_fields[] = {
     FIELD(survey, foreign, INT),
     FIELD(survey, mounts, INT),
     FIELD(survey, escapes, INT),
-    FIELD(survey, first_escape, TEXT),
     {0},
 };
 
@@ -226,8 +225,7 @@ static int add_entry(struct lister *lister, const struct walk_item *item, struct
     survey->writable += !S_ISLNK(entry->mode) && (is_own || (entry->mode & 022));
     survey->foreign += *entry->path && (!is_own || entry->gid != lister->user->gid);
     survey->mounts += entry->dev != lister->root.dev;
-    if (S_ISLNK(entry->mode) && leaves_tree(survey->root, entry) && survey->escapes++ == 0)
-        return text_replace(&survey->first_escape, entry->path, err);
+    survey->escapes += S_ISLNK(entry->mode) && leaves_tree(survey->root, entry);
     return 0;
 }
 

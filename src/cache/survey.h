@@ -25,7 +25,6 @@ struct survey {
     int64_t foreign;  /* entries whose owner or group is not the user's own */
     int64_t mounts;   /* entries on another file system than `root` */
     int64_t escapes;  /* symlinks that lead out of `root` */
-    char *first_escape;
 };
 
 extern const struct field survey_fields[];

@@ -49,6 +49,11 @@ static void a_bad_configuration_is_refused_with_its_place_and_cause(void **state
         {"\ncache {", ":2:1: block 'cache' is not closed"},
         {"cache { directory = \"/a }", ":1:21: this quote is not closed"},
         {"}", "closes no block"},
+        {"planner { steer = maybe }", "steer: 'maybe' is neither yes nor no"},
+        {"gateway { host = gate }", "block 'gateway' needs host, nodes and paths"},
+        {"gateway { paths = /a, b }", "'b' is not an absolute path below /"},
+        {"gateway { paths = /a/.. }", "'/a/..' is not an absolute path below /"},
+        {"gateway { paths = / }", "'/' is not an absolute path below /"},
         {"a{a{a{a{a{a{a{a{a{a{a{a{a{a{a{a{a{a{", "nested too deeply"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
