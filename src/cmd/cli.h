@@ -22,6 +22,7 @@ struct cli {
 int cmd_cache(struct cli *cli);
 int cmd_check(struct cli *cli);
 int cmd_copy(struct cli *cli);
+int cmd_init(struct cli *cli);
 int cmd_jobs(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_slurm(struct cli *cli);

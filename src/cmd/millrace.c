@@ -23,8 +23,8 @@ static const struct {
     const char *name;
     int (*run)(struct cli *cli);
 } commands[] = {
-    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},
-    {"jobs", cmd_jobs},   {"run", cmd_run},     {"slurm", cmd_slurm},
+    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy}, {"jobs", cmd_jobs},
+    {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init},
 };
 
 static int dispatch(struct cli *cli)

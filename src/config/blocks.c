@@ -183,3 +183,11 @@ struct block *blocks_parse(const char *file, const char *text, size_t length, st
     }
     return read_root(file, text, length, root, err) < 0 ? NULL : TAKE(root);
 }
+
+bool blocks_is_named(const char *written, const char *name)
+{
+    for (; *written && *name; written++, name++)
+        if ((*written == '-' ? '_' : tolower((unsigned char)*written)) != *name)
+            return false;
+    return *written == *name;
+}

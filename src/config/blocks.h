@@ -9,6 +9,8 @@
  * A setting ends at ';', at '}' or with its line. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/cleanup.h"
 #include "base/error.h"
 
@@ -25,3 +27,6 @@ struct block {
 struct block *blocks_parse(const char *file, const char *text, size_t length, struct error *err);
 void blocks_free(struct block *block);
 DEFINE_AUTO(block, blocks_free)
+
+/* Case does not matter, and '-' is '_'. */
+bool blocks_is_named(const char *written, const char *name);

@@ -1,6 +1,5 @@
 #include "config/config.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -29,6 +28,8 @@ struct setting {
 /* clang-format on */
 
 static const struct setting settings[] = {
+    SETTING(filesystem, path, PATH, NULL),
+    SETTING(catalog, file, PATH, NULL),
     SETTING(cache, directory, PATH, NULL),
     SETTING(cache, size, SIZE, NULL),
     SETTING(cache, bandwidth, SIZE, NULL),
@@ -61,6 +62,7 @@ void config_free(struct config *config)
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (settings[i].kind == TEXT || settings[i].kind == PATH)
             free(*(char **)member(config, &settings[i]));
+    archive_config_free(config->archives);
     free(config->file);
     free(config);
 }
@@ -95,24 +97,15 @@ static int set(struct config *config, const struct setting *setting, const char 
     return *value ? text_replace(slot, value, err) : error_set(err, EINVAL, "it is empty");
 }
 
-/* Case does not matter, and '-' is '_'. */
-static bool is_named(const char *written, const char *name)
-{
-    for (; *written && *name; written++, name++)
-        if ((*written == '-' ? '_' : tolower((unsigned char)*written)) != *name)
-            return false;
-    return *written == *name;
-}
-
 static int unknown(const struct block *block, const struct block *item, struct error *err)
 {
-    const char *names[COUNT_OF(settings) + 1] = {0};
-    size_t count = 0;
+    const char *names[COUNT_OF(settings) + 2] = {block ? NULL : "archive"};
+    size_t count = !block;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        if (item->value && is_named(item->name, settings[i].name))
+        if (item->value && blocks_is_named(item->name, settings[i].name))
             return error_set(err, EINVAL, "'%s' belongs in block '%s'", item->name,
                              settings[i].block);
-        if (!block || is_named(block->name, settings[i].block))
+        if (!block || blocks_is_named(block->name, settings[i].block))
             names[count++] = block ? settings[i].name : settings[i].block;
     }
     const char *nearest = text_nearest(item->name, names);
@@ -127,7 +120,8 @@ static int apply_setting(struct config *config, const struct block *block, const
                          int lines[], struct error *err)
 {
     for (size_t i = 0; item->value && i < COUNT_OF(settings); i++) {
-        if (!is_named(block->name, settings[i].block) || !is_named(item->name, settings[i].name))
+        if (!blocks_is_named(block->name, settings[i].block) ||
+            !blocks_is_named(item->name, settings[i].name))
             continue;
         if (lines[i])
             return error_set(err, EINVAL, "'%s' is already set on line %d", item->name, lines[i]);
@@ -141,7 +135,7 @@ static int apply_setting(struct config *config, const struct block *block, const
 static bool is_known_block(const struct block *block)
 {
     for (size_t i = 0; !block->value && i < COUNT_OF(settings); i++)
-        if (is_named(block->name, settings[i].block))
+        if (blocks_is_named(block->name, settings[i].block))
             return true;
     return false;
 }
@@ -156,6 +150,11 @@ static int read_settings(struct config *config, struct error *err)
         return -1;
     int lines[COUNT_OF(settings)] = {0};
     for (const struct block *block = root->children; block; block = block->next) {
+        if (!block->value && blocks_is_named(block->name, "archive")) {
+            if (archive_config_read(config->file, block, &config->archives, err) < 0)
+                return -1;
+            continue;
+        }
         if (!is_known_block(block) && unknown(NULL, block, err) < 0)
             return error_wrap(err, "%s:%d:%d", config->file, block->line, block->column);
         for (const struct block *item = block->children; item; item = item->next)
@@ -241,6 +240,13 @@ static int fill_places(struct config *config, const char *home, struct error *er
     if (!config->cache.directory && !home && geteuid() != 0 &&
         !(config->cache.directory = own_cache_directory(err)))
         return -1;
+    if (!config->catalog.file && !home && geteuid() != 0 &&
+        xdg_path("XDG_STATE_HOME", ".local/state", "millrace/catalog.db", &config->catalog.file,
+                 err) < 0)
+        return -1;
+    if (fill_place(&config->catalog.file, home, "catalog.db", "/var/lib/millrace/catalog.db", err) <
+        0)
+        return -1;
     if (fill_place(&config->cache.directory, home, "cache", "/var/cache/millrace", err) < 0 ||
         fill_place(&config->manager.state_directory, home, "manager", "/var/lib/millrace", err) < 0)
         return -1;
@@ -271,6 +277,21 @@ struct config *config_load(const char *file, struct error *err)
         return NULL;
     }
     return load(config, file, err) < 0 ? NULL : TAKE(config);
+}
+
+char *config_own_file(struct error *err)
+{
+    char *own = NULL;
+    if (variable("MILLRACE_HOME")) {
+        AUTO_FREE char *home = path_from_here(variable("MILLRACE_HOME"), err);
+        return home ? path_join(home, "millrace.conf", err) : NULL;
+    }
+    if (xdg_path("XDG_CONFIG_HOME", ".config", "millrace/millrace.conf", &own, err) < 0)
+        return NULL;
+    if ((!own || (geteuid() == 0 && access(own, F_OK) < 0)) &&
+        text_replace(&own, MILLRACE_SYSTEM_CONFIG, err) < 0)
+        free(TAKE(own));
+    return own;
 }
 
 uid_t config_slurm_uid(const struct config *config)

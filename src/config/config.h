@@ -7,10 +7,18 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "config/archives.h"
 
 /* Durations are in milliseconds. Text is NULL only where a comment says what that means. */
 struct config {
     char *file; /* NULL: none was read */
+    struct {
+        char *path; /* NULL: none is managed */
+    } filesystem;
+    struct {
+        char *file;
+    } catalog;
+    struct archive_config *archives; /* NULL: none */
     struct {
         char *directory;
         int64_t size; /* 0: a share of its file system */
@@ -47,6 +55,9 @@ struct config {
 struct config *config_load(const char *file, struct error *err);
 void config_free(struct config *config);
 DEFINE_AUTO(config, config_free)
+
+/* Where the caller's own configuration is or would be, for the caller to free. */
+char *config_own_file(struct error *err);
 
 /* SlurmUser's uid, or root's if this machine has no such user. */
 uid_t config_slurm_uid(const struct config *config);
