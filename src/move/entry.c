@@ -14,6 +14,22 @@ static struct timespec to_timespec(struct statx_timestamp time)
     return (struct timespec){time.tv_sec, time.tv_nsec};
 }
 
+void entry_from_statx(const struct statx *found, struct entry *entry)
+{
+    entry->mode = found->stx_mode;
+    entry->uid = found->stx_uid;
+    entry->gid = found->stx_gid;
+    entry->nlink = found->stx_nlink;
+    entry->dev = makedev(found->stx_dev_major, found->stx_dev_minor);
+    entry->ino = found->stx_ino;
+    entry->size = found->stx_size;
+    entry->blocks = found->stx_blocks;
+    entry->rdev = makedev(found->stx_rdev_major, found->stx_rdev_minor);
+    entry->atime = to_timespec(found->stx_atime);
+    entry->mtime = to_timespec(found->stx_mtime);
+    entry->ctime = to_timespec(found->stx_ctime);
+}
+
 int entry_stat(int dir, const char *name, enum freshness freshness, struct entry *entry)
 {
     struct statx found;
@@ -23,18 +39,7 @@ int entry_stat(int dir, const char *name, enum freshness freshness, struct entry
     unsigned wanted = STATX_BASIC_STATS & ~(freshness == ENTRY_SINCE_READ ? 0 : STATX_ATIME);
     if (statx(dir, name, flags, wanted, &found) < 0)
         return -1;
-    entry->mode = found.stx_mode;
-    entry->uid = found.stx_uid;
-    entry->gid = found.stx_gid;
-    entry->nlink = found.stx_nlink;
-    entry->dev = makedev(found.stx_dev_major, found.stx_dev_minor);
-    entry->ino = found.stx_ino;
-    entry->size = found.stx_size;
-    entry->blocks = found.stx_blocks;
-    entry->rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor);
-    entry->atime = to_timespec(found.stx_atime);
-    entry->mtime = to_timespec(found.stx_mtime);
-    entry->ctime = to_timespec(found.stx_ctime);
+    entry_from_statx(&found, entry);
     return 0;
 }
 

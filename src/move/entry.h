@@ -42,6 +42,8 @@ enum freshness {
 /* Fills all but `path`, `target` and `flags` from `name` in `dir`, or from `dir` itself if `name`
  * is "". Never follows a symlink. Returns -1 and sets errno. */
 int entry_stat(int dir, const char *name, enum freshness freshness, struct entry *entry);
+/* The same from what statx() gave. */
+void entry_from_statx(const struct statx *found, struct entry *entry);
 /* The same for a path below `root`, and sets `path`. */
 int entry_stat_below(int root, const char *path, enum freshness freshness, struct entry *entry);
 /* If `entry` is a symlink, reads its target into `storage` and points at it. Sets errno. */
