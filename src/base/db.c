@@ -8,7 +8,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 
-enum { MOST_STATEMENTS = 48 };
+enum { MOST_STATEMENTS = 64 };
 
 struct db {
     sqlite3 *handle;
@@ -43,7 +43,13 @@ static void register_vfs(void)
 
 static int failure(struct db *db, struct error *err)
 {
-    int code = sqlite3_errcode(db->handle) == SQLITE_FULL ? ENOSPC : EIO;
+    int status = sqlite3_errcode(db->handle);
+    if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
+        return error_set(err, EBADMSG, "database: %s", sqlite3_errmsg(db->handle));
+    int cause = sqlite3_system_errno(db->handle);
+    if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && cause != 0)
+        return error_set(err, EIO, "database: %s: %s", sqlite3_errmsg(db->handle), strerror(cause));
+    int code = status == SQLITE_FULL ? ENOSPC : EIO;
     return error_set(err, code, "database: %s", sqlite3_errmsg(db->handle));
 }
 
@@ -82,6 +88,8 @@ static int check_version(struct db *db, int version, struct error *err)
     if (found > version)
         return error_set(err, EPROTO, "a newer millrace wrote it, in format %d; upgrade this one",
                          (int)found);
+    if (sqlite3_db_readonly(db->handle, "main"))
+        return 0;
     char stamp[80];
     snprintf(stamp, sizeof(stamp), "PRAGMA synchronous = 0; PRAGMA user_version = %d", version);
     if (found == 0 && sqlite3_exec(db->handle, stamp, NULL, NULL, NULL) != SQLITE_OK)
@@ -89,7 +97,7 @@ static int check_version(struct db *db, int version, struct error *err)
     return 0;
 }
 
-static int connect_db(struct db *db, int dir, const char *name, struct error *err)
+static int connect_db(struct db *db, int dir, const char *name, int flags, struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_vfs);
@@ -98,14 +106,14 @@ static int connect_db(struct db *db, int dir, const char *name, struct error *er
     AUTO_FREE char *path = path_join(name ? path_of_fd(db->dir).text : "", name ? name : "", err);
     if (!path)
         return -1;
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(path, &db->handle, flags, "millrace") != SQLITE_OK)
+    if (sqlite3_open_v2(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX, "millrace") != SQLITE_OK)
         return failure(db, err);
     sqlite3_busy_timeout(db->handle, 30000);
     return 0;
 }
 
-struct db *db_open(int dir, const char *name, const char *sql, int version, struct error *err)
+static struct db *open_db(int dir, const char *name, const char *sql, int version, int flags,
+                          struct error *err)
 {
     AUTO(db) db = calloc(1, sizeof(*db));
     if (!db) {
@@ -115,12 +123,26 @@ struct db *db_open(int dir, const char *name, const char *sql, int version, stru
     db->dir = -1;
     db->sql = sql;
     pthread_mutex_init(&db->lock, NULL);
-    if (connect_db(db, dir, name, err) < 0 || check_version(db, version, err) < 0 ||
-        db_script(db, "open", err) < 0) {
+    if (connect_db(db, dir, name, flags, err) < 0 || check_version(db, version, err) < 0 ||
+        (flags != SQLITE_OPEN_READONLY && db_script(db, "open", err) < 0)) {
         error_wrap(err, "%s", name ? name : "temporary table");
         return NULL;
     }
     return TAKE(db);
+}
+
+struct db *db_open(int dir, const char *name, const char *sql, int version, struct error *err)
+{
+    return open_db(dir, name, sql, version, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
+}
+
+struct db *db_open_to_read(int dir, const char *name, const char *sql, int version,
+                           struct error *err)
+{
+    if (faccessat(dir, name, R_OK, AT_EACCESS) == 0)
+        return open_db(dir, name, sql, version, SQLITE_OPEN_READONLY, err);
+    error_sys(err, "%s", name);
+    return NULL;
 }
 
 void db_close(struct db *db)
@@ -134,6 +156,10 @@ void db_close(struct db *db)
 
 static sqlite3_stmt *prepare(struct db *db, const char *name, struct error *err)
 {
+    /* Names are literals, so the same call comes with the same address. */
+    for (size_t i = 0; i < MOST_STATEMENTS && db->prepared[i].name; i++)
+        if (db->prepared[i].name == name)
+            return db->prepared[i].statement;
     size_t i = 0;
     while (i < MOST_STATEMENTS - 1 && db->prepared[i].name &&
            strcmp(db->prepared[i].name, name) != 0)
@@ -187,6 +213,12 @@ int db_run(struct db *db, const char *name, const struct db_value *args, db_visi
     return rows;
 }
 
+int db_changes(struct db *db)
+{
+    HOLD(&db->lock);
+    return sqlite3_changes(db->handle);
+}
+
 struct db_value db_int(int64_t number)
 {
     return (struct db_value){.type = DB_INT, .number = number};
@@ -212,6 +244,21 @@ const char *db_row_bytes(struct db_row *row, int column, size_t *length)
     const char *bytes = sqlite3_column_blob(row->statement, column);
     *length = (size_t)sqlite3_column_bytes(row->statement, column);
     return bytes ? bytes : "";
+}
+
+void db_row_values(struct db_row *row, struct db_value *values, int room)
+{
+    int count = sqlite3_column_count(row->statement);
+    for (int i = 0; i < count && i < room; i++) {
+        sqlite3_value *value = sqlite3_column_value(row->statement, i);
+        int type = sqlite3_value_type(value);
+        if (type == SQLITE_BLOB || type == SQLITE_TEXT) {
+            const void *bytes = sqlite3_value_blob(value);
+            values[i] = db_bytes(bytes ? bytes : "", (size_t)sqlite3_value_bytes(value));
+        } else {
+            values[i] = db_int(sqlite3_value_int64(value));
+        }
+    }
 }
 
 int db_take_int(void *context, struct db_row *row, struct error *err)

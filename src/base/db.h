@@ -14,6 +14,9 @@ struct db;
 /* Opens or creates `name` in `dir`; with no name, a private database that spills to a temporary
  * file. Refuses one whose format is newer than `version`. */
 struct db *db_open(int dir, const char *name, const char *sql, int version, struct error *err);
+/* Opens one that exists, and changes nothing: "open" does not run. Fails with ENOENT. */
+struct db *db_open_to_read(int dir, const char *name, const char *sql, int version,
+                           struct error *err);
 void db_close(struct db *db);
 DEFINE_AUTO(db, db_close)
 
@@ -34,11 +37,15 @@ struct db_value db_text(const char *text);
 struct db_row;
 int64_t db_row_int(struct db_row *row, int column);
 const char *db_row_bytes(struct db_row *row, int column, size_t *length);
+/* Fills `values` with up to `room` columns. NULL reads as 0, and text as bytes. */
+void db_row_values(struct db_row *row, struct db_value *values, int room);
 typedef int db_visitor(void *context, struct db_row *row, struct error *err);
 
 /* Runs one statement. `args` and `visit` may be NULL. Returns the number of rows it gave. */
 int db_run(struct db *db, const char *name, const struct db_value *args, db_visitor *visit,
            void *context, struct error *err);
+/* How many rows the last INSERT, UPDATE or DELETE changed. */
+int db_changes(struct db *db);
 /* Runs a part that has any number of statements. */
 int db_script(struct db *db, const char *name, struct error *err);
 
