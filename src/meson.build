@@ -29,6 +29,8 @@ sources = files(
   'net/client.c',
   'net/listen.c',
   'net/server.c',
+  'fs/fs.c',
+  'fs/posix.c',
   'move/attrs.c',
   'move/copy.c',
   'move/copy_file.c',
@@ -38,6 +40,15 @@ sources = files(
   'move/listing.c',
   'move/mover.c',
   'move/walk.c',
+  'catalog/browse.c',
+  'catalog/catalog.c',
+  'catalog/edit.c',
+  'catalog/reconcile.c',
+  'catalog/rows.c',
+  'catalog/scan.c',
+  'catalog/search.c',
+  'catalog/sqlite.c',
+  'catalog/tally.c',
   'cache/build.c',
   'cache/cache.c',
   'cache/changes.c',
@@ -85,6 +96,7 @@ sources = files(
   'api/node_routes.c',
 )
 embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
+embedded = [embedded, embed.process('catalog/sqlite.sql')]
 
 # Each program takes only the objects and the libraries that it uses.
 millrace_dep = declare_dependency(
@@ -100,9 +112,11 @@ cli_sources = files(
   'cmd/copy.c',
   'cmd/init.c',
   'cmd/jobs.c',
+  'cmd/managed.c',
   'cmd/millrace.c',
   'cmd/progress.c',
   'cmd/run.c',
+  'cmd/scan.c',
   'cmd/script.c',
   'cmd/slurm.c',
   'cmd/staging.c',

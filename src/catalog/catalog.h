@@ -5,7 +5,7 @@
  * 2. Whoever holds the lock file is the only writer. Readers never wait for it, and each sees the
  *    catalog as it was when it opened it.
  * 3. Each call that writes is durable when it returns, and after a crash the totals still agree
- *    with the entries.
+ *    with the entries. Once a write has failed, so do all others until it is opened again.
  * 4. HSM state is a hint. The archive and the file itself have the truth.
  *
  * Paths are paths in the tree (fs/fs.h). catalog/scan.h fills the catalog, and catalog/totals.h
@@ -71,6 +71,9 @@ struct catalog *catalog_open(const char *file, enum catalog_access access, struc
 void catalog_close(struct catalog *catalog);
 DEFINE_AUTO(catalog, catalog_close)
 
+/* Calls fs_exclude() for the catalog's own files. Do it before a scan. */
+int catalog_exclude_self(const struct catalog *catalog, struct fs *fs, struct error *err);
+
 enum { CATALOG_ENTER = 0, CATALOG_SKIP = 1, CATALOG_STOP = 2 };
 
 /* The item is valid only during the call. Returns one of the three above, or -1. */
@@ -80,12 +83,42 @@ typedef int catalog_visitor(void *context, const struct catalog_item *item, stru
  * of their names' bytes, depth first. Fails with ENOENT if the catalog does not have `path`. */
 int catalog_each(struct catalog *catalog, const char *path, catalog_visitor *visit, void *context,
                  struct error *err);
+/* The same, and calls `leave`, which may be NULL, for each directory that was entered, after its
+ * children. */
+struct catalog_walk {
+    catalog_visitor *visit;
+    catalog_visitor *leave;
+    void *context;
+};
+
+int catalog_walk(struct catalog *catalog, const char *path, const struct catalog_walk *walk,
+                 struct error *err);
 /* Visits `path` alone. Returns 1, or 0 if the catalog does not have it. */
 int catalog_at(struct catalog *catalog, const char *path, catalog_visitor *visit, void *context,
                struct error *err);
 /* Visits each present name of a file. Returns how many it visited: 0 if it is gone or unknown. */
 int catalog_names_of(struct catalog *catalog, struct fs_id id, catalog_visitor *visit,
                      void *context, struct error *err);
+
+struct catalog_range {
+    int64_t least;
+    int64_t most;
+};
+
+/* Conditions that the database can test by itself. Start from catalog_filter_any(). */
+struct catalog_filter {
+    struct catalog_range uid, gid, state, nlink, size;
+    struct catalog_range type;                /* of mode & S_IFMT */
+    struct catalog_range atime, mtime, ctime; /* whole seconds */
+    const char *name_part;                    /* bytes that the name contains, or "" */
+};
+
+struct catalog_filter catalog_filter_any(void);
+
+/* catalog_each(), for only the names that pass `filter`. When those are few it is much faster.
+ * CATALOG_SKIP has no effect. */
+int catalog_search(struct catalog *catalog, const char *path, const struct catalog_filter *filter,
+                   catalog_visitor *visit, void *context, struct error *err);
 
 struct catalog_update {
     struct fs_id id;

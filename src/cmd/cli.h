@@ -25,6 +25,7 @@ int cmd_copy(struct cli *cli);
 int cmd_init(struct cli *cli);
 int cmd_jobs(struct cli *cli);
 int cmd_run(struct cli *cli);
+int cmd_scan(struct cli *cli);
 int cmd_slurm(struct cli *cli);
 
 /* clang-format off */

@@ -13,6 +13,7 @@ static const char help[] =
     "  cache   list, warm or evict this machine's cached datasets\n"
     "  copy    make one directory a copy of another\n"
     "  slurm   install the shims that connect Slurm to millrace\n"
+    "  scan    bring the catalog up to date with the file system\n"
     "\n"
     "  -c, --config FILE  read this configuration\n"
     "  -V, --version      print the version\n"
@@ -24,7 +25,7 @@ static const struct {
     int (*run)(struct cli *cli);
 } commands[] = {
     {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy}, {"jobs", cmd_jobs},
-    {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init},
+    {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init}, {"scan", cmd_scan},
 };
 
 static int dispatch(struct cli *cli)

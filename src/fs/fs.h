@@ -59,7 +59,7 @@ bool fs_excludes(const struct fs *fs, const char *parent, const char *name);
 struct fs_file {
     struct fs_id id;
     struct statx status;
-    bool is_foreign; /* another file system is mounted on it, so the rest describes that one */
+    bool is_foreign; /* `name` is a mount point, so `id` is zero */
 };
 
 /* Describes `name` in `dir`, or `dir` itself, which may be any open file, if `name` is "". Never

@@ -1,7 +1,8 @@
 load ../lib/cli
 
 @test "a folder includes only from the rows above its own" {
-  declare -A row=([base]=1 [config]=2 [net]=2 [move]=3 [cache]=4 [slurm]=5 [api]=6 [cmd]=7)
+  declare -A row=([base]=1 [config]=2 [net]=2 [fs]=3 [move]=4 [store]=5 [catalog]=5 [hsm]=6
+    [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
   count=0
   while IFS=: read -r file included; do
     from=${file%%/*} to=${included#*\"} to=${to%%/*}

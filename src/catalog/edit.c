@@ -1,0 +1,290 @@
+#include "catalog/edit.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+enum { COMMIT_MS = 2000, MOST_PENDING = 16384, DAY = 86400 };
+
+bool edit_is_linked(const struct entry *entry)
+{
+    return !S_ISDIR(entry->mode) && entry->nlink > 1;
+}
+
+struct tally_row edit_owner_sums(const struct catalog_item *item)
+{
+    const struct entry *entry = &item->entry;
+    return (struct tally_row){
+        {(int64_t)entry->uid, (int64_t)entry->gid, (int64_t)(entry->mode & S_IFMT), item->hsm.state,
+         entry->size == 0 ? 0 : 64 - __builtin_clzll(entry->size)},
+        {1, entry->size, entry->blocks},
+    };
+}
+
+struct tally_row edit_age_sums(const struct entry *entry, int clock)
+{
+    int64_t time = clock == 0 ? entry->mtime.tv_sec : entry->atime.tv_sec;
+    return (struct tally_row){{clock, time / DAY - (time % DAY < 0)},
+                              {1, entry->size, entry->blocks}};
+}
+
+static int count_entry(struct catalog *catalog, const struct row *row, int sign, struct error *err)
+{
+    if (row->names == 0)
+        return 0;
+    for (int clock = 0; clock < 2 && S_ISREG(row->item.entry.mode); clock++) {
+        struct tally_row age = edit_age_sums(&row->item.entry, clock);
+        if (tally_add(&catalog->ages, &age, sign, err) < 0)
+            return -1;
+    }
+    struct tally_row owner = edit_owner_sums(&row->item);
+    return tally_add(&catalog->owners, &owner, sign, err);
+}
+
+/* What a name adds to its directory, apart from what is below it. */
+static struct tally_row name_sums(const struct entry *entry, int64_t parent)
+{
+    bool is_linked = edit_is_linked(entry);
+    return (struct tally_row){
+        {parent},
+        {1, is_linked ? 0 : entry->size, is_linked ? 0 : entry->blocks, is_linked, 1,
+         S_ISDIR(entry->mode) ? 0 : entry->size},
+    };
+}
+
+static int count_name(struct catalog *catalog, const struct row *row, int64_t parent, int sign,
+                      struct error *err)
+{
+    struct tally_row sums = name_sums(&row->item.entry, parent);
+    uint64_t below[SUM_CHILDREN] = {0};
+    if (S_ISDIR(row->item.entry.mode) &&
+        rows_numbers(catalog, "directory", DB_ARGS(db_int(row->item.key)), below, COUNT_OF(below),
+                     err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(below); i++)
+        sums.sums[i] += below[i];
+    return tally_add(&catalog->directories, &sums, sign, err);
+}
+
+struct table {
+    const char *get, *set, *drop; /* with no `drop`, rows are neither made nor removed here */
+    size_t keys, sums;
+};
+
+static int apply(struct catalog *catalog, const struct table *table, const struct tally_row *change,
+                 struct error *err)
+{
+    static const uint64_t nothing[TALLY_SUMS];
+    struct db_value args[TALLY_KEYS + TALLY_SUMS + 1] = {0};
+    uint64_t sums[TALLY_SUMS];
+    if (memcmp(change->sums, nothing, sizeof(nothing)) == 0)
+        return 0;
+    for (size_t i = 0; i < table->keys; i++)
+        args[i] = db_int(change->key[i]);
+    int found = rows_numbers(catalog, table->get, args, sums, table->sums, err);
+    if (found < 0 || (found == 0 && !table->drop))
+        return found;
+    if (table->drop && sums[SUM_COUNT] + change->sums[SUM_COUNT] == 0)
+        return rows_run(catalog, table->drop, args, NULL, NULL, err);
+    for (size_t i = 0; i < table->sums; i++)
+        args[table->keys + i] = db_int((int64_t)(sums[i] + change->sums[i]));
+    return rows_run(catalog, table->set, args, NULL, NULL, err);
+}
+
+static int apply_all(struct catalog *catalog, const struct table *table, struct tally *changes,
+                     struct error *err)
+{
+    while (changes->count > 0) {
+        struct tally_row change = tally_pop(changes);
+        if (apply(catalog, table, &change, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Children mostly have higher keys than their parents, so most rows are written once. */
+static int apply_directories(struct catalog *catalog, struct error *err)
+{
+    static const struct table table = {"directory", "set_directory", NULL, 1, TALLY_SUMS};
+    while (catalog->directories.count > 0) {
+        struct tally_row change = tally_pop(&catalog->directories);
+        int found = apply(catalog, &table, &change, err);
+        if (found > 0)
+            found = rows_parent_of(catalog, change.key[0], &change.key[0], NULL, err);
+        change.sums[SUM_CHILDREN] = change.sums[SUM_CHILD_SIZE] = 0;
+        if (found < 0 || (found > 0 && tally_add(&catalog->directories, &change, 1, err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int apply_sums(struct catalog *catalog, struct error *err)
+{
+    static const struct table owners = {"owner", "set_owner", "drop_owner", 5, 3};
+    static const struct table ages = {"age", "set_age", "drop_age", 2, 3};
+    if (apply_directories(catalog, err) < 0 ||
+        apply_all(catalog, &owners, &catalog->owners, err) < 0)
+        return -1;
+    return apply_all(catalog, &ages, &catalog->ages, err);
+}
+
+int edit_begin(struct catalog *catalog, struct error *err)
+{
+    if (first_error_get(&catalog->failure, err) < 0)
+        return -1;
+    if (!catalog->may_write)
+        return error_set(err, EROFS, "the catalog %s is open only to read", catalog->place);
+    if (catalog->began_ms != 0)
+        return 0;
+    uint64_t last_key;
+    catalog->began_ms = clock_steady_ms();
+    if (rows_run(catalog, "begin", NULL, NULL, NULL, err) < 0 ||
+        rows_numbers(catalog, "last_key", NULL, &last_key, 1, err) < 0)
+        return -1;
+    catalog->last_key = (int64_t)last_key;
+    return 0;
+}
+
+static int finish(struct catalog *catalog, bool is_last, struct error *err)
+{
+    bool is_due = is_last || clock_steady_ms() - catalog->began_ms >= COMMIT_MS;
+    size_t pending = catalog->directories.count + catalog->owners.count + catalog->ages.count;
+    if ((is_due || pending > MOST_PENDING) && apply_sums(catalog, err) < 0)
+        return -1;
+    if (!is_due)
+        return 0;
+    if (rows_run(catalog, "commit", NULL, NULL, NULL, err) < 0)
+        return -1;
+    catalog->began_ms = 0;
+    return 0;
+}
+
+int edit_end(struct catalog *catalog, int result, bool is_last, struct error *err)
+{
+    struct error ignored;
+    if (result >= 0 && finish(catalog, is_last, err) == 0)
+        return result;
+    first_error_keep(&catalog->failure, err);
+    if (catalog->began_ms != 0)
+        rows_run(catalog, "roll_back", NULL, NULL, NULL, &ignored);
+    catalog->began_ms = 0;
+    return -1;
+}
+
+static int add_name(struct catalog *catalog, const struct row *row, int64_t parent,
+                    const char *name, struct error *err)
+{
+    struct db_value key = db_int(row->item.key);
+    struct db_value zero = db_int(0);
+    if (S_ISDIR(row->item.entry.mode) && row->names == 1 &&
+        rows_run(catalog, "set_directory", DB_ARGS(key, zero, zero, zero, zero, zero, zero), NULL,
+                 NULL, err) < 0)
+        return -1;
+    if (rows_run(catalog, "add_name", DB_ARGS(db_int(parent), db_text(name), key), NULL, NULL,
+                 err) < 0)
+        return -1;
+    return count_name(catalog, row, parent, 1, err);
+}
+
+int edit_create(struct catalog *catalog, struct row *row, struct error *err)
+{
+    row->item.key = catalog->last_key + 1;
+    row->names = 1;
+    int added = rows_store(catalog, "add_entry", row, err);
+    if (added <= 0)
+        return added;
+    catalog->last_key++;
+    if (count_entry(catalog, row, 1, err) < 0 ||
+        add_name(catalog, row, row->parent, row->item.entry.path, err) < 0)
+        return -1;
+    return 1;
+}
+
+static int replace(struct catalog *catalog, struct row *row, const struct row *wanted,
+                   struct error *err)
+{
+    if (count_entry(catalog, row, -1, err) < 0 || count_entry(catalog, wanted, 1, err) < 0)
+        return -1;
+    *row = *wanted;
+    return rows_store(catalog, "change_entry", row, err);
+}
+
+struct resize {
+    struct tally *directories;
+    struct tally_row before, after;
+};
+
+static int resize_name(void *context, const struct db_value *columns, struct error *err)
+{
+    struct resize *resize = context;
+    resize->before.key[0] = resize->after.key[0] = columns[0].number;
+    if (tally_add(resize->directories, &resize->before, -1, err) < 0)
+        return -1;
+    return tally_add(resize->directories, &resize->after, 1, err);
+}
+
+int edit_change(struct catalog *catalog, struct row *row, const struct entry *entry,
+                const struct catalog_hsm *hsm, struct error *err)
+{
+    struct resize resize = {&catalog->directories, name_sums(&row->item.entry, 0),
+                            name_sums(entry, 0)};
+    if (memcmp(&resize.before, &resize.after, sizeof(resize.after)) != 0 &&
+        rows_run(catalog, "places_of", DB_ARGS(db_int(row->item.key)), resize_name, &resize, err) <
+            0)
+        return -1;
+    struct row wanted = *row;
+    wanted.item.entry = *entry;
+    wanted.item.entry.path = row->item.entry.path;
+    wanted.item.hsm = *hsm;
+    return replace(catalog, row, &wanted, err);
+}
+
+static int recount_names(struct catalog *catalog, struct row *row, int change, struct error *err)
+{
+    struct row wanted = *row;
+    wanted.names += change;
+    if (wanted.item.hsm.state != CATALOG_NEW)
+        wanted.item.hsm.flags |= CATALOG_TOUCHED;
+    return replace(catalog, row, &wanted, err);
+}
+
+int edit_link(struct catalog *catalog, struct row *row, int64_t parent, const char *name,
+              struct error *err)
+{
+    return recount_names(catalog, row, 1, err) < 0 ? -1 : add_name(catalog, row, parent, name, err);
+}
+
+static int record_departure(struct catalog *catalog, const struct row *row, int64_t parent,
+                            const char *name, struct error *err)
+{
+    AUTO_BUFFER path = {0};
+    struct fs_id above;
+    if (rows_path(catalog, parent, name, &path, err) < 0 ||
+        rows_id_of(catalog, parent, &above, err) < 0)
+        return -1;
+    return rows_run(catalog, "add_departure",
+                    DB_ARGS(db_int(row->item.key), db_int(clock_wall_ns() / NS_PER_SECOND),
+                            db_int((int64_t)above.high), db_int((int64_t)above.low),
+                            db_text(buffer_text(&path))),
+                    NULL, NULL, err);
+}
+
+int edit_unlink(struct catalog *catalog, struct row *row, int64_t parent, const char *name,
+                struct error *err)
+{
+    const struct db_value *key = DB_ARGS(db_int(row->item.key));
+    /* A name in limbo stands for one that has departed already. */
+    if (row->item.hsm.state != CATALOG_NEW && parent != LIMBO &&
+        record_departure(catalog, row, parent, name, err) < 0)
+        return -1;
+    if (rows_run(catalog, "drop_name", DB_ARGS(db_int(parent), db_text(name)), NULL, NULL, err) <
+            0 ||
+        count_name(catalog, row, parent, -1, err) < 0 || recount_names(catalog, row, -1, err) < 0)
+        return -1;
+    if (row->names > 0)
+        return 0;
+    if (S_ISDIR(row->item.entry.mode) &&
+        rows_run(catalog, "drop_directory", key, NULL, NULL, err) < 0)
+        return -1;
+    return rows_run(catalog, "drop_nameless_entry", key, NULL, NULL, err);
+}

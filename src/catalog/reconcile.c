@@ -1,0 +1,271 @@
+#include "catalog/reconcile.h"
+
+#include <string.h>
+
+#include "base/dir.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/token.h"
+#include "catalog/edit.h"
+
+static int64_t most_names(const struct entry *entry)
+{
+    return edit_is_linked(entry) ? (int64_t)entry->nlink : 1;
+}
+
+static bool is_same(const struct entry *a, const struct entry *b)
+{
+    /* The scan itself reads symlinks, which moves their atime. */
+    return entry_same_version(a, b) && a->nlink == b->nlink && a->blocks == b->blocks &&
+           a->rdev == b->rdev && strcmp(a->target, b->target) == 0 &&
+           (S_ISLNK(a->mode) || entry_same_time(a->atime, b->atime));
+}
+
+/* Returns 1 if it changed the row. */
+static int refresh(struct catalog *catalog, struct row *row, const struct entry *seen,
+                   struct error *err)
+{
+    const struct entry *known = &row->item.entry;
+    struct catalog_hsm hsm = row->item.hsm;
+    if (is_same(known, seen))
+        return 0;
+    if (hsm.state == CATALOG_ARCHIVED &&
+        (!entry_looks_same(known, seen) || strcmp(known->target, seen->target) != 0))
+        hsm.state = CATALOG_DIRTY;
+    if (hsm.state != CATALOG_NEW && !entry_same_version(known, seen))
+        hsm.flags |= CATALOG_TOUCHED;
+    return edit_change(catalog, row, seen, &hsm, err) < 0 ? -1 : 1;
+}
+
+static int detach(const struct reconciler *with, struct row *row, struct error *err)
+{
+    struct catalog *catalog = with->catalog;
+    const char *name = row->item.entry.path;
+    if (row->names > 1) {
+        with->totals->removed++;
+        return edit_unlink(catalog, row, row->parent, name, err);
+    }
+    AUTO_BUFFER path = {0};
+    if (rows_path(catalog, row->parent, name, &path, err) < 0)
+        return -1;
+    AUTO_FREE char *label =
+        text_format(err, "%s%s", token_from((uint64_t)row->item.key).text, buffer_text(&path));
+    if (!label || edit_link(catalog, row, LIMBO, label, err) < 0)
+        return -1;
+    return edit_unlink(catalog, row, row->parent, name, err);
+}
+
+enum verdict { STALE, PRESENT, UNKNOWN };
+
+/* Asks the file system whether a name that the catalog has still leads to the file `id`. */
+static int judge(const struct reconciler *with, int64_t parent, const char *name, struct fs_id id,
+                 struct fs_file *file, struct error *err)
+{
+    AUTO_BUFFER path = {0};
+    int is_in_tree = rows_path(with->catalog, parent, name, &path, err);
+    if (is_in_tree <= 0)
+        return is_in_tree < 0 ? -1 : STALE;
+    AUTO_FD int dir = dir_open_parent(fs_root(with->fs), buffer_text(&path));
+    if (dir < 0 || fs_examine(with->fs, dir, name, file) < 0)
+        return dir_is_absent(errno) ? STALE : UNKNOWN;
+    return file->is_foreign ? UNKNOWN : fs_id_equal(file->id, id) ? PRESENT : STALE;
+}
+
+/* Whether `name` in `parent` is the name that `other` has, to a file system that ignores case. */
+static bool is_same_but_for_case(const struct row *other, int64_t parent, const char *name)
+{
+    return other->parent == parent && strcasecmp(other->item.entry.path, name) == 0;
+}
+
+/* Removes the other names that `row` cannot have any more. Returns how many. */
+static int drop_stale_names(const struct reconciler *with, struct row *row, int64_t parent,
+                            const struct sighting *seen, struct error *err)
+{
+    AUTO_PAGE names = {0};
+    bool has_one = !edit_is_linked(&seen->entry);
+    int dropped = 0;
+    int count;
+    while ((count = rows_next_names(with->catalog, row->item.key, &names, err)) > 0) {
+        for (const struct row *other = names.rows; other < names.rows + count; other++) {
+            const char *name = other->item.entry.path;
+            struct fs_file file;
+            if (other->parent == parent && strcmp(name, seen->entry.path) == 0)
+                continue;
+            int verdict = has_one ? STALE : judge(with, other->parent, name, seen->id, &file, err);
+            if (verdict < 0 ||
+                (verdict == STALE && edit_unlink(with->catalog, row, other->parent, name, err) < 0))
+                return -1;
+            dropped += verdict == STALE;
+        }
+    }
+    return count < 0 ? -1 : dropped;
+}
+
+/* Whether `key` is the directory `parent` or above it. */
+static int is_above(struct catalog *catalog, int64_t key, int64_t parent, struct error *err)
+{
+    for (int found = 1; found != 0 && parent > ABOVE_ROOT && parent != key;)
+        if ((found = rows_parent_of(catalog, parent, &parent, NULL, err)) < 0)
+            return -1;
+    return parent == key;
+}
+
+/* A file with room for one name was seen at a new one. Returns 1 if that is where it is: the
+ * sighting may be older than the catalog's name, and a faulty file system may repeat an id. */
+static int has_moved(const struct reconciler *with, const struct row *row, int64_t parent,
+                     struct sighting *seen, struct error *err)
+{
+    AUTO_PAGE names = {0};
+    struct fs_file file;
+    int count = rows_next_names(with->catalog, row->item.key, &names, err);
+    if (count <= 0)
+        return count < 0 ? -1 : 1;
+    const struct row *old = names.rows;
+    int verdict = is_same_but_for_case(old, parent, seen->entry.path)
+                      ? STALE
+                      : judge(with, old->parent, old->item.entry.path, seen->id, &file, err);
+    if (verdict == PRESENT) {
+        verdict = judge(with, parent, seen->entry.path, seen->id, &file, err);
+        if (verdict != PRESENT)
+            return verdict < 0 ? -1 : 0;
+        entry_from_statx(&file.status, &seen->entry);
+        seen->is_twin = !edit_is_linked(&seen->entry);
+        return !seen->is_twin;
+    }
+    if (verdict < 0 || !S_ISDIR(seen->entry.mode))
+        return verdict < 0 ? -1 : 1;
+    int loops = is_above(with->catalog, row->item.key, parent, err);
+    return loops < 0 ? -1 : !loops;
+}
+
+static int take_known_name(const struct reconciler *with, struct row *row, struct sighting *seen,
+                           struct error *err)
+{
+    seen->key = row->item.key;
+    int changed = refresh(with->catalog, row, &seen->entry, err);
+    if (changed <= 0)
+        return changed;
+    with->totals->changed++;
+    if (row->names <= most_names(&seen->entry))
+        return 0;
+    int dropped = drop_stale_names(with, row, row->parent, seen, err);
+    if (dropped > 0)
+        with->totals->removed += dropped;
+    return dropped;
+}
+
+static int take_known_id(const struct reconciler *with, int64_t parent, struct sighting *seen,
+                         struct error *err)
+{
+    AUTO_PAGE page = {0};
+    int found = rows_by_id(with->catalog, seen->id, &page, err);
+    if (found > 0 && !edit_is_linked(&seen->entry))
+        found = has_moved(with, page.rows, parent, seen, err);
+    if (found <= 0)
+        return found;
+    struct row *row = page.rows;
+    seen->key = row->item.key;
+    if (refresh(with->catalog, row, &seen->entry, err) < 0 ||
+        edit_link(with->catalog, row, parent, seen->entry.path, err) < 0)
+        return -1;
+    int dropped =
+        row->names > most_names(&seen->entry) ? drop_stale_names(with, row, parent, seen, err) : 0;
+    if (dropped > 0)
+        with->totals->removed += dropped - 1;
+    ++*(dropped > 0 ? &with->totals->moved : &with->totals->added);
+    return dropped;
+}
+
+static int take_new_name(const struct reconciler *with, int64_t parent, struct sighting *seen,
+                         struct error *err)
+{
+    struct row row = {.item = {.entry = seen->entry, .id = seen->id, .first_seen = with->now},
+                      .parent = parent};
+    int added = edit_create(with->catalog, &row, err);
+    if (added <= 0)
+        return added < 0 ? -1 : take_known_id(with, parent, seen, err);
+    seen->key = row.item.key;
+    with->totals->added++;
+    return 0;
+}
+
+static int take_all(const struct reconciler *with, int64_t parent, struct sighting *sightings,
+                    size_t count, struct error *err)
+{
+    AUTO_PAGE page = {0};
+    uint64_t has_children;
+    if (rows_numbers(with->catalog, "count_children", DB_ARGS(db_int(parent), db_int(1)),
+                     &has_children, 1, err) < 0)
+        return -1;
+    for (struct sighting *seen = sightings; seen < sightings + count; seen++) {
+        int found =
+            has_children ? rows_by_name(with->catalog, parent, seen->entry.path, &page, err) : 0;
+        if (found > 0 && fs_id_equal(page.rows->item.id, seen->id)) {
+            if (take_known_name(with, page.rows, seen, err) < 0)
+                return -1;
+        } else if (found < 0 || (found > 0 && detach(with, page.rows, err) < 0) ||
+                   take_new_name(with, parent, seen, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int reconcile_seen(const struct reconciler *with, int64_t parent, struct sighting *sightings,
+                   size_t count, struct error *err)
+{
+    HOLD(&with->catalog->lock);
+    int result = edit_begin(with->catalog, err);
+    if (result == 0)
+        result = take_all(with, parent, sightings, count, err);
+    return edit_end(with->catalog, result, false, err);
+}
+
+int reconcile_absent(const struct reconciler *with, int64_t parent, const char *name,
+                     struct error *err)
+{
+    AUTO_PAGE page = {0};
+    HOLD(&with->catalog->lock);
+    int result = edit_begin(with->catalog, err);
+    if (result == 0)
+        result = rows_by_name(with->catalog, parent, name, &page, err);
+    if (result > 0)
+        result = detach(with, page.rows, err);
+    return edit_end(with->catalog, result, false, err);
+}
+
+/* Reads the row anew, as removing another name of the same file has changed it. */
+static int delete_name(const struct reconciler *with, int64_t parent, const char *name,
+                       struct error *err)
+{
+    AUTO_PAGE page = {0};
+    HOLD(&with->catalog->lock);
+    int result = edit_begin(with->catalog, err);
+    if (result == 0)
+        result = rows_by_name(with->catalog, parent, name, &page, err);
+    if (result > 0) {
+        with->totals->removed++;
+        result = edit_unlink(with->catalog, page.rows, parent, name, err);
+    }
+    return edit_end(with->catalog, result, false, err);
+}
+
+static int delete_children(const struct reconciler *with, int64_t parent, struct error *err)
+{
+    AUTO_PAGE page = {0};
+    int count;
+    while ((count = rows_page(with->catalog, "children", parent, &page, err)) > 0) {
+        for (const struct row *row = page.rows; row < page.rows + count; row++) {
+            if (S_ISDIR(row->item.entry.mode) && delete_children(with, row->item.key, err) < 0)
+                return -1;
+            if (delete_name(with, parent, row->item.entry.path, err) < 0)
+                return -1;
+        }
+    }
+    return count;
+}
+
+int reconcile_sweep(const struct reconciler *with, struct error *err)
+{
+    return delete_children(with, LIMBO, err);
+}

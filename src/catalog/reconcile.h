@@ -1,0 +1,34 @@
+/* Makes the catalog agree with what a scan saw. Only src/catalog includes this. Each function
+ * takes the catalog's lock itself, and returns -1 only if the catalog failed.
+ *
+ * A scan may miss a file at its old place before it meets it at the new one. So an entry that
+ * loses its last name goes to limbo, with all below it, and only the sweep deletes it. Limbo is in
+ * the database: after a crash, the next scan goes on from it. */
+#pragma once
+
+#include "catalog/rows.h"
+#include "catalog/scan.h"
+
+struct reconciler {
+    struct catalog *catalog;
+    const struct fs *fs;
+    struct scan_totals *totals;
+    int64_t now;
+};
+
+struct sighting {
+    struct entry entry; /* `path` is the name alone */
+    struct fs_id id;
+    /* The results. */
+    int64_t key;  /* 0: the name was not taken, as the file has moved on or `is_twin` */
+    bool is_twin; /* another file, which is still there, has the same id */
+};
+
+/* Takes names that were seen in the directory `parent`. They are distinct, and in order. */
+int reconcile_seen(const struct reconciler *with, int64_t parent, struct sighting *sightings,
+                   size_t count, struct error *err);
+/* Takes a name that the file system says is not there. */
+int reconcile_absent(const struct reconciler *with, int64_t parent, const char *name,
+                     struct error *err);
+/* Deletes what is still in limbo. No other call may be under way. */
+int reconcile_sweep(const struct reconciler *with, struct error *err);

@@ -1,0 +1,138 @@
+/* catalog_search(): one pass of the database over a table where that pays, and else a walk. */
+#include <string.h>
+
+#include "base/path.h"
+#include "catalog/edit.h"
+
+/* A search sorts this many names in memory. With more, a walk is about as quick. */
+enum { MOST_FOUND = 50000 };
+/* A walk takes about as long for one name as a search of the whole catalog does for this many. */
+enum { WALK_COST = 10 };
+
+struct search {
+    const struct catalog_filter *filter;
+    catalog_visitor *visit;
+    void *context;
+};
+
+struct catalog_filter catalog_filter_any(void)
+{
+    const struct catalog_range any = {INT64_MIN, INT64_MAX};
+    return (struct catalog_filter){any, any, any, any, any, any, any, any, any, ""};
+}
+
+static bool is_within(struct catalog_range range, uint64_t bits)
+{
+    return (int64_t)bits >= range.least && (int64_t)bits <= range.most;
+}
+
+static bool passes(const struct catalog_filter *filter, const struct catalog_item *item)
+{
+    const struct entry *entry = &item->entry;
+    return is_within(filter->uid, entry->uid) && is_within(filter->gid, entry->gid) &&
+           is_within(filter->state, item->hsm.state) && is_within(filter->nlink, entry->nlink) &&
+           is_within(filter->size, entry->size) && is_within(filter->type, entry->mode & S_IFMT) &&
+           is_within(filter->atime, (uint64_t)entry->atime.tv_sec) &&
+           is_within(filter->mtime, (uint64_t)entry->mtime.tv_sec) &&
+           is_within(filter->ctime, (uint64_t)entry->ctime.tv_sec) &&
+           (!*filter->name_part || strstr(path_name(entry->path), filter->name_part));
+}
+
+static int visit_if_passes(void *context, const struct catalog_item *item, struct error *err)
+{
+    const struct search *search = context;
+    int result = passes(search->filter, item) ? search->visit(search->context, item, err) : 0;
+    return result == CATALOG_SKIP ? CATALOG_ENTER : result;
+}
+
+static int count_below(struct catalog *catalog, const char *path, uint64_t *count,
+                       struct error *err)
+{
+    AUTO_PAGE page = {0};
+    int found = rows_by_path(catalog, path, &page, err);
+    *count = 0;
+    return found <= 0 ? found
+                      : rows_numbers(catalog, "directory", DB_ARGS(db_int(page.rows->item.key)),
+                                     count, 1, err);
+}
+
+/* Fetches all that passes, anywhere. Returns 1, or 0 if a walk of `path` would be better. */
+static int fetch_all(struct catalog *catalog, const char *path, const struct catalog_filter *filter,
+                     struct page *page, struct error *err)
+{
+    const struct catalog_range ranges[] = {filter->uid,   filter->gid,   filter->state,
+                                           filter->nlink, filter->size,  filter->type,
+                                           filter->atime, filter->mtime, filter->ctime};
+    struct db_value args[2 * COUNT_OF(ranges) + 3] = {0};
+    bool is_selective = *filter->name_part;
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        args[2 * i] = db_int(ranges[i].least);
+        args[2 * i + 1] = db_int(ranges[i].most);
+        is_selective = is_selective || ranges[i].least > INT64_MIN || ranges[i].most < INT64_MAX;
+    }
+    uint64_t here, everywhere;
+    HOLD(&catalog->lock);
+    if (count_below(catalog, path, &here, err) < 0 ||
+        count_below(catalog, "", &everywhere, err) < 0)
+        return -1;
+    if (!is_selective || here == 0 || here * WALK_COST < everywhere)
+        return 0;
+    args[2 * COUNT_OF(ranges)] = db_text(filter->name_part);
+    args[2 * COUNT_OF(ranges) + 1] = db_int(MOST_FOUND);
+    int count =
+        rows_fetch(catalog, *filter->name_part ? "search_names" : "search", args, page, err);
+    return count < 0 ? -1 : count < MOST_FOUND;
+}
+
+/* The order of a walk: as strcmp(), but a slash comes before every other byte. */
+static int compare_rows(const void *a, const void *b)
+{
+    const unsigned char *x = (const void *)((const struct row *)a)->item.entry.path;
+    const unsigned char *y = (const void *)((const struct row *)b)->item.entry.path;
+    for (; *x && *x == *y; x++)
+        y++;
+    return (*x == '/' ? 1 : 2 * *x) - (*y == '/' ? 1 : 2 * *y);
+}
+
+/* Keeps the rows that are at or below `path`, and gives them whole paths, which `paths` owns. */
+static int keep_below(struct catalog *catalog, const char *path, struct page *page,
+                      struct strings *paths, struct error *err)
+{
+    AUTO_BUFFER whole = {0};
+    for (size_t i = 0; i < page->count; i++) {
+        struct catalog_item item;
+        int is_in_tree = rows_locate(catalog, &page->rows[i], &whole, &item, err);
+        if (is_in_tree < 0)
+            return -1;
+        const char *below = is_in_tree ? path_below(path, item.entry.path) : NULL;
+        if (!below)
+            continue;
+        if (strings_add(paths, item.entry.path, err) < 0)
+            return -1;
+        item.depth = path_depth(below);
+        item.entry.path = paths->items[paths->count - 1];
+        page->rows[paths->count - 1].item = item;
+    }
+    page->count = paths->count;
+    return 0;
+}
+
+int catalog_search(struct catalog *catalog, const char *path, const struct catalog_filter *filter,
+                   catalog_visitor *visit, void *context, struct error *err)
+{
+    AUTO_PAGE page = {0};
+    AUTO_STRINGS paths = {0};
+    int result = fetch_all(catalog, path, filter, &page, err);
+    if (result == 0) {
+        page_free(&page);
+        return catalog_each(catalog, path, visit_if_passes,
+                            &(struct search){filter, visit, context}, err);
+    }
+    if (result < 0 || keep_below(catalog, path, &page, &paths, err) < 0)
+        return -1;
+    if (page.count > 0)
+        qsort(page.rows, page.count, sizeof(*page.rows), compare_rows);
+    for (size_t i = 0; i < page.count && result >= 0 && result != CATALOG_STOP; i++)
+        result = visit(context, &page.rows[i].item, err);
+    return result < 0 ? -1 : 0;
+}

@@ -1,0 +1,152 @@
+/* The catalog in one SQLite file, with its lock file beside it. */
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/dir.h"
+#include "base/file.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "catalog/backend.h"
+
+extern const char sqlite_sql[];
+
+enum { SCHEMA_VERSION = 1 };
+
+struct sqlite {
+    struct db *db;
+    int lock;
+};
+
+static void close_sqlite(void *state)
+{
+    struct sqlite *sqlite = state;
+    cleanup_db(&sqlite->db);
+    close_fd(&sqlite->lock);
+    free(sqlite);
+}
+
+DEFINE_AUTO(sqlite, close_sqlite)
+
+static int refuse_second_writer(int dir, const char *lock_name, struct error *err)
+{
+    AUTO_BUFFER holder = {0};
+    int64_t pid;
+    if (file_read(dir, lock_name, 64, &holder, err) < 0 ||
+        !text_to_number(buffer_text(&holder), INT32_MAX, &pid))
+        return error_set(err, EBUSY, "another process is writing it; try again when it is done");
+    return error_set(err, EBUSY, "process %d is writing it; try again when that is done", (int)pid);
+}
+
+static int take_lock(struct sqlite *sqlite, int dir, const char *name, struct error *err)
+{
+    AUTO_FREE char *lock_name = text_format(err, "%s.lock", name);
+    if (!lock_name)
+        return -1;
+    sqlite->lock = file_lock(dir, lock_name, LOCK_EX | LOCK_NB, err);
+    if (sqlite->lock < 0)
+        return err->code == EWOULDBLOCK ? refuse_second_writer(dir, lock_name, err) : -1;
+    if (ftruncate(sqlite->lock, 0) < 0 || dprintf(sqlite->lock, "%d", getpid()) < 0)
+        return error_sys(err, "cannot write %s", lock_name);
+    return 0;
+}
+
+/* Returns 1 if the database has the catalog's tables, and 0 if it has none at all. */
+static int has_schema(struct db *db, struct error *err)
+{
+    AUTO_STRINGS tables = {0};
+    if (db_run(db, "tables", NULL, db_take_strings, &tables, err) < 0)
+        return -1;
+    if (tables.count > 0 && !strings_contain(&tables, "departures"))
+        return error_set(err, EINVAL, "it is some other database; name another file");
+    return tables.count > 0;
+}
+
+static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struct error *err)
+{
+    if (take_lock(sqlite, dir, name, err) < 0)
+        return -1;
+    /* It lists names that other users may not see. SQLite gives its other files the same mode. */
+    AUTO_FD int made = io_create(dir, name, 0600);
+    if (made < 0 && errno != EEXIST)
+        return error_sys(err, "cannot make it");
+    close_fd(&made);
+    if (!(sqlite->db = db_open(dir, name, sqlite_sql, SCHEMA_VERSION, err)))
+        return -1;
+    int found = has_schema(sqlite->db, err);
+    if (found < 0 || db_script(sqlite->db, "open_to_write", err) < 0)
+        return -1;
+    return found ? 0 : db_script(sqlite->db, "schema", err);
+}
+
+static int open_to_read(struct sqlite *sqlite, int dir, const char *name, struct error *err)
+{
+    if (!(sqlite->db = db_open_to_read(dir, name, sqlite_sql, SCHEMA_VERSION, err)) ||
+        db_script(sqlite->db, "open_to_read", err) < 0)
+        return -1;
+    int found = has_schema(sqlite->db, err);
+    return found == 0 ? error_set(err, ENOENT, "it is empty") : found;
+}
+
+static int list_files(const char *file, struct strings *files, struct error *err)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm", "-journal", ".lock"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (strings_addf(files, err, "%s%s", file, suffixes[i]) < 0)
+            return -1;
+    return 0;
+}
+
+static int connect_sqlite(struct sqlite *sqlite, const char *file, enum catalog_access access,
+                          struct error *err)
+{
+    AUTO_FREE char *parent = path_parent(file, err);
+    if (!parent || (access == CATALOG_WRITE && dir_make_all(parent, 0755, err) < 0))
+        return -1;
+    AUTO_FD int dir = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0)
+        return error_sys(err, "cannot open %s", parent);
+    return (access == CATALOG_WRITE ? open_to_write : open_to_read)(sqlite, dir, path_name(file),
+                                                                    err);
+}
+
+static void *open_sqlite(const char *place, enum catalog_access access, struct strings *files,
+                         struct error *err)
+{
+    AUTO(sqlite) sqlite = malloc(sizeof(*sqlite));
+    if (!sqlite) {
+        error_memory(err);
+        return NULL;
+    }
+    *sqlite = (struct sqlite){.lock = -1};
+    /* Two names for one file must lead to one lock and one log. */
+    AUTO_FREE char *real = realpath(place, NULL);
+    const char *file = real ? real : place;
+    if (list_files(file, files, err) < 0 || connect_sqlite(sqlite, file, access, err) < 0)
+        return NULL;
+    return TAKE(sqlite);
+}
+
+struct relay {
+    backend_visitor *visit;
+    void *context;
+};
+
+static int relay_row(void *context, struct db_row *row, struct error *err)
+{
+    const struct relay *relay = context;
+    struct db_value columns[BACKEND_COLUMNS];
+    db_row_values(row, columns, BACKEND_COLUMNS);
+    return relay->visit(relay->context, columns, err);
+}
+
+static int run(void *state, const char *statement, const struct db_value *args,
+               backend_visitor *visit, void *context, struct error *err)
+{
+    const struct sqlite *sqlite = state;
+    if (visit)
+        return db_run(sqlite->db, statement, args, relay_row, &(struct relay){visit, context}, err);
+    return db_run(sqlite->db, statement, args, NULL, NULL, err) < 0 ? -1 : db_changes(sqlite->db);
+}
+
+const struct catalog_backend catalog_sqlite = {open_sqlite, close_sqlite, run};

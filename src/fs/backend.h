@@ -1,0 +1,18 @@
+/* What differs between kinds of managed file system. Only src/fs includes this. */
+#pragma once
+
+#include "fs/fs.h"
+
+struct fs_backend {
+    const char *name;
+    /* Whether it serves the file system of `root`. The first in fs.c's list that does is used. */
+    bool (*suits)(int root);
+    /* Makes the state that the other calls get, and that `close` frees. */
+    void *(*open)(int root, struct error *err);
+    void (*close)(void *state);
+    /* Sets `file->id` for `name` in `dir`, whose `file->status` is filled. Returns -1 and sets
+     * errno. */
+    int (*identify)(const void *state, int dir, const char *name, struct fs_file *file);
+};
+
+extern const struct fs_backend fs_posix;
