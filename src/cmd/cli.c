@@ -22,9 +22,10 @@ int cli_usage(const struct cli *cli, const char *fmt, ...)
 int cli_option(const struct cli *cli, const char *letters, const struct option *options)
 {
     opterr = 0;
-    int option = getopt_long(cli->argc, cli->argv, letters, options, NULL);
+    int long_index = -1;
+    int option = getopt_long(cli->argc, cli->argv, letters, options, &long_index);
     const char *word = cli->argv[optind - 1];
-    if (option == 'h') {
+    if (option == 'h' && (long_index >= 0 || !cli->has_own_h)) {
         fputs(cli->help, stdout);
         exit(EXIT_SUCCESS);
     }

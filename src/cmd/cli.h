@@ -17,13 +17,17 @@ struct cli {
     const char *help;
     int argc; /* from the subcommand's name on */
     char **argv;
+    bool has_own_h; /* -h is not short for --help */
 };
 
 int cmd_cache(struct cli *cli);
 int cmd_check(struct cli *cli);
 int cmd_copy(struct cli *cli);
 int cmd_init(struct cli *cli);
+int cmd_du(struct cli *cli);
+int cmd_find(struct cli *cli);
 int cmd_jobs(struct cli *cli);
+int cmd_report(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_scan(struct cli *cli);
 int cmd_slurm(struct cli *cli);
