@@ -43,24 +43,12 @@ static int walk_row(struct walker *walker, struct catalog_item *item, struct err
     return result == 0 && walk->leave ? walk->leave(walk->context, item, err) : result;
 }
 
-static int fetch_path(struct catalog *catalog, const char *path, struct page *page,
-                      struct error *err)
-{
-    HOLD(&catalog->lock);
-    int found = rows_by_path(catalog, path, page, err);
-    if (found <= 0)
-        return found;
-    page->rows->item.entry.path = path;
-    return rows_id_of(catalog, page->rows->parent, &page->rows->item.parent, err) < 0 ? -1 : 1;
-}
-
 int catalog_walk(struct catalog *catalog, const char *path, const struct catalog_walk *walk,
                  struct error *err)
 {
     AUTO_PAGE page = {0};
-    int found = fetch_path(catalog, path, &page, err);
-    if (found <= 0)
-        return found < 0 ? -1 : error_set(err, ENOENT, "it is not in the catalog");
+    if (rows_require(catalog, path, &page, err) < 0)
+        return -1;
     struct walker walker = {catalog, walk, {0}};
     buffer_add_text(&walker.path, path);
     int result = buffer_check(&walker.path, err);
@@ -80,8 +68,9 @@ int catalog_at(struct catalog *catalog, const char *path, catalog_visitor *visit
                struct error *err)
 {
     AUTO_PAGE page = {0};
-    int found = fetch_path(catalog, path, &page, err);
-    return found > 0 && visit(context, &page.rows->item, err) < 0 ? -1 : found;
+    if (rows_require(catalog, path, &page, err) < 0)
+        return err->code == ENOENT ? 0 : -1;
+    return visit && visit(context, &page.rows->item, err) < 0 ? -1 : 1;
 }
 
 static int next_names(struct catalog *catalog, struct fs_id id, struct page *page,

@@ -93,7 +93,7 @@ struct catalog_walk {
 
 int catalog_walk(struct catalog *catalog, const char *path, const struct catalog_walk *walk,
                  struct error *err);
-/* Visits `path` alone. Returns 1, or 0 if the catalog does not have it. */
+/* Visits `path` alone, unless `visit` is NULL. Returns 1, or 0 if the catalog does not have it. */
 int catalog_at(struct catalog *catalog, const char *path, catalog_visitor *visit, void *context,
                struct error *err);
 /* Visits each present name of a file. Returns how many it visited: 0 if it is gone or unknown. */

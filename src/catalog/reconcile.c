@@ -37,14 +37,18 @@ static int refresh(struct catalog *catalog, struct row *row, const struct entry 
     return edit_change(catalog, row, seen, &hsm, err) < 0 ? -1 : 1;
 }
 
+static int delete_name(const struct reconciler *with, struct row *row, struct error *err)
+{
+    with->totals->removed++;
+    return edit_unlink(with->catalog, row, row->parent, row->item.entry.path, err);
+}
+
 static int detach(const struct reconciler *with, struct row *row, struct error *err)
 {
     struct catalog *catalog = with->catalog;
     const char *name = row->item.entry.path;
-    if (row->names > 1) {
-        with->totals->removed++;
-        return edit_unlink(catalog, row, row->parent, name, err);
-    }
+    if (row->names > 1)
+        return delete_name(with, row, err);
     AUTO_BUFFER path = {0};
     if (rows_path(catalog, row->parent, name, &path, err) < 0)
         return -1;
@@ -221,8 +225,11 @@ int reconcile_seen(const struct reconciler *with, int64_t parent, struct sightin
     return edit_end(with->catalog, result, false, err);
 }
 
-int reconcile_absent(const struct reconciler *with, int64_t parent, const char *name,
-                     struct error *err)
+typedef int name_editor(const struct reconciler *with, struct row *row, struct error *err);
+
+/* Reads the row anew, as removing another name of the same file has changed it. */
+static int edit_name(const struct reconciler *with, int64_t parent, const char *name,
+                     name_editor *edit, struct error *err)
 {
     AUTO_PAGE page = {0};
     HOLD(&with->catalog->lock);
@@ -230,24 +237,14 @@ int reconcile_absent(const struct reconciler *with, int64_t parent, const char *
     if (result == 0)
         result = rows_by_name(with->catalog, parent, name, &page, err);
     if (result > 0)
-        result = detach(with, page.rows, err);
+        result = edit(with, page.rows, err);
     return edit_end(with->catalog, result, false, err);
 }
 
-/* Reads the row anew, as removing another name of the same file has changed it. */
-static int delete_name(const struct reconciler *with, int64_t parent, const char *name,
-                       struct error *err)
+int reconcile_absent(const struct reconciler *with, int64_t parent, const char *name,
+                     struct error *err)
 {
-    AUTO_PAGE page = {0};
-    HOLD(&with->catalog->lock);
-    int result = edit_begin(with->catalog, err);
-    if (result == 0)
-        result = rows_by_name(with->catalog, parent, name, &page, err);
-    if (result > 0) {
-        with->totals->removed++;
-        result = edit_unlink(with->catalog, page.rows, parent, name, err);
-    }
-    return edit_end(with->catalog, result, false, err);
+    return edit_name(with, parent, name, detach, err);
 }
 
 static int delete_children(const struct reconciler *with, int64_t parent, struct error *err)
@@ -258,7 +255,7 @@ static int delete_children(const struct reconciler *with, int64_t parent, struct
         for (const struct row *row = page.rows; row < page.rows + count; row++) {
             if (S_ISDIR(row->item.entry.mode) && delete_children(with, row->item.key, err) < 0)
                 return -1;
-            if (delete_name(with, parent, row->item.entry.path, err) < 0)
+            if (edit_name(with, parent, row->item.entry.path, delete_name, err) < 0)
                 return -1;
         }
     }

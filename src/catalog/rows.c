@@ -263,3 +263,13 @@ int rows_locate(struct catalog *catalog, const struct row *row, struct buffer *p
     item->entry.path = buffer_text(path);
     return rows_id_of(catalog, row->parent, &item->parent, err) < 0 ? -1 : 1;
 }
+
+int rows_require(struct catalog *catalog, const char *path, struct page *page, struct error *err)
+{
+    HOLD(&catalog->lock);
+    int found = rows_by_path(catalog, path, page, err);
+    if (found <= 0)
+        return found < 0 ? -1 : error_set(err, ENOENT, "it is not in the catalog");
+    page->rows->item.entry.path = path;
+    return rows_id_of(catalog, page->rows->parent, &page->rows->item.parent, err) < 0 ? -1 : 0;
+}

@@ -70,6 +70,8 @@ int rows_by_id(struct catalog *catalog, struct fs_id id, struct page *page, stru
 int rows_by_name(struct catalog *catalog, int64_t parent, const char *name, struct page *page,
                  struct error *err);
 int rows_by_path(struct catalog *catalog, const char *path, struct page *page, struct error *err);
+/* Takes the lock, and fetches the whole item at `path`, or fails with ENOENT. */
+int rows_require(struct catalog *catalog, const char *path, struct page *page, struct error *err);
 
 /* The id of the entry `key`, or zero if there is none. */
 int rows_id_of(struct catalog *catalog, int64_t key, struct fs_id *id, struct error *err);

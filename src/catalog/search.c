@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "catalog/edit.h"
+#include "catalog/filter.h"
+#include "catalog/rows.h"
 
 /* A search sorts this many names in memory. With more, a walk is about as quick. */
 enum { MOST_FOUND = 50000 };
@@ -15,33 +16,11 @@ struct search {
     void *context;
 };
 
-struct catalog_filter catalog_filter_any(void)
-{
-    const struct catalog_range any = {INT64_MIN, INT64_MAX};
-    return (struct catalog_filter){any, any, any, any, any, any, any, any, any, ""};
-}
-
-static bool is_within(struct catalog_range range, uint64_t bits)
-{
-    return (int64_t)bits >= range.least && (int64_t)bits <= range.most;
-}
-
-static bool passes(const struct catalog_filter *filter, const struct catalog_item *item)
-{
-    const struct entry *entry = &item->entry;
-    return is_within(filter->uid, entry->uid) && is_within(filter->gid, entry->gid) &&
-           is_within(filter->state, item->hsm.state) && is_within(filter->nlink, entry->nlink) &&
-           is_within(filter->size, entry->size) && is_within(filter->type, entry->mode & S_IFMT) &&
-           is_within(filter->atime, (uint64_t)entry->atime.tv_sec) &&
-           is_within(filter->mtime, (uint64_t)entry->mtime.tv_sec) &&
-           is_within(filter->ctime, (uint64_t)entry->ctime.tv_sec) &&
-           (!*filter->name_part || strstr(path_name(entry->path), filter->name_part));
-}
-
 static int visit_if_passes(void *context, const struct catalog_item *item, struct error *err)
 {
     const struct search *search = context;
-    int result = passes(search->filter, item) ? search->visit(search->context, item, err) : 0;
+    int result =
+        filter_passes(search->filter, item) ? search->visit(search->context, item, err) : 0;
     return result == CATALOG_SKIP ? CATALOG_ENTER : result;
 }
 
@@ -64,18 +43,16 @@ static int fetch_all(struct catalog *catalog, const char *path, const struct cat
                                            filter->nlink, filter->size,  filter->type,
                                            filter->atime, filter->mtime, filter->ctime};
     struct db_value args[2 * COUNT_OF(ranges) + 3] = {0};
-    bool is_selective = *filter->name_part;
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
         args[2 * i] = db_int(ranges[i].least);
         args[2 * i + 1] = db_int(ranges[i].most);
-        is_selective = is_selective || ranges[i].least > INT64_MIN || ranges[i].most < INT64_MAX;
     }
     uint64_t here, everywhere;
     HOLD(&catalog->lock);
     if (count_below(catalog, path, &here, err) < 0 ||
         count_below(catalog, "", &everywhere, err) < 0)
         return -1;
-    if (!is_selective || here == 0 || here * WALK_COST < everywhere)
+    if (filter_is_empty(filter) || here == 0 || here * WALK_COST < everywhere)
         return 0;
     args[2 * COUNT_OF(ranges)] = db_text(filter->name_part);
     args[2 * COUNT_OF(ranges) + 1] = db_int(MOST_FOUND);

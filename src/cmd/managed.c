@@ -1,5 +1,9 @@
 #include "cmd/managed.h"
 
+#include <string.h>
+
+#include "cmd/accounts.h"
+
 void managed_close(struct managed *managed)
 {
     cleanup_catalog(&managed->catalog);
@@ -37,4 +41,78 @@ int managed_open(const struct cli *cli, enum catalog_access access, struct manag
                         exclude_archives(config->archives, managed->fs, &err) < 0))
         return cli_fail(&err, EXIT_USAGE);
     return 0;
+}
+
+int managed_open_to_answer(const struct cli *cli, struct managed *managed,
+                           struct catalog_freshness *freshness)
+{
+    const struct reporter warnings = {cli_warning_line, NULL};
+    struct error err;
+    int status = managed_open(cli, CATALOG_READ, managed);
+    if (status != 0)
+        return status;
+    if (catalog_freshness(managed->catalog, freshness, &err) < 0)
+        return cli_fail(&err, EXIT_FAILURE);
+    if (freshness->scanned_at == 0)
+        report(&warnings, "no scan has covered the whole file system yet; run millrace scan");
+    else if (freshness->failures > 0)
+        report(&warnings, "the last scan could not read %lld path%s, so this may be incomplete",
+               (long long)freshness->failures, cli_plural(freshness->failures));
+    return 0;
+}
+
+void managed_extend_path(struct buffer *out, const char *below)
+{
+    buffer_add(out, "/", *below && out->length > 0 && out->data[out->length - 1] != '/');
+    buffer_add_text(out, below);
+}
+
+int managed_choice(const char *word, const char *const *names, struct error *err)
+{
+    AUTO_BUFFER all = {0};
+    for (int i = 0; names[i]; i++) {
+        if (strcasecmp(word, names[i]) == 0)
+            return i;
+        buffer_printf(&all, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    }
+    return error_set(err, EINVAL, "'%s' is not %s", word, buffer_text(&all));
+}
+
+void managed_filter_option(const struct cli *cli, int option, struct catalog_filter *filter)
+{
+    struct error err;
+    struct catalog_range *range = option == 'U'   ? &filter->uid
+                                  : option == 'G' ? &filter->gid
+                                  : option == 'S' ? &filter->state
+                                                  : NULL;
+    if (!range)
+        return;
+    int64_t value = option == 'S' ? managed_choice(optarg, catalog_state_names, &err)
+                                  : account_find(option == 'G', optarg, &err);
+    if (value < 0)
+        exit(cli_usage(cli, "%s", err.text));
+    *range = (struct catalog_range){value, value};
+}
+
+static const struct {
+    char letter;
+    const char *name;
+} types[16] = {
+    [S_IFREG >> 12] = {'f', "file"},    [S_IFDIR >> 12] = {'d', "directory"},
+    [S_IFLNK >> 12] = {'l', "symlink"}, [S_IFIFO >> 12] = {'p', "fifo"},
+    [S_IFSOCK >> 12] = {'s', "socket"}, [S_IFCHR >> 12] = {'c', "char"},
+    [S_IFBLK >> 12] = {'b', "block"},
+};
+
+char managed_type_letter(uint64_t mode)
+{
+    if (!types[mode >> 12 & 15].name)
+        return 'U';
+    return types[mode >> 12 & 15].letter;
+}
+
+const char *managed_type_name(uint64_t mode)
+{
+    const char *name = types[mode >> 12 & 15].name;
+    return name ? name : "unknown";
 }

@@ -1,7 +1,7 @@
 /* The configured file system and its catalog, as a subcommand opens them. */
 #pragma once
 
-#include "catalog/catalog.h"
+#include "catalog/totals.h"
 #include "cmd/cli.h"
 
 struct managed {
@@ -16,3 +16,25 @@ void managed_close(struct managed *managed);
 /* Leaves the catalog's files and any directory archives out of the tree. Returns 0, or prints why
  * not and returns the exit status. */
 int managed_open(const struct cli *cli, enum catalog_access access, struct managed *managed);
+
+/* managed_open() to read, with a warning if the catalog may lack part of the tree. */
+int managed_open_to_answer(const struct cli *cli, struct managed *managed,
+                           struct catalog_freshness *freshness);
+
+/* Appends `below`, a relative path that may be "", to the path in `out`. */
+void managed_extend_path(struct buffer *out, const char *below);
+
+/* clang-format off */
+#define MANAGED_FILTER_OPTIONS                                                      \
+    {"user", required_argument, NULL, 'U'}, {"group", required_argument, NULL, 'G'}, \
+    {"state", required_argument, NULL, 'S'}
+/* clang-format on */
+
+/* Narrows `filter` if `option` is one of those. Exits with EXIT_USAGE if its value is bad. */
+void managed_filter_option(const struct cli *cli, int option, struct catalog_filter *filter);
+
+/* The position of `word`, in any case, among the NULL-terminated `names`. */
+int managed_choice(const char *word, const char *const *names, struct error *err);
+/* The type of `mode` as find's letter, and as a word. */
+char managed_type_letter(uint64_t mode);
+const char *managed_type_name(uint64_t mode);

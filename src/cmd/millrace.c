@@ -14,6 +14,9 @@ static const char help[] =
     "  copy    make one directory a copy of another\n"
     "  slurm   install the shims that connect Slurm to millrace\n"
     "  scan    bring the catalog up to date with the file system\n"
+    "  find    list the files in the catalog that pass find's tests\n"
+    "  du      show how much is in each directory, from the catalog\n"
+    "  report  sum up the catalog by user, group, state, size or age\n"
     "\n"
     "  -c, --config FILE  read this configuration\n"
     "  -V, --version      print the version\n"
@@ -24,8 +27,9 @@ static const struct {
     const char *name;
     int (*run)(struct cli *cli);
 } commands[] = {
-    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy}, {"jobs", cmd_jobs},
-    {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init}, {"scan", cmd_scan},
+    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},     {"jobs", cmd_jobs},
+    {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init},     {"scan", cmd_scan},
+    {"find", cmd_find},   {"du", cmd_du},       {"report", cmd_report},
 };
 
 static int dispatch(struct cli *cli)

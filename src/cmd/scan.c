@@ -57,17 +57,12 @@ static void print_totals(const struct scan_totals *totals, int64_t ms, bool as_j
            units_duration(ms).text);
 }
 
-static int ignore(void *context, const struct catalog_item *item, struct error *err)
-{
-    return 0;
-}
-
 /* Returns 0 for a path that is neither on the file system nor in the catalog: a slip. */
 static int is_known(const struct managed *managed, const char *path, struct error *err)
 {
     AUTO_FD int fd = dir_open_below(fs_root(managed->fs), path, O_PATH);
     return fd >= 0 || !dir_is_absent(errno) ? 1
-                                            : catalog_at(managed->catalog, path, ignore, NULL, err);
+                                            : catalog_at(managed->catalog, path, NULL, NULL, err);
 }
 
 static int read_paths(const struct cli *cli, const struct managed *managed, struct strings *paths,
