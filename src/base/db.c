@@ -35,6 +35,8 @@ static int keep_path(sqlite3_vfs *vfs, const char *path, int room, char *out)
 static void register_vfs(void)
 {
     static sqlite3_vfs vfs;
+    /* Counting allocations takes a lock that all databases share. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     vfs = *sqlite3_vfs_find(NULL);
     vfs.zName = "millrace";
     vfs.xFullPathname = keep_path;

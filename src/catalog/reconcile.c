@@ -13,21 +13,13 @@ static int64_t most_names(const struct entry *entry)
     return edit_is_linked(entry) ? (int64_t)entry->nlink : 1;
 }
 
-static bool is_same(const struct entry *a, const struct entry *b)
-{
-    /* The scan itself reads symlinks, which moves their atime. */
-    return entry_same_version(a, b) && a->nlink == b->nlink && a->blocks == b->blocks &&
-           a->rdev == b->rdev && strcmp(a->target, b->target) == 0 &&
-           (S_ISLNK(a->mode) || entry_same_time(a->atime, b->atime));
-}
-
 /* Returns 1 if it changed the row. */
 static int refresh(struct catalog *catalog, struct row *row, const struct entry *seen,
                    struct error *err)
 {
     const struct entry *known = &row->item.entry;
     struct catalog_hsm hsm = row->item.hsm;
-    if (is_same(known, seen))
+    if (rows_digest(row->item.id, known) == rows_digest(row->item.id, seen))
         return 0;
     if (hsm.state == CATALOG_ARCHIVED &&
         (!entry_looks_same(known, seen) || strcmp(known->target, seen->target) != 0))
@@ -193,17 +185,49 @@ static int take_new_name(const struct reconciler *with, int64_t parent, struct s
     return 0;
 }
 
+struct merge {
+    struct sighting *next;
+    struct sighting *end;
+};
+
+static int compare_name(const char *name, const struct db_value *stored)
+{
+    int order = strncmp(name, stored->bytes, stored->length);
+    return order != 0 ? order : strlen(name) > stored->length;
+}
+
+static int take_if_unchanged(void *context, const struct db_value *columns, struct error *err)
+{
+    struct merge *merge = context;
+    for (int order; merge->next < merge->end; merge->next++) {
+        struct sighting *seen = merge->next;
+        if ((order = compare_name(seen->entry.path, &columns[0])) > 0)
+            break;
+        if (order == 0 && rows_digest(seen->id, &seen->entry) == columns[2].number)
+            seen->key = columns[1].number;
+    }
+    return 0;
+}
+
 static int take_all(const struct reconciler *with, int64_t parent, struct sighting *sightings,
                     size_t count, struct error *err)
 {
     AUTO_PAGE page = {0};
-    uint64_t has_children;
-    if (rows_numbers(with->catalog, "count_children", DB_ARGS(db_int(parent), db_int(1)),
-                     &has_children, 1, err) < 0)
+    /* Reading a directory's digests in order is several times quicker than looking up names. */
+    uint64_t too_many = 4 * count + 1;
+    uint64_t children;
+    if (rows_numbers(with->catalog, "count_children",
+                     DB_ARGS(db_int(parent), db_int((int64_t)too_many)), &children, 1, err) < 0)
+        return -1;
+    if (children > 0 && children < too_many &&
+        rows_run(with->catalog, "digests", DB_ARGS(db_int(parent)), take_if_unchanged,
+                 &(struct merge){sightings, sightings + count}, err) < 0)
         return -1;
     for (struct sighting *seen = sightings; seen < sightings + count; seen++) {
+        if (seen->key != 0)
+            continue;
         int found =
-            has_children ? rows_by_name(with->catalog, parent, seen->entry.path, &page, err) : 0;
+            children > 0 ? rows_by_name(with->catalog, parent, seen->entry.path, &page, err) : 0;
         if (found > 0 && fs_id_equal(page.rows->item.id, seen->id)) {
             if (take_known_name(with, page.rows, seen, err) < 0)
                 return -1;

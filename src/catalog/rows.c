@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/token.h"
 
@@ -50,6 +51,19 @@ static struct db_value bits(uint64_t number)
     return (struct db_value){.type = DB_INT, .number = (int64_t)number};
 }
 
+int64_t rows_digest(struct fs_id id, const struct entry *entry)
+{
+    /* The scan itself reads symlinks, which moves their atime. */
+    struct {
+        uint64_t numbers[10];
+        struct timespec times[3];
+    } all = {{id.high, id.low, entry->mode, entry->uid, entry->gid, entry->nlink, entry->ino,
+              entry->size, entry->blocks, entry->rdev},
+             {S_ISLNK(entry->mode) ? entry->ctime : entry->atime, entry->mtime, entry->ctime}};
+    return (int64_t)XXH3_64bits_withSeed(&all, sizeof(all),
+                                         XXH3_64bits(entry->target, strlen(entry->target)));
+}
+
 int rows_store(struct catalog *catalog, const char *statement, const struct row *row,
                struct error *err)
 {
@@ -65,7 +79,8 @@ int rows_store(struct catalog *catalog, const char *statement, const struct row 
         db_int(entry->ctime.tv_sec), db_int(entry->atime.tv_nsec), db_int(entry->mtime.tv_nsec),
         db_int(entry->ctime.tv_nsec), bits(entry->blocks), bits(entry->ino), bits(entry->rdev),
         db_int(item->first_seen), bits(hsm->flags), bits(hsm->archive_id), db_int(hsm->archived_at),
-        db_bytes(hsm->version, has_version ? sizeof(hsm->version) : 0), db_text(entry->target));
+        db_bytes(hsm->version, has_version ? sizeof(hsm->version) : 0), db_text(entry->target),
+        db_int(rows_digest(item->id, entry)));
     return rows_run(catalog, statement, columns, NULL, NULL, err);
 }
 
@@ -116,7 +131,7 @@ static int take_row(void *context, const struct db_value *columns, struct error 
         return error_memory(err);
     rows_decode(columns, row);
     add_string(&page->text, &columns[ENTRY_COLUMNS + 1]);
-    add_string(&page->text, &columns[ENTRY_COLUMNS - 1]);
+    add_string(&page->text, &columns[ENTRY_COLUMNS - 2]);
     return buffer_check(&page->text, err);
 }
 

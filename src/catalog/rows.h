@@ -8,7 +8,7 @@
 
 /* Parents that are not entries; see sqlite.sql. */
 enum { ABOVE_ROOT = 0, LIMBO = -1 };
-enum { ENTRY_COLUMNS = 25, PAGE_ROWS = 256 };
+enum { ENTRY_COLUMNS = 26, PAGE_ROWS = 256 };
 
 struct catalog {
     const struct catalog_backend *backend;
@@ -54,6 +54,8 @@ int rows_fetch(struct catalog *catalog, const char *statement, const struct db_v
 /* Runs a statement that takes an entry's columns. */
 int rows_store(struct catalog *catalog, const char *statement, const struct row *row,
                struct error *err);
+/* A hash of all that a scan compares. */
+int64_t rows_digest(struct fs_id id, const struct entry *entry);
 /* Reads an entry's columns, but for its strings. */
 void rows_decode(const struct db_value *columns, struct row *row);
 

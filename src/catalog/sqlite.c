@@ -62,9 +62,16 @@ static int has_schema(struct db *db, struct error *err)
     return tables.count > 0;
 }
 
+/* Opening a database to write it would already mark it with our version. */
+static int refuse_foreign(int dir, const char *name, struct error *err)
+{
+    AUTO(db) db = db_open_to_read(dir, name, sqlite_sql, SCHEMA_VERSION, err);
+    return db && has_schema(db, err) < 0 && err->code == EINVAL ? -1 : 0;
+}
+
 static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struct error *err)
 {
-    if (take_lock(sqlite, dir, name, err) < 0)
+    if (take_lock(sqlite, dir, name, err) < 0 || refuse_foreign(dir, name, err) < 0)
         return -1;
     /* It lists names that other users may not see. SQLite gives its other files the same mode. */
     AUTO_FD int made = io_create(dir, name, 0600);

@@ -19,6 +19,7 @@ BEGIN;
 CREATE TABLE facts (name BLOB PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
 
 -- An entry with no names was deleted. It is kept, and counted nowhere, while it has departures.
+-- `digest` lets a scan pass over what has not changed; one that is wrong only costs time.
 CREATE TABLE entries (
     key INTEGER PRIMARY KEY,
     id_high INTEGER, id_low INTEGER, names INTEGER,
@@ -26,7 +27,8 @@ CREATE TABLE entries (
     atime INTEGER, mtime INTEGER, ctime INTEGER,
     atime_ns INTEGER, mtime_ns INTEGER, ctime_ns INTEGER,
     blocks INTEGER, ino INTEGER, rdev INTEGER, first_seen INTEGER,
-    flags INTEGER, archive_id INTEGER, archived_at INTEGER, version BLOB, target BLOB
+    flags INTEGER, archive_id INTEGER, archived_at INTEGER, version BLOB, target BLOB,
+    digest INTEGER
 );
 CREATE UNIQUE INDEX entries_by_id ON entries (id_high, id_low);
 CREATE INDEX large_entries ON entries (size) WHERE size >= 1048576;
@@ -86,13 +88,13 @@ SELECT *, 0, x'' FROM entries WHERE key = ?;
 SELECT *, 0, x'' FROM entries WHERE id_high = ? AND id_low = ?;
 -- name: add_entry
 INSERT OR IGNORE INTO entries
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: change_entry
 UPDATE entries
 SET (names, mode, uid, gid, state, size, nlink, atime, mtime, ctime, atime_ns, mtime_ns, ctime_ns,
-     blocks, ino, rdev, first_seen, flags, archive_id, archived_at, version, target)
+     blocks, ino, rdev, first_seen, flags, archive_id, archived_at, version, target, digest)
   = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,
-     ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25)
+     ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)
 WHERE key = ?1;
 -- name: drop_nameless_entry
 DELETE FROM entries
@@ -107,6 +109,9 @@ WHERE parent = ? AND name > ? ORDER BY name LIMIT ?;
 -- name: directories_and_links
 SELECT e.*, parent, name FROM names CROSS JOIN entries e ON key = entry
 WHERE parent = ? AND name > ? AND (mode & 61440 = 16384 OR nlink > 1) ORDER BY name LIMIT ?;
+-- name: digests
+SELECT name, key, digest FROM names CROSS JOIN entries ON key = entry
+WHERE parent = ? ORDER BY name;
 -- name: count_children
 SELECT count(*) FROM (SELECT 1 FROM names WHERE parent = ? LIMIT ?);
 -- name: names_of

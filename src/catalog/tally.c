@@ -3,11 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { RECENT_BITS = 14 };
+
+static struct tally_row **recent_slot(const struct tally *tally, const struct tally_row *row)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < TALLY_KEYS; i++)
+        hash = (hash + (uint64_t)row->key[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return &tally->recent[hash >> (64 - RECENT_BITS)];
+}
+
 void tally_free(struct tally *tally)
 {
     while (tally->count > 0)
         tally_pop(tally);
     free(tally->rows);
+    free(tally->recent);
     *tally = (struct tally){0};
 }
 
@@ -54,17 +65,20 @@ static struct tally_row *find(struct tally *tally, const struct tally_row *row)
 
 int tally_add(struct tally *tally, const struct tally_row *row, int sign, struct error *err)
 {
-    struct tally_row *found = find(tally, row);
-    if (!found)
+    if (!tally->recent && !(tally->recent = calloc(1 << RECENT_BITS, sizeof(*tally->recent))))
+        return error_memory(err);
+    struct tally_row **found = recent_slot(tally, row);
+    if ((!*found || compare(*found, row) != 0) && !(*found = find(tally, row)))
         return error_memory(err);
     for (size_t i = 0; i < TALLY_SUMS; i++)
-        found->sums[i] += (uint64_t)sign * row->sums[i];
+        (*found)->sums[i] += (uint64_t)sign * row->sums[i];
     return 0;
 }
 
 struct tally_row tally_pop(struct tally *tally)
 {
     struct tally_row last = *tally->rows[--tally->count];
+    *recent_slot(tally, &last) = NULL;
     free(tally->rows[tally->count]);
     return last;
 }

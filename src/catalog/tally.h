@@ -20,6 +20,7 @@ struct tally {
     struct tally_row **rows;
     size_t count;
     size_t capacity;
+    struct tally_row **recent; /* by a hash of the key, to spare most searches */
 };
 
 void tally_free(struct tally *tally);

@@ -369,10 +369,8 @@ static struct find_node *read_series(struct parser *parser, enum find_kind kind,
 
 int find_parse(char **words, struct find_plan *plan, struct error *err)
 {
-    struct parser parser = {.at = words,
-                            .plan = plan,
-                            .origin = clock_wall_ns(),
-                            .syntax = RE_SYNTAX_EMACS | RE_DOT_NEWLINE};
+    struct parser parser = {
+        .at = words, .plan = plan, .origin = clock_wall_ns(), .syntax = RE_SYNTAX_EMACS};
     plan->max_depth = INT_MAX;
     AUTO(find_node) tests =
         peek(&parser) ? read_series(&parser, FIND_LIST, err) : make_node(FIND_TRUE, NULL, err);
