@@ -16,7 +16,7 @@ load ../lib/cli
 }
 
 @test "each command's man page has all its options, and renders cleanly" {
-  for command in cache check copy jobs run slurm; do
+  for command in cache check copy jobs run slurm scan find du report; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
     equal "$(<warnings)" ""
     for option in $(millrace "$command" --help | grep -oE -- '--[a-z][a-z-]+'); do

@@ -9,7 +9,8 @@ in_namespace() {
 @test "scan records every kind of name, then counts only what has changed" {
   manage
   make_awkward_tree fs
-  equal "$(scanned seen added)" "$(find fs -printf x | wc -c | sed 's/.*/& &/')"
+  count=$(find fs -printf x | wc -c)
+  equal "$(scanned seen added)" "$count $count"
   equal "$(scanned added changed moved removed failed)" "0 0 0 0 0"
   catalog_is_current
   mv fs/sub fs/renamed

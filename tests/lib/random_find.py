@@ -93,7 +93,10 @@ def expression(depth):
         return test() if shape == "t" else action()
     if shape == "!":
         return [pick(["!", "-not"]), "("] + expression(depth - 1) + [")"]
-    operator = {"&": pick([[], ["-a"]]), "|": ["-o"], ",": [","]}[shape]
+    if shape == ",":
+        # Without actions in them, GNU find may swap the two sides, and so the result.
+        return ["(", *expression(depth - 1), "-print", ",", *expression(depth - 1), "-print0", ")"]
+    operator = ["-o"] if shape == "|" else pick([[], ["-a"]])
     both = expression(depth - 1) + operator + expression(depth - 1)
     return pick([both, ["("] + both + [")"]])
 
