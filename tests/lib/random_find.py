@@ -76,7 +76,9 @@ def test():
         lambda: [pick(["-mtime", "-ctime"]), count(0, 1, 2, 3, 1.5, 400)],
         lambda: ["-mmin", count(30, 100, 2000)],
         lambda: ["(", "-type", "f", "-atime", count(0, 1, 2), ")"],
-        lambda: [pick(["-newer", "-cnewer", "-newermc", "-samefile"]), pick(files)],
+        lambda: [pick(["-newer", "-cnewer", "-newermc"]), pick(files)],
+        # GNU find opens this one, and would wait for ever on a FIFO.
+        lambda: ["-samefile", pick([path for path in files if os.path.isfile(path) and not os.path.islink(path)])],
         lambda: ["-inum", count(os.lstat(pick(files)).st_ino)],
     ])()
 
