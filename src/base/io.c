@@ -101,20 +101,25 @@ int io_rename(int from_dir, const char *from, int to_dir, const char *to, unsign
 
 int io_rename_exclusive(int dir, const char *from, const char *to)
 {
-    if (io_rename(dir, from, dir, to, RENAME_NOREPLACE) == 0)
+    return io_move_exclusive(dir, from, dir, to);
+}
+
+int io_move_exclusive(int dir, const char *from, int to_dir, const char *to)
+{
+    if (io_rename(dir, from, to_dir, to, RENAME_NOREPLACE) == 0)
         return 0;
     if (!io_unsupported(errno))
         return -1;
-    if (io_link(dir, from, dir, to) == 0)
+    if (io_link(dir, from, to_dir, to) == 0)
         return io_unlink(dir, from, 0);
     if (errno != EPERM && errno != EMLINK && !io_unsupported(errno))
         return -1;
 
     /* A directory, or a file that may not be linked: all that is left is to look first. */
     struct stat existing;
-    if (fstatat(dir, to, &existing, AT_SYMLINK_NOFOLLOW) == 0)
+    if (fstatat(to_dir, to, &existing, AT_SYMLINK_NOFOLLOW) == 0)
         errno = EEXIST;
-    return errno == ENOENT ? io_rename(dir, from, dir, to, 0) : -1;
+    return errno == ENOENT ? io_rename(dir, from, to_dir, to, 0) : -1;
 }
 
 int io_sync(int fd)

@@ -23,6 +23,8 @@ int io_rename(int from_dir, const char *from, int to_dir, const char *to, unsign
 /* Renames within `dir` unless `to` exists, also on file systems that lack RENAME_NOREPLACE. There
  * it takes two steps, so `from` must be a name that nobody else uses. */
 int io_rename_exclusive(int dir, const char *from, const char *to);
+/* The same between two directories. */
+int io_move_exclusive(int dir, const char *from, int to_dir, const char *to);
 
 int io_sync(int fd);
 int io_sync_filesystem(int fd);

@@ -39,7 +39,7 @@ int mover_threads(const struct mover *mover, int a, int b)
 }
 
 /* Each piece books the next free stretch of time and waits for its end. */
-static int pace(struct mover *mover, size_t length, struct error *err)
+int mover_pace(struct mover *mover, size_t length, struct error *err)
 {
     if (mover->bandwidth > 0) {
         int64_t cost = (int64_t)length * NS_PER_SECOND / mover->bandwidth;
@@ -61,26 +61,26 @@ static int changed(struct error *err)
 
 /* A network client may go on serving old pages beside new attributes; GlusterFS does. Read from
  * there, old content would be taken for the new version for good. */
-static void forget_pages(int fd, const struct entry *entry)
+void mover_forget_pages(int fd, const struct entry *entry)
 {
     /* Asking which file system it is would cost a small file a round trip. */
     if (major(entry->dev) == 0 && (entry->size <= BUFFER_BYTES || !dir_is_local(fd)))
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 }
 
-static bool is_zero(const char *bytes, size_t length)
+bool mover_is_zero(const char *bytes, size_t length)
 {
     return bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
 }
 
 /* For file systems that have holes but do not say where. */
-static int write_nonzero(int fd, const void *data, size_t length, off_t offset)
+int mover_write_nonzero(int fd, const void *data, size_t length, off_t offset)
 {
     const char *bytes = data;
     size_t start = 0;
     for (size_t at = 0; at < length; at += BLOCK_BYTES) {
         size_t block = MIN(BLOCK_BYTES, length - at);
-        if (!is_zero(bytes + at, block))
+        if (!mover_is_zero(bytes + at, block))
             continue;
         if (at > start && io_write_at(fd, bytes + start, at - start, offset + (off_t)start) < 0)
             return -1;
@@ -98,14 +98,15 @@ static int copy_through_memory(struct flow *flow, off_t at, off_t end, struct er
         return error_memory(err);
     for (; at < end; at += BUFFER_BYTES) {
         size_t length = (size_t)MIN(end - at, BUFFER_BYTES);
-        if (pace(flow->mover, length, err) < 0)
+        if (mover_pace(flow->mover, length, err) < 0)
             return -1;
         ssize_t got = io_read_at(transfer->from, bytes, length, at);
         if (got < 0)
             return error_sys(err, "cannot read it");
         if ((size_t)got < length)
             return changed(err);
-        if ((flow->looks_sparse ? write_nonzero : io_write_at)(transfer->to, bytes, length, at) < 0)
+        if ((flow->looks_sparse ? mover_write_nonzero : io_write_at)(transfer->to, bytes, length,
+                                                                     at) < 0)
             return error_sys(err, "cannot write its copy");
         flow->mover->bytes_moved += got;
     }
@@ -131,7 +132,7 @@ static int copy_extent(struct flow *flow, off_t at, off_t end, struct error *err
 }
 
 /* Where data starts again at or after `at`, or `end`. */
-static off_t next_data(int fd, off_t at, off_t end)
+off_t mover_next_data(int fd, off_t at, off_t end)
 {
     off_t data = lseek(fd, at, SEEK_DATA);
     if (data < 0)
@@ -145,7 +146,7 @@ static int copy_range(struct flow *flow, off_t at, off_t end, struct error *err)
     /* Preallocated blocks can make a file with holes look full, so large ones are always asked. */
     if (!flow->looks_sparse && flow->transfer->entry->size <= BUFFER_BYTES)
         return copy_extent(flow, at, end, err);
-    while ((at = next_data(from, at, end)) < end) {
+    while ((at = mover_next_data(from, at, end)) < end) {
         off_t hole = lseek(from, at, SEEK_HOLE);
         hole = hole <= at ? end : MIN(hole, end);
         if (copy_extent(flow, at, hole, err) < 0)
@@ -184,7 +185,8 @@ static int copy_large(struct flow *flow, struct error *err)
     const struct transfer *transfer = flow->transfer;
     off_t size = (off_t)transfer->entry->size;
     int64_t checkpointed = clock_steady_ms();
-    for (off_t at = (off_t)transfer->offset; (at = next_data(transfer->from, at, size)) < size;) {
+    for (off_t at = (off_t)transfer->offset;
+         (at = mover_next_data(transfer->from, at, size)) < size;) {
         size_t parts = (size_t)MIN(howmany(size - at, PART_BYTES), PART_THREADS);
         flow->round_start = (uint64_t)at;
         if (copy_round(flow, parts, err) < 0)
@@ -210,7 +212,7 @@ int mover_copy(struct mover *mover, const struct transfer *transfer, struct erro
                      dir_is_local(transfer->from) && dir_is_local(transfer->to),
     };
     entry_settle(entry);
-    forget_pages(transfer->from, entry);
+    mover_forget_pages(transfer->from, entry);
 
     /* A file that an HSM has released is one big hole until somebody reads it. */
     char probe;
@@ -240,8 +242,8 @@ int mover_compare(struct mover *mover, int a, int b, struct error *err)
         return error_sys(err, "cannot compare it");
     if (first.size != second.size)
         return 0;
-    forget_pages(a, &first);
-    forget_pages(b, &second);
+    mover_forget_pages(a, &first);
+    mover_forget_pages(b, &second);
     off_t size = (off_t)first.size;
     size_t room = (size_t)MIN(size, BUFFER_BYTES / 2);
     AUTO_FREE char *bytes = malloc(2 * room + 1);
@@ -250,7 +252,7 @@ int mover_compare(struct mover *mover, int a, int b, struct error *err)
 
     for (off_t at = 0; at < size;) {
         size_t length = (size_t)MIN(size - at, (off_t)room);
-        if (pace(mover, length, err) < 0)
+        if (mover_pace(mover, length, err) < 0)
             return -1;
         ssize_t got_a = io_read_at(a, bytes, length, at);
         ssize_t got_b = got_a < 0 ? -1 : io_read_at(b, bytes + room, length, at);
@@ -259,8 +261,8 @@ int mover_compare(struct mover *mover, int a, int b, struct error *err)
         if ((size_t)got_a != length || got_a != got_b || memcmp(bytes, bytes + room, length) != 0)
             return 0;
         at += got_a;
-        if (at < size && is_zero(bytes, length))
-            at = next_data(b, at, next_data(a, at, size));
+        if (at < size && mover_is_zero(bytes, length))
+            at = mover_next_data(b, at, mover_next_data(a, at, size));
     }
     return 1;
 }

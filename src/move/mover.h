@@ -48,5 +48,12 @@ int mover_threads(const struct mover *mover, int a, int b);
  * updates `entry` to what was opened. Fails with EAGAIN if that is no regular file. */
 int mover_open(int root, const char *path, struct entry *entry, struct error *err);
 
+/* For those who move a file's bytes themselves. mover.c says what each is for. */
+int mover_pace(struct mover *mover, size_t length, struct error *err);
+void mover_forget_pages(int fd, const struct entry *entry);
+bool mover_is_zero(const char *bytes, size_t length);
+int mover_write_nonzero(int fd, const void *data, size_t length, off_t offset);
+off_t mover_next_data(int fd, off_t at, off_t end);
+
 /* How often a file that keeps changing is tried. */
 enum { MOVER_ATTEMPTS = 3 };
