@@ -2,6 +2,11 @@ embed = generator(find_program('../scripts/embed'), output: '@PLAINNAME@.c', arg
 
 core_deps = [dependency('threads'), dependency('jansson', version: '>= 2.13'), dependency('sqlite3'), dependency('libxxhash')]
 net_deps = [dependency('libcurl'), dependency('libmicrohttpd'), dependency('openssl'), dependency('libzstd'), dependency('munge')]
+net_deps += [dependency('expat')]
+
+# Some distributions build xxHash to choose its vector instructions at run time.
+has_dispatch = cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_128bits_dispatch', dependencies: core_deps)
+add_project_arguments('-DMILLRACE_XXH_DISPATCH=@0@'.format(has_dispatch.to_int()), language: 'c')
 
 sources = files(
   'base/actor.c',
@@ -53,6 +58,48 @@ sources = files(
   'catalog/tally.c',
   'catalog/top.c',
   'catalog/totals.c',
+  'store/command.c',
+  'store/dir.c',
+  'store/offline.c',
+  'store/s3.c',
+  'store/s3_account.c',
+  'store/s3_client.c',
+  'store/s3_sign.c',
+  'store/s3_upload.c',
+  'store/s3_xml.c',
+  'store/site.c',
+  'store/store.c',
+  'hsm/adopt.c',
+  'hsm/archive.c',
+  'hsm/budget.c',
+  'hsm/checksum.c',
+  'hsm/commit.c',
+  'hsm/expire.c',
+  'hsm/fetch.c',
+  'hsm/hsm.c',
+  'hsm/intake.c',
+  'hsm/layout.c',
+  'hsm/manifest.c',
+  'hsm/member.c',
+  'hsm/moment.c',
+  'hsm/names.c',
+  'hsm/packer.c',
+  'hsm/pax.c',
+  'hsm/placer.c',
+  'hsm/reading.c',
+  'hsm/record.c',
+  'hsm/refill.c',
+  'hsm/remove.c',
+  'hsm/replay.c',
+  'hsm/rows.c',
+  'hsm/save.c',
+  'hsm/save_entry.c',
+  'hsm/sight.c',
+  'hsm/state.c',
+  'hsm/undelete.c',
+  'hsm/unpack.c',
+  'hsm/upkeep.c',
+  'hsm/verify.c',
   'cache/build.c',
   'cache/cache.c',
   'cache/changes.c',
@@ -101,6 +148,7 @@ sources = files(
 )
 embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
 embedded = [embedded, embed.process('catalog/sqlite.sql')]
+embedded = [embedded, embed.process('hsm/archive.sql', 'hsm/placer.sql')]
 
 # Each program takes only the objects and the libraries that it uses.
 millrace_dep = declare_dependency(
@@ -122,6 +170,16 @@ cli_sources = files(
   'cmd/find_parse.c',
   'cmd/find_values.c',
   'cmd/init.c',
+  'cmd/adopt.c',
+  'cmd/archive.c',
+  'cmd/expire.c',
+  'cmd/recover.c',
+  'cmd/remove.c',
+  'cmd/setup.c',
+  'cmd/state.c',
+  'cmd/undelete.c',
+  'cmd/verb.c',
+  'cmd/verify.c',
   'cmd/jobs.c',
   'cmd/managed.c',
   'cmd/millrace.c',

@@ -23,7 +23,6 @@ struct cli {
 int cmd_cache(struct cli *cli);
 int cmd_check(struct cli *cli);
 int cmd_copy(struct cli *cli);
-int cmd_init(struct cli *cli);
 int cmd_du(struct cli *cli);
 int cmd_find(struct cli *cli);
 int cmd_jobs(struct cli *cli);
@@ -31,6 +30,17 @@ int cmd_report(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_scan(struct cli *cli);
 int cmd_slurm(struct cli *cli);
+
+int cmd_archive(struct cli *cli);
+int cmd_expire(struct cli *cli);
+int cmd_import(struct cli *cli);
+int cmd_init(struct cli *cli);
+int cmd_link(struct cli *cli);
+int cmd_recover(struct cli *cli);
+int cmd_remove(struct cli *cli);
+int cmd_state(struct cli *cli);
+int cmd_undelete(struct cli *cli);
+int cmd_verify(struct cli *cli);
 
 /* clang-format off */
 #define CLI_HELP {"help", no_argument, NULL, 'h'}

@@ -1,65 +1,70 @@
 #include <string.h>
 
-#include "base/dir.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cmd/cli.h"
+#include "cmd/setup.h"
+#include "hsm/archive.h"
 
-static const char help[] = "Usage: millrace init FS_PATH [--archive URL]\n"
-                           "Writes the configuration for the tree at FS_PATH.\n"
-                           "\n"
-                           "  --archive URL  a directory, or s3://bucket/prefix\n";
+static const char help[] =
+    "Usage: millrace init [FS_PATH] [--archive URL [--set NAME=VALUE]...]\n"
+    "Writes the configuration for the tree at FS_PATH, and makes the archive if it is not there.\n"
+    "Without --archive, it makes those that are configured.\n"
+    "\n" SETUP_HELP;
 
-static void add_setting(struct buffer *text, const char *name, const char *value)
+static int check_root(const struct config *config, const struct setup *setup, const char *root,
+                      struct error *err)
 {
-    buffer_printf(text, "    %s = \"", name);
-    for (; *value; value++)
-        buffer_printf(text, strchr("\"\\", *value) ? "\\%c" : "%c", *value);
-    buffer_add_text(text, "\";\n");
+    struct stat found;
+    if (stat(root, &found) < 0 || !S_ISDIR(found.st_mode))
+        return error_set(err, ENOTDIR, "%s is not a directory", root);
+    AUTO_FREE char *known = config->filesystem.path ? realpath(config->filesystem.path, NULL) : NULL;
+    if (config->filesystem.path && (!known || strcmp(known, root) != 0))
+        return error_set(err, EEXIST,
+                         "%s is for the tree at %s; change it there, or use -c or MILLRACE_HOME",
+                         config->file, config->filesystem.path);
+    AUTO_FREE char *place = setup->archive && *setup->archive->url == '/' ? realpath(setup->archive->url, NULL) : NULL;
+    if (place && path_below(place, root))
+        return error_set(err, EINVAL, "the tree must not be within its archive");
+    return 0;
 }
 
-static int write_config(const char *file, const char *root, const char *url, struct error *err)
+static int make_archive(const struct archive_config *archive, const char *root, struct error *err)
 {
-    AUTO_BUFFER text = {0};
-    AUTO_FREE char *parent = path_parent(file, err);
-    if (!parent || dir_make_all(parent, 0755, err) < 0)
-        return -1;
-    if (file_read(AT_FDCWD, file, LIMIT_CONFIG_BYTES, &text, err) < 0 && err->code != ENOENT)
-        return -1;
-    buffer_add_text(&text, "\nfilesystem {\n");
-    add_setting(&text, "path", root);
-    if (url) {
-        buffer_add_text(&text, "}\narchive {\n");
-        add_setting(&text, "url", url);
-    }
-    buffer_add_text(&text, "}\n");
-    AUTO_FD int dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return dir < 0 ? error_sys(err, "%s", parent)
-                   : file_replace(dir, path_name(file), &text, 0644, FILE_DURABLE, err);
+    int is_new = archive_create(archive, err);
+    if (is_new >= 0)
+        text_print_line(stdout, is_new ? "Made the archive " : "Found the archive ", archive->url);
+    if (is_new >= 0 && path_below(root, archive->url))
+        cli_warning_line(NULL, "the archive is within the tree, and would be lost with it");
+    return is_new;
 }
 
 int cmd_init(struct cli *cli)
 {
-    static const struct option options[] = {
-        {"archive", required_argument, NULL, 'a'}, CLI_HELP, {0}};
-    const char *given = NULL;
+    static const struct option options[] = {SETUP_OPTIONS, CLI_HELP, {0}};
+    AUTO_SETUP setup = {0};
     cli->help = help;
-    while (cli_option(cli, ":h", options) != -1)
-        given = optarg;
-    if (cli->argc - optind != 1)
+    for (int option; (option = cli_option(cli, ":h", options)) != -1;)
+        setup_option(cli, &setup, option);
+    AUTO(config) config = setup_config(cli);
+    if (!config)
+        return EXIT_USAGE;
+    const char *typed = optind < cli->argc ? cli->argv[optind] : config->filesystem.path;
+    if (!typed || cli->argc - optind > 1)
         return cli_usage(cli, "init takes the path of one file system");
 
     struct error err;
-    AUTO_FREE char *root = realpath(cli->argv[optind], NULL);
+    AUTO_FREE char *root = realpath(typed, NULL);
     if (!root)
-        return cli_usage(cli, "%s: %s", cli->argv[optind], strerror(errno));
-    AUTO_FREE char *file =
-        cli->config_file ? path_from_here(cli->config_file, &err) : config_own_file(&err);
-    AUTO_FREE char *url = !given                 ? NULL
-                          : strstr(given, "://") ? text_format(&err, "%s", given)
-                                                 : path_from_here(given, &err);
-    if (!file || (given && !url) || write_config(file, root, url, &err) < 0)
-        return cli_fail(&err, EXIT_FAILURE);
+        return cli_usage(cli, "%s: %s", typed, strerror(errno));
+    if (setup_choose(&setup, config, &err) < 0 || check_root(config, &setup, root, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    const struct archive_config *archive = setup.archive ? setup.archive : config->archives;
+    for (; archive; archive = setup.archive ? NULL : archive->next)
+        if (make_archive(archive, root, &err) < 0)
+            return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+    AUTO_FREE char *file = setup_write(cli, &setup, config, root, &err);
+    if (!file)
+        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+    text_print_line(stdout, "The configuration is ", file);
     return EXIT_SUCCESS;
 }

@@ -18,6 +18,17 @@ static const char help[] =
     "  du      show how much is in each directory, from the catalog\n"
     "  report  sum up the catalog by user, group, state, size or age\n"
     "\n"
+    "  init      configure a file system, and make its archive\n"
+    "  archive   copy what is new or has changed to the archive\n"
+    "  state     say whether files are archived\n"
+    "  undelete  bring back a file or a tree, as it last was or as of a time\n"
+    "  recover   rebuild the tree and the catalog from the archive alone\n"
+    "  verify    read the archive back, and mend what is damaged\n"
+    "  remove    remove files' copies from the archive\n"
+    "  expire    drop old versions, and get their room back\n"
+    "  import    bring in a directory or bucket of plain files, and adopt them as copies\n"
+    "  link      tie a file to a copy that is already there\n"
+    "\n"
     "  -c, --config FILE  read this configuration\n"
     "  -V, --version      print the version\n"
     "\n"
@@ -30,6 +41,15 @@ static const struct {
     {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},     {"jobs", cmd_jobs},
     {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init},     {"scan", cmd_scan},
     {"find", cmd_find},   {"du", cmd_du},       {"report", cmd_report},
+    {"archive", cmd_archive},
+    {"state", cmd_state},
+    {"remove", cmd_remove},
+    {"undelete", cmd_undelete},
+    {"expire", cmd_expire},
+    {"import", cmd_import},
+    {"link", cmd_link},
+    {"verify", cmd_verify},
+    {"recover", cmd_recover},
 };
 
 static int dispatch(struct cli *cli)

@@ -144,11 +144,12 @@ struct archive_config *archive_config_create(const char *url, struct error *err)
 
 static int check_url(const struct archive_config *archive, const char *url, struct error *err)
 {
-    bool has_commands = archive->put_command && archive->get_command && archive->remove_command &&
-                        archive->list_command;
+    bool has_commands = archive->put_command && archive->get_command && archive->remove_command;
     if (text_starts_with(url, "command:") && !has_commands)
-        return error_set(err, EINVAL,
-                         "%s needs put_command, get_command, remove_command and list_command", url);
+        return error_set(err, EINVAL, "%s needs put_command, get_command and remove_command", url);
+    bool holds_manifests = url == archive->index_url || !archive->index_url;
+    if (text_starts_with(url, "command:") && holds_manifests && !archive->list_command)
+        return error_set(err, EINVAL, "%s needs a list_command, or an index_url elsewhere", url);
     if (*url != '/' && !text_starts_with(url, "s3://") && !text_starts_with(url, "command:"))
         return error_set(err, EINVAL,
                          "'%s' is not an absolute path, s3://bucket/prefix or command:prefix", url);

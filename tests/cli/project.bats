@@ -16,7 +16,8 @@ load ../lib/cli
 }
 
 @test "each command's man page has all its options, and renders cleanly" {
-  for command in cache check copy jobs run slurm scan find du report; do
+  for command in cache check copy jobs run slurm scan find du report \
+    init archive state undelete recover verify remove expire import link; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
     equal "$(<warnings)" ""
     for option in $(millrace "$command" --help | grep -oE -- '--[a-z][a-z-]+'); do
@@ -26,7 +27,7 @@ load ../lib/cli
 }
 
 @test "millrace.conf(5) has every setting" {
-  settings=$(grep -oP '^ +SETTING\(\w+, \K\w+' "$REPO/src/config/config.c")
+  settings=$(grep -hoP '^ +(SETTING\(\w+, |ARCHIVE_SETTING\()\K\w+' "$REPO"/src/config/*.c)
   (($(wc -w <<<"$settings") > 15))
   for setting in $settings; do
     grep -q "^\.BR\? $setting\b" "$REPO/man/millrace.conf.5"

@@ -1,0 +1,154 @@
+#include "hsm/expire.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "hsm/commit.h"
+#include "hsm/names.h"
+#include "hsm/packer.h"
+#include "hsm/sight.h"
+#include "hsm/upkeep.h"
+
+/* Replaying fewer records than this takes no time worth saving. */
+enum { SHORT_LOG = 100000 };
+
+struct expiry {
+    struct hsm *hsm;
+    struct archive *archive;
+    struct expire_totals *totals;
+    int64_t budget;
+};
+
+static int64_t time_before(const struct archive *archive, int64_t ms)
+{
+    return ms > archive->now / NS_PER_MS ? 0 : archive->now - ms * NS_PER_MS;
+}
+
+static int spare_if_known(void *context, const struct walk_item *item, struct fs_id id,
+                          struct error *err)
+{
+    struct archive *archive = context;
+    AUTO_KNOWN known = {0};
+    int found = S_ISREG(item->entry.mode) ? names_node_of(archive, id, &known, err) : 0;
+    return found <= 0 ? found
+                      : db_run(archive->index, "unmark", DB_ARGS(db_int(known.node.id)), NULL, NULL,
+                               err);
+}
+
+/* A file may have been moved to a part of the tree that has not been archived since. */
+static int drop_nameless(struct hsm *hsm, struct error *err)
+{
+    struct archive *archive = hsm->archive;
+    if (db_run(archive->index, "mark_nameless", NULL, NULL, NULL, err) < 0)
+        return -1;
+    int has_data = db_run(archive->index, "any_marked_data", NULL, NULL, NULL, err);
+    if (has_data < 0 || (has_data && sight_walk(hsm, "", spare_if_known, archive, err) < 0))
+        return -1;
+    if (hsm->failed == 0)
+        return commit_rows(archive, RECORD_DROP_NODE, "marked_states", NULL, err);
+    report(&hsm->problems, "the data of deleted files is kept, as they may be in what could not be "
+                           "read");
+    return 0;
+}
+
+static int drop_records(struct expiry *expiry, struct error *err)
+{
+    struct archive *archive = expiry->archive;
+    const struct db_value *cutoff = DB_ARGS(db_int(time_before(archive, archive->config->keep)));
+    int64_t before = 0;
+    int64_t after = 0;
+    if (names_end_orphans(archive, err) < 0 ||
+        db_run(archive->index, "count_versions", NULL, db_take_int, &before, err) < 0 ||
+        commit_rows(archive, RECORD_DROP_NAME, "expired_names", cutoff, err) < 0 ||
+        commit_rows(archive, RECORD_DROP_NODE, "expired_states", cutoff, err) < 0 ||
+        drop_nameless(expiry->hsm, err) < 0 ||
+        commit_rows(archive, RECORD_DROP_VERSION, "unused_versions", NULL, err) < 0 ||
+        db_run(archive->index, "count_versions", NULL, db_take_int, &after, err) < 0)
+        return -1;
+    expiry->totals->expired = before - after;
+    return 0;
+}
+
+static int choose_pack(void *context, const struct db_value *columns, struct error *err)
+{
+    struct expiry *expiry = context;
+    if (columns[1].number > expiry->budget)
+        return 0;
+    expiry->budget -= columns[1].number;
+    return db_run(expiry->archive->index, "choose", DB_ARGS(columns[0]), NULL, NULL, err);
+}
+
+static int confirm_pack(void *context, const struct db_value *columns, struct error *err)
+{
+    const struct archive *archive = context;
+    int is_safe = store_confirm(archive->packs, columns[0].bytes, err);
+    if (is_safe == 0)
+        error_set(err, EINPROGRESS, "no pack is deleted until confirm_command accepts %s",
+                  (const char *)columns[0].bytes);
+    return is_safe > 0 ? 0 : -1;
+}
+
+static int delete_pack(void *context, const struct db_value *columns, struct error *err)
+{
+    struct expiry *expiry = context;
+    struct archive *archive = expiry->archive;
+    if (packer_is_key(columns[0].bytes) && store_remove(archive->packs, columns[0].bytes, err) < 0)
+        return -1;
+    expiry->totals->deleted_packs++;
+    expiry->totals->deleted_bytes += MIN(columns[1].number, INT64_MAX - expiry->totals->deleted_bytes);
+    HOLD(&archive->lock);
+    return commit_add(archive, RECORD_DROP_PACK, DB_ARGS(columns[0]), err);
+}
+
+static int delete_packs(struct expiry *expiry, struct error *err)
+{
+    struct archive *archive = expiry->archive;
+    if (upkeep_retire_empty(expiry->hsm, err) < 0 || commit_now(archive, err) < 0)
+        return -1;
+    if (rows_each(archive->index, "successor_packs", NULL, confirm_pack, archive, err) < 0) {
+        if (err->code == EINPROGRESS)
+            report(&archive->warnings, "%s", err->text);
+        return err->code == EINPROGRESS ? 0 : -1;
+    }
+    return rows_each(archive->index, "packs_to_delete",
+                     DB_ARGS(db_int(time_before(archive, archive->config->grace))), delete_pack,
+                     expiry, err);
+}
+
+static int clear_leftovers(struct expiry *expiry, struct error *err)
+{
+    struct archive *archive = expiry->archive;
+    int64_t before = time_before(archive, archive->config->grace) / NS_PER_SECOND;
+    if (store_tidy(archive->packs, before, err) < 0 ||
+        (archive->manifests != archive->packs && store_tidy(archive->manifests, before, err) < 0) ||
+        upkeep_list_packs(expiry->hsm, err) < 0)
+        return -1;
+    return commit_rows(archive, RECORD_PACK, "stray_packs", DB_ARGS(db_int(archive->now)), err);
+}
+
+static int shorten_log(struct archive *archive, struct error *err)
+{
+    int64_t rows = 0;
+    if (archive->position.records < SHORT_LOG)
+        return 0;
+    if (db_run(archive->index, "count_rows", NULL, db_take_int, &rows, err) < 0)
+        return -1;
+    return archive->position.records > 3 * rows ? commit_new_base(archive, err) : 0;
+}
+
+int hsm_expire(struct hsm *hsm, bool recalls, struct expire_totals *totals, struct error *err)
+{
+    struct archive *archive = hsm->archive;
+    bool is_limited = archive->config->offline && !recalls;
+    struct expiry expiry = {hsm, archive, totals,
+                            is_limited ? archive->config->recall_budget : INT64_MAX};
+    /* Deleting comes before compacting too, which needs room. */
+    if (drop_records(&expiry, err) < 0 || clear_leftovers(&expiry, err) < 0 ||
+        delete_packs(&expiry, err) < 0)
+        return -1;
+    int is_sparse = rows_each(archive->index, "sparse_packs", NULL, choose_pack, &expiry, err);
+    if (is_sparse < 0 || (is_sparse && (upkeep_move_out(hsm, &totals->moved, err) < 0 ||
+                                        delete_packs(&expiry, err) < 0)))
+        return -1;
+    return commit_now(archive, err) < 0 ? -1 : shorten_log(archive, err);
+}

@@ -1,0 +1,102 @@
+#include "hsm/remove.h"
+
+#include "base/dir.h"
+#include "hsm/commit.h"
+#include "hsm/names.h"
+#include "hsm/sight.h"
+
+struct removal {
+    struct archive *archive;
+    _Atomic int64_t *count;
+    bool is_gone; /* whether names that stand go too */
+    int depth;
+};
+
+static int drop_name(void *context, const struct db_value *columns, struct error *err)
+{
+    struct archive *archive = context;
+    HOLD(&archive->lock);
+    return commit_add(archive, RECORD_DROP_NAME, DB_ARGS(columns[0], columns[1], columns[2]), err);
+}
+
+/* The file is here and whole, so nothing else can be claiming its versions. */
+static int remove_live(void *context, const struct walk_item *item, struct fs_id id,
+                       struct error *err)
+{
+    const struct removal *removal = context;
+    struct archive *archive = removal->archive;
+    AUTO_KNOWN known = {0};
+    struct name name;
+    if (S_ISDIR(item->entry.mode))
+        return 0;
+    int is_named = names_resolve(archive, item->entry.path, LATEST, &name, NULL, err);
+    int is_known = is_named < 0 ? -1 : names_node_of(archive, id, &known, err);
+    const struct db_value *node = DB_ARGS(db_int(known.node.id));
+    if (is_known < 0 ||
+        (is_named && rows_each(archive->index, "names_called",
+                               DB_ARGS(db_int(name.parent), db_text(name.text)), drop_name, archive,
+                               err) < 0) ||
+        commit_rows(archive, RECORD_DROP_NAME, "names_to_drop", node, err) < 0 ||
+        commit_rows(archive, RECORD_DROP_NODE, "states_to_drop", node, err) < 0)
+        return -1;
+    *removal->count += is_named || is_known;
+    return 0;
+}
+
+static row_visitor remove_name;
+
+static int remove_below(struct removal removal, int64_t node, struct error *err)
+{
+    int is_new = names_visit_once(removal.archive, node, removal.depth++, err);
+    return is_new <= 0 ? is_new
+                       : rows_each(removal.archive->index, "names_in", DB_ARGS(db_int(node)),
+                                   remove_name, &removal, err);
+}
+
+/* Only names are dropped: `expire` asks the file system before it drops what they led to. Those
+ * below go first, so that a rerun still finds its way to the rest. */
+static int remove_name(void *context, const struct db_value *columns, struct error *err)
+{
+    const struct removal *removal = context;
+    struct archive *archive = removal->archive;
+    struct name name = name_from(columns);
+    int has_moved = name.until == 0 ? 0 : names_is_named(archive, name.node, err);
+    if (has_moved < 0 || (!has_moved && remove_below(*removal, name.node, err) < 0))
+        return -1;
+    if (name.until == 0 && !removal->is_gone)
+        return 0;
+    ++*removal->count;
+    return drop_name(archive, columns, err) < 0 ? -1 : commit_if_due(archive, err);
+}
+
+static int remove_past(struct removal *removal, const char *path, struct error *err)
+{
+    struct name name;
+    if (!*path)
+        return remove_below(*removal, ROOT_NODE, err) < 0 ? -1 : 1;
+    int found = names_resolve(removal->archive, path, LATEST, &name, NULL, err);
+    return found <= 0 ? found
+                      : rows_each(removal->archive->index, "names_called",
+                                  DB_ARGS(db_int(name.parent), db_text(name.text)), remove_name,
+                                  removal, err);
+}
+
+int hsm_remove(struct hsm *hsm, const char *path, bool also_deleted, _Atomic int64_t *count,
+               struct error *err)
+{
+    AUTO_FD int fd = dir_open_below(fs_root(hsm->fs), path, O_PATH);
+    struct removal removal = {hsm->archive, count, .is_gone = fd < 0};
+    if (fd < 0 && !dir_is_absent(errno)) {
+        error_sys(err, "cannot examine it");
+        hsm_fail(hsm, path, err);
+        return 0;
+    }
+    if (fd >= 0 && sight_walk(hsm, path, remove_live, &removal, err) < 0)
+        return -1;
+    int found = fd < 0 || also_deleted ? remove_past(&removal, path, err) : 1;
+    if (found == 0 && fd < 0) {
+        error_set(err, ENOENT, "it does not exist, and the archive has nothing by that name");
+        hsm_fail(hsm, path, err);
+    }
+    return found < 0 ? -1 : 0;
+}

@@ -1,0 +1,10 @@
+/* Makes the archive forget files; their data goes at the next `expire`. The files themselves are
+ * not touched. The tree must be open and claimed. */
+#pragma once
+
+#include "hsm/hsm.h"
+
+/* A path that exists stands for the files that are there now, and with `also_deleted` for those
+ * that were. One that does not exist stands for all that was there. Adds the names to *count. */
+int hsm_remove(struct hsm *hsm, const char *path, bool also_deleted, _Atomic int64_t *count,
+               struct error *err);

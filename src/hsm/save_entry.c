@@ -1,0 +1,287 @@
+#include "hsm/save_entry.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/dir.h"
+#include "base/path.h"
+#include "base/token.h"
+#include "hsm/commit.h"
+#include "hsm/member.h"
+#include "hsm/names.h"
+#include "move/attrs.h"
+
+/* A name, and what the archive knows of it. */
+struct matter {
+    struct saver *saver;
+    struct archive *archive;
+    const struct sighting *seen;
+    struct name name;
+    struct known former; /* what last had this name */
+    struct known same;   /* this file, under any name */
+    struct node node;    /* what is to be recorded */
+    struct buffer xattrs;
+};
+
+static void matter_free(struct matter *matter)
+{
+    known_free(&matter->former);
+    known_free(&matter->same);
+    buffer_free(&matter->xattrs);
+}
+
+int save_stored(void *context, const struct db_value *note, struct error *err)
+{
+    struct saver *saver = context;
+    struct node node = node_from(note + 2);
+    saver->totals->copied++;
+    saver->hsm->mover.files_moved++;
+    return names_record(saver->hsm->archive, note[0].number, note[1].bytes, &node, true, err);
+}
+
+static int record(struct matter *matter, bool is_new, struct error *err)
+{
+    matter->saver->totals->updated++;
+    HOLD(&matter->archive->lock);
+    return names_record(matter->archive, matter->seen->parent, matter->name.text, &matter->node,
+                        is_new, err);
+}
+
+/* Whether the name has led to this file all along. */
+static bool kept_its_name(const struct matter *matter)
+{
+    return name_stands(&matter->name, LATEST) && matter->name.node == matter->same.node.id;
+}
+
+static int describe(struct matter *matter, int fd, const struct entry *entry, struct error *err)
+{
+    if (attrs_read(fd, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, &matter->xattrs, err) < 0)
+        return -1;
+    matter->node = (struct node){.file = fs_id_show(matter->seen->id),
+                                 .entry = *entry,
+                                 .ctime = entry_time_ns(entry->ctime),
+                                 .xattrs = matter->xattrs};
+    return 0;
+}
+
+/* A directory that was made anew under an old name goes on as the old one, so that what was
+ * deleted in it can still be found by its path. */
+static int choose_directory(struct matter *matter, struct error *err)
+{
+    const struct node *former = &matter->former.node;
+    matter->node.id = *matter->seen->entry.path ? matter->same.node.id : ROOT_NODE;
+    if (matter->node.id != 0 || !S_ISDIR(former->entry.mode))
+        return 0;
+    int has_moved =
+        name_stands(&matter->name, LATEST) ? 0 : names_is_named(matter->archive, former->id, err);
+    matter->node.id = has_moved == 0 ? former->id : 0;
+    return has_moved < 0 ? -1 : 0;
+}
+
+static int save_other(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    struct entry entry = seen->entry;
+    AUTO_BUFFER target = {0};
+    AUTO_FD int fd = openat(seen->dir, seen->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &entry) < 0 ||
+        entry_read_target(fd, "", &entry, &target) < 0)
+        return error_sys(err, "cannot examine it");
+    if (entry.ino != seen->entry.ino || (entry.mode & S_IFMT) != (seen->entry.mode & S_IFMT))
+        return error_set(err, EAGAIN, "it kept changing while it was being read");
+    entry_settle(&entry);
+    if (describe(matter, fd, &entry, err) < 0 ||
+        (S_ISDIR(entry.mode) && choose_directory(matter, err) < 0))
+        return -1;
+    if (!S_ISDIR(entry.mode) && strcmp(entry.target, matter->same.node.entry.target) == 0)
+        matter->node.id = matter->same.node.id;
+    return record(matter, true, err);
+}
+
+/* Looks for the file's content among the versions that it, or its name, had. Returns 1 if `row`
+ * holds such a version. */
+static int find_version(const struct matter *matter, const struct reading *reading, struct row *row,
+                        struct error *err)
+{
+    const struct node *const nodes[] = {&matter->same.node, &matter->former.node};
+    struct hex128 checksum = {0};
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        if (!*nodes[i]->version.text || nodes[i]->entry.size != reading->entry.size)
+            continue;
+        int found = row_fetch(matter->archive->index, "version_by_id",
+                              DB_ARGS(db_text(nodes[i]->version.text)), row, err);
+        if (found < 0 || (!*checksum.text && reading_checksum(reading, NULL, &checksum, err) < 0))
+            return -1;
+        if (found && strcmp(version_from(row->at).checksum.text, checksum.text) == 0)
+            return 1;
+    }
+    return 0;
+}
+
+static struct hex128 new_version_id(struct saver *saver)
+{
+    struct hex128 id;
+    snprintf(id.text, sizeof(id.text), "%s%s", token_from(saver->series).text,
+             token_from(++saver->serial).text);
+    return id;
+}
+
+/* An id may be used again by another file, so with a new name and new content it proves nothing. */
+static void choose_file(struct matter *matter, struct hex128 version)
+{
+    bool is_same = kept_its_name(matter) || matter->node.entry.nlink > 1 ||
+                   strcmp(version.text, matter->same.node.version.text) == 0;
+    matter->node.id = is_same ? matter->same.node.id : 0;
+    matter->node.version = version;
+}
+
+static int store_data(struct matter *matter, const struct reading *reading, struct version version,
+                      struct error *err)
+{
+    struct mover *mover = &matter->saver->hsm->mover;
+    struct db_value note[2 + NODE_COLUMNS + 1] = {db_int(matter->seen->parent),
+                                                  db_text(matter->name.text)};
+    node_to(&matter->node, note + 2);
+    mover->files_found++;
+    mover->bytes_found += reading->layout.stream_bytes;
+    return member_store(matter->saver->packer, reading, version, note, err);
+}
+
+static bool is_same_inode(const struct copies *copies, const char *key, const struct entry *entry)
+{
+    struct entry copy;
+    return copies->dir >= 0 && entry_stat_below(copies->dir, key, ENTRY_CACHED, &copy) == 0 &&
+           copy.dev == entry->dev && copy.ino == entry->ino;
+}
+
+/* Fills in the version's checksum. */
+static int compare(const struct matter *matter, const struct reading *reading, const char *key,
+                   struct version *version, struct error *err)
+{
+    const struct copies *copies = matter->saver->copies;
+    AUTO_BUFFER fetched = {0};
+    if (db_run(matter->archive->index, "fetched_checksum", DB_ARGS(db_text(key)), db_take_bytes,
+               &fetched, err) < 0 ||
+        (fetched.length > 0 && reading_checksum(reading, NULL, &version->checksum, err) < 0))
+        return -1;
+    if (fetched.length > 0 && strcmp(fetched.data, version->checksum.text) == 0)
+        return 0;
+    int64_t size = store_size(copies->store, key, err);
+    if (size < 0 && err->code == ENOENT)
+        err->code = ENOKEY;
+    AUTO(download) copy = size < 0 ? NULL : download_open(copies->store, key, err);
+    if (!copy)
+        return -1;
+    if (is_same_inode(copies, key, &reading->entry))
+        error_set(err, EINVAL, "that is the same file, not a copy");
+    else if (size != version->size)
+        error_set(err, EBADMSG, "their sizes differ");
+    else if (reading_checksum(reading, copy, &version->checksum, err) == 0)
+        return 0;
+    return error_wrap(err, "it is not tied to %s/%s", store_url(copies->store), key);
+}
+
+static int record_copy(struct matter *matter, const struct version *version, struct error *err)
+{
+    matter->saver->totals->copied++;
+    HOLD(&matter->archive->lock);
+    if (commit_add_version(matter->archive, version, err) < 0)
+        return -1;
+    return names_record(matter->archive, matter->seen->parent, matter->name.text, &matter->node,
+                        true, err);
+}
+
+static int tie_to_copy(struct matter *matter, const struct reading *reading, struct version version,
+                       struct error *err)
+{
+    const struct copies *copies = matter->saver->copies;
+    AUTO_FREE char *key =
+        path_join(copies->key, path_below(copies->path, reading->entry.path), err);
+    AUTO_FREE char *full_key = key ? path_join(copies->folder, key, err) : NULL;
+    version = (struct version){.id = version.id,
+                               .size = reading->layout.size,
+                               .codec = CODEC_PLAIN,
+                               .source = copies->source,
+                               .key = full_key,
+                               .end = reading->layout.size,
+                               .part = PART_BYTES,
+                               .is_sparse = layout_has_holes(&reading->layout),
+                               .extents = "",
+                               .frames = ""};
+    if (!full_key || compare(matter, reading, key, &version, err) < 0)
+        return err->code == ENOKEY && !copies->is_required ? 0 : -1;
+    if (reading_confirm(reading, version.checksum, err) < 0)
+        return -1;
+    return record_copy(matter, &version, err);
+}
+
+static bool must_tie(const struct saver *saver, const struct sighting *seen)
+{
+    return saver->copies && saver->copies->is_required && S_ISREG(seen->entry.mode);
+}
+
+static int save_file(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    struct saver *saver = matter->saver;
+    AUTO_READING reading = READING_INIT;
+    AUTO_ROW row = {0};
+    if (reading_open(&reading, saver->hsm, seen->dir, seen->name, &seen->entry, err) < 0 ||
+        describe(matter, reading.fd, &reading.entry, err) < 0)
+        return -1;
+    if (reading.has_writer)
+        matter->node.ctime = 0;
+    int found = find_version(matter, &reading, &row, err);
+    if (found < 0)
+        return -1;
+    struct version version =
+        found ? version_from(row.at) : (struct version){.id = new_version_id(saver)};
+    choose_file(matter, version.id);
+    if (found && !version.is_damaged && !must_tie(saver, seen))
+        return reading_confirm(&reading, version.checksum, err) < 0 ? -1
+                                                                    : record(matter, true, err);
+    /* A damaged version keeps its id, so all that refers to it is mended too. */
+    return (saver->copies ? tie_to_copy : store_data)(matter, &reading, version, err);
+}
+
+static bool is_current(const struct saver *saver, const struct known *known, const struct sighting *seen)
+{
+    return known->node.id != 0 && !known->is_damaged && !must_tie(saver, seen) &&
+           node_is_current(&known->node, seen->id, &seen->entry);
+}
+
+static int save_changed(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    const struct node *same = &matter->same.node;
+    if (*seen->entry.path && names_node_of(matter->archive, seen->id, &matter->same, err) < 0)
+        return -1;
+    if (same->id == ROOT_NODE || (same->entry.mode & S_IFMT) != (seen->entry.mode & S_IFMT))
+        matter->same.node = (struct node){.entry = ENTRY_NONE};
+    if (is_current(matter->saver, &matter->same, seen)) {
+        matter->node = *same;
+        return record(matter, false, err);
+    }
+    return S_ISREG(seen->entry.mode) ? save_file(matter, err) : save_other(matter, err);
+}
+
+int save_entry(struct saver *saver, const struct sighting *seen, int64_t *node, struct error *err)
+{
+    __attribute__((cleanup(matter_free))) struct matter matter = {
+        .saver = saver,
+        .archive = saver->hsm->archive,
+        .seen = seen,
+        .name = {.parent = seen->parent, .text = path_name(seen->entry.path), .node = ROOT_NODE}};
+    if ((*seen->entry.path && names_last(matter.archive, &matter.name, LATEST, err) < 0) ||
+        (matter.name.node != 0 &&
+         names_node_at(matter.archive, matter.name.node, LATEST, &matter.former, err) < 0))
+        return -1;
+    if (name_stands(&matter.name, LATEST) && is_current(saver, &matter.former, seen)) {
+        saver->totals->unchanged++;
+        *node = matter.name.node;
+        return 0;
+    }
+    int result = save_changed(&matter, err);
+    *node = matter.node.id;
+    return result;
+}

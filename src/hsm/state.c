@@ -1,0 +1,195 @@
+#include "hsm/state.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "catalog/scan.h"
+#include "hsm/names.h"
+#include "hsm/reading.h"
+#include "hsm/sight.h"
+
+enum { HINT_BATCH = 20000, CATALOG_PATIENCE_MS = 3000 };
+
+/* Finds the file by its id, or else what now has its name, as after a recovery. Returns its state,
+ * or -1. Sets *is_unsure if it is called archived only for its size and mtime. */
+static int look_up(struct archive *archive, struct fs_id id, const struct entry *entry,
+                   struct known *known, bool *is_unsure, struct error *err)
+{
+    struct name name;
+    int found = names_node_of(archive, id, known, err);
+    if (found == 0 && (found = names_resolve(archive, entry->path, LATEST, &name, NULL, err)) > 0)
+        found = name_stands(&name, LATEST) ? names_node_at(archive, name.node, LATEST, known, err) : 0;
+    const struct entry *was = &known->node.entry;
+    *is_unsure = false;
+    if (found <= 0 || (was->mode & S_IFMT) != (entry->mode & S_IFMT))
+        return found < 0 ? -1 : CATALOG_NEW;
+    if (S_ISREG(entry->mode) ? !entry_looks_same(was, entry) : strcmp(was->target, entry->target) != 0)
+        return CATALOG_DIRTY;
+    if (known->is_damaged)
+        return CATALOG_LOST;
+    *is_unsure = !node_is_current(&known->node, id, entry);
+    return CATALOG_ARCHIVED;
+}
+
+struct survey {
+    struct hsm *hsms;
+    size_t count;
+    state_visitor *visit;
+    void *context;
+};
+
+/* Returns the state, and fills in the version if there is one. */
+static int judge(struct hsm *hsm, const struct walk_item *item, struct fs_id id,
+                 struct known *known, struct row *version, struct error *err)
+{
+    bool is_unsure;
+    int state = look_up(hsm->archive, id, &item->entry, known, &is_unsure, err);
+    if (state <= CATALOG_NEW || !S_ISREG(item->entry.mode))
+        return state;
+    int found = row_fetch(hsm->archive->index, "version_by_id",
+                          DB_ARGS(db_text(known->node.version.text)), version, err);
+    if (found <= 0 || !is_unsure)
+        return found < 0 ? -1 : found ? state : CATALOG_LOST;
+    AUTO_READING reading = READING_INIT;
+    struct hex128 checksum;
+    if (reading_open(&reading, hsm, item->dir, item->name, &item->entry, err) < 0 ||
+        reading_checksum(&reading, NULL, &checksum, err) < 0 ||
+        reading_confirm(&reading, checksum, err) < 0)
+        return err->code == EAGAIN ? CATALOG_DIRTY : -1;
+    return strcmp(checksum.text, version_from(version->at).checksum.text) == 0 ? state
+                                                                               : CATALOG_DIRTY;
+}
+
+static int survey_item(void *context, const struct walk_item *item, struct fs_id id,
+                       struct error *err)
+{
+    const struct survey *survey = context;
+    int state = CATALOG_NEW;
+    for (size_t i = 0; i < survey->count && state != CATALOG_ARCHIVED && !S_ISDIR(item->entry.mode); i++) {
+        AUTO_KNOWN known = {0};
+        AUTO_ROW row = {0};
+        if ((state = judge(&survey->hsms[i], item, id, &known, &row, err)) < 0)
+            return err->code == ENOENT ? 0 : -1;
+        bool is_new = state == CATALOG_NEW;
+        struct version version =
+            row.at[0].type ? version_from(row.at) : (struct version){.source = "", .key = ""};
+        if ((i == 0 || !is_new) &&
+            db_run(survey->hsms->archive->index, "show",
+                   DB_ARGS(db_text(item->entry.path), db_int(state),
+                           db_int(is_new ? 0 : survey->hsms[i].archive->config->id),
+                           db_int(is_new ? 0 : known.node.since), db_text(version.id.text),
+                           db_text(version.checksum.text), db_text(version.source),
+                           db_text(version.key)),
+                   NULL, NULL, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int show(void *context, const struct db_value *columns, struct error *err)
+{
+    const struct survey *survey = context;
+    struct file_state state = {columns[0].bytes,  (enum catalog_state)columns[1].number,
+                               columns[2].number, columns[3].number,
+                               columns[4].bytes,  columns[5].bytes,
+                               columns[6].bytes,  columns[7].bytes};
+    return survey->visit(survey->context, &state, err);
+}
+
+int hsm_state(struct hsm hsms[], size_t count, const struct strings *paths, state_visitor *visit,
+              void *context, struct error *err)
+{
+    struct survey survey = {hsms, count, visit, context};
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_FD int fd = dir_open_below(fs_root(hsms->fs), paths->items[i], O_PATH);
+        if (fd < 0)
+            error_set(err, errno, "%s", dir_is_absent(errno) ? "it does not exist" : strerror(errno));
+        if (fd < 0 || sight_walk(hsms, paths->items[i], survey_item, &survey, err) < 0)
+            hsm_fail(hsms, paths->items[i], err);
+    }
+    return rows_each(hsms->archive->index, "all_shown", NULL, show, &survey, err) < 0 ? -1 : 0;
+}
+
+struct hinting {
+    struct archive *archive;
+    struct catalog *catalog;
+    struct catalog_update *updates;
+    size_t count;
+};
+
+static int flush_hints(struct hinting *hinting, struct error *err)
+{
+    size_t count = hinting->count;
+    hinting->count = 0;
+    return count > 0 ? catalog_set_hsm(hinting->catalog, hinting->updates, count, err) : 0;
+}
+
+static unsigned char digit_value(char digit)
+{
+    return (unsigned char)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+}
+
+static int hint_item(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct hinting *hinting = context;
+    const struct catalog_hsm *old = &item->hsm;
+    uint32_t archive_id = (uint32_t)hinting->archive->config->id;
+    AUTO_KNOWN known = {0};
+    bool is_unsure;
+    int state = look_up(hinting->archive, item->id, &item->entry, &known, &is_unsure, err);
+    if (state < 0)
+        return -1;
+    if (state != CATALOG_ARCHIVED && old->state != CATALOG_NEW && old->archive_id != archive_id)
+        return CATALOG_ENTER;
+    struct catalog_hsm hint = {.state = (enum catalog_state)state,
+                               .flags = (old->flags & ~(uint32_t)CATALOG_TOUCHED) |
+                                        (is_unsure ? CATALOG_TOUCHED : 0)};
+    if (state != CATALOG_NEW) {
+        const char *digits = known.node.version.text;
+        for (size_t i = 0; *digits; i++, digits += 2)
+            hint.version[i] = (unsigned char)(digit_value(digits[0]) << 4 | digit_value(digits[1]));
+        hint.archive_id = archive_id;
+        hint.archived_at = known.node.since / NS_PER_SECOND;
+    }
+    if (hint.state != old->state || hint.flags != old->flags || hint.archived_at != old->archived_at ||
+        hint.archive_id != old->archive_id || memcmp(hint.version, old->version, sizeof(hint.version)) != 0)
+        hinting->updates[hinting->count++] = (struct catalog_update){item->id, hint, NULL};
+    return hinting->count == HINT_BATCH && flush_hints(hinting, err) < 0 ? -1 : CATALOG_ENTER;
+}
+
+static struct catalog *await_catalog(const char *file, struct error *err)
+{
+    int64_t deadline = clock_steady_ms() + CATALOG_PATIENCE_MS;
+    for (int64_t pause = 10;; clock_back_off(&pause, 200)) {
+        struct catalog *catalog = catalog_open(file, CATALOG_WRITE, err);
+        if (catalog || err->code != EBUSY || clock_steady_ms() > deadline)
+            return catalog;
+    }
+}
+
+static int update_catalog(struct hsm *hsm, const struct strings *paths, struct error *err)
+{
+    AUTO(catalog) catalog = await_catalog(hsm->config->catalog.file, err);
+    AUTO_FREE struct catalog_update *updates = calloc(HINT_BATCH, sizeof(*updates));
+    struct scan_options options = {.threads = hsm->mover.threads, .accepts_new_root = true};
+    if (!catalog || catalog_scan(catalog, hsm->fs, paths, &options, &(struct scan_totals){0}, err) < 0)
+        return -1;
+    if (!updates)
+        return error_memory(err);
+    struct hinting hinting = {hsm->archive, catalog, updates, 0};
+    for (size_t i = 0; i < paths->count; i++) {
+        if ((catalog_each(catalog, paths->items[i], hint_item, &hinting, err) < 0 &&
+             err->code != ENOENT) ||
+            catalog_forget(catalog, paths->items[i], INT64_MAX, err) < 0)
+            return -1;
+    }
+    return flush_hints(&hinting, err);
+}
+
+void hsm_update_catalog(struct hsm *hsm, const struct strings *paths)
+{
+    struct error err;
+    if (update_catalog(hsm, paths, &err) < 0)
+        report(&hsm->warnings, "the catalog was not brought up to date: %s", err.text);
+}

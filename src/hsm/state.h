@@ -1,0 +1,28 @@
+/* Whether files have a current copy. */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "hsm/hsm.h"
+
+struct file_state {
+    const char *path;
+    enum catalog_state state;
+    /* The rest is 0 or "" for a new file. */
+    int64_t archive_id;
+    int64_t recorded; /* nanoseconds since 1970 */
+    const char *version;
+    const char *checksum;
+    const char *source; /* as in struct version */
+    const char *key;
+};
+
+/* Visits each entry but directories at and below the paths, sorted, with the best state that any of
+ * the archives gives it. The first has the tree open. A file whose ctime alone has changed is
+ * read. */
+typedef int state_visitor(void *context, const struct file_state *state, struct error *err);
+int hsm_state(struct hsm hsms[], size_t count, const struct strings *paths, state_visitor *visit,
+              void *context, struct error *err);
+
+/* Scans the paths into the catalog, and sets its hints from the index. The tree must be known for
+ * the archive's. A failure is only a warning, since the archive has the truth. */
+void hsm_update_catalog(struct hsm *hsm, const struct strings *paths);

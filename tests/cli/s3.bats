@@ -1,0 +1,130 @@
+# Against a real server on loopback.
+load ../lib/archive
+load ../lib/s3
+
+setup_file() {
+  make_top
+  OBSTACLE=$(s3_obstacle)
+  export OBSTACLE
+  [[ -n $OBSTACLE ]] || s3_start "$TOP/s3"
+}
+
+teardown_file() {
+  s3_stop
+  remove_tree "$TOP"
+}
+
+setup() {
+  [[ -z $OBSTACLE ]] || skip "$OBSTACLE"
+  enter_scratch
+  BUCKET=test-$BATS_TEST_NUMBER
+  export ARCHIVE_URL=s3://$BUCKET/some/prefix
+}
+
+teardown() {
+  [[ -z ${PROXY:-} ]] || kill "$PROXY"
+  no_sanitizer_reports
+}
+
+# through_proxy MODE
+through_proxy() {
+  local port
+  port=$(free_port)
+  [[ -z ${PROXY:-} ]] || kill "$PROXY"
+  /usr/bin/python3 "$REPO/tests/lib/s3_proxy.py" "$port" "$S3_PORT" "$1" >requests 3>&- &
+  PROXY=$!
+  await 10 bash -c ": </dev/tcp/127.0.0.1/$port"
+  export AWS_ENDPOINT_URL=http://127.0.0.1:$port
+}
+
+@test "S3 passes the stores' conformance suite" {
+  MILLRACE_TEST_STORE=s3://$BUCKET run -0 "$MILLRACE_BUILD/tests/unit/test-store"
+  has "$output" "5 test(s)"
+}
+
+@test "a tree round-trips with virtual-host addresses, and another client reads the same archive" {
+  make_awkward_tree fs
+  head -c 12M /dev/urandom >fs/large
+  start addressing=virtual endpoint="http://localhost:$S3_PORT" part_size=5M
+  millrace archive -q fs
+  millrace verify -q
+  is_recoverable
+  s3_rclone copy "s3:$BUCKET/some/prefix" ark
+  ARCHIVE_URL=ark is_recoverable
+}
+
+@test "refusals, lost answers and damage on the way are retried" {
+  start part_size=5M max_parts=2
+  head -c 16M /dev/urandom >fs/large
+  make_files fs 3 1K
+  through_proxy flaky
+  millrace archive -q fs
+  equal "$(grep -o 'partNumber=[0-9]*' requests | sort | xargs)" "partNumber=1 partNumber=1 partNumber=2 partNumber=2"
+  millrace undelete -q --to back fs
+  same_trees fs back
+}
+
+@test "one file is read by its range, also from a server that has no conditional writes" {
+  through_proxy plain
+  start
+  make_files fs 100 10K
+  millrace archive -q fs
+  millrace undelete -q --to one fs/f00050
+  cmp one fs/f00050
+  equal "$(grep -c '^GET.*/packs/' requests)" 1
+  (($(sed -n 's/^GET.*packs.*bytes=//p' requests) > -13000))
+}
+
+@test "a full or unreachable server, or a wrong key, gives a clear error and loses nothing" {
+  start retries=1
+  echo data >fs/file
+  AWS_SECRET_ACCESS_KEY=wrong run -1 millrace archive fs
+  has "$output" "answered 403; check the credentials"
+  through_proxy full
+  run -1 millrace archive fs
+  has "$output" "no room for s3://$BUCKET/some/prefix/packs/"
+  equal "$(state_of fs)" new
+  kill "$PROXY"
+  wait "$PROXY" || PROXY=
+  run -1 millrace archive fs
+  has "$output" "after 2 tries: cannot reach 127.0.0.1"
+  AWS_ENDPOINT_URL=http://127.0.0.1:$S3_PORT
+  equal "$(count archived archive fs)" 1
+}
+
+@test "credentials come from the file or a command, and their absence is told" {
+  start
+  printf '\xef\xbb\xbf[default]\r\naws_access_key_id=wrong\r\n[ site ]\r\n\tAWS_ACCESS_KEY_ID = %s\r\naws_secret_access_key = %s \r\n' \
+    "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY" >credentials
+  jq -n '{AccessKeyId: env.AWS_ACCESS_KEY_ID, SecretAccessKey: env.AWS_SECRET_ACCESS_KEY, Expiration: "2001-01-01T00:00:00Z"}' >keys
+  unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY
+  run -1 millrace archive fs
+  has "$output" "there are no credentials; set AWS_ACCESS_KEY_ID"
+  AWS_PROFILE=site AWS_SHARED_CREDENTIALS_FILE=credentials millrace archive -q fs
+  recovered --set "credentials_command=sh -c 'echo >>asked; cat keys'"
+  # They had expired, so they were asked for again.
+  (($(wc -l <asked) > 1))
+}
+
+@test "import adopts a bucket of more than one page, and link an object" {
+  make_files old/many 1010 1
+  echo odd >'old/a b+c%20&é'
+  s3_rclone copy --transfers 16 --no-check-dest --s3-no-head old "s3:$BUCKET/plain"
+  start
+  equal "$(count imported import "s3://$BUCKET/plain" fs/imported)" 1011
+  diff -r old fs/imported
+  cp old/a* fs/file
+  millrace link -q fs/file "s3://$BUCKET/plain/a b+c%20&é"
+  equal "$(count archived archive fs)" 0
+  millrace undelete -q --to copy fs/file
+  cmp copy fs/file
+}
+
+@test "expire aborts the upload that a killed run left" {
+  start part_size=5M grace=0
+  head -c 20M /dev/urandom >fs/large
+  MILLRACE_FAULT=kill:5 run -137 millrace archive fs
+  through_proxy plain
+  millrace expire -q
+  equal "$(grep -c '^DELETE.*uploadId' requests)" 1
+}
