@@ -121,6 +121,8 @@ through_proxy() {
 }
 
 @test "expire aborts the upload that a killed run left" {
+  # MinIO lists the unfinished uploads of all its buckets.
+  ARCHIVE_URL+=-of-its-own
   start part_size=5M grace=0
   head -c 20M /dev/urandom >fs/large
   MILLRACE_FAULT=kill:5 run -137 millrace archive fs
