@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cmd/verb.h"
+#include "hsm/state.h"
 
 static const char help[] =
     "Usage: millrace undelete [OPTION...] PATH...\n"
@@ -57,7 +58,10 @@ static int undelete_all(struct verb *verb, struct undelete *request, struct erro
     bool is_whole = !*request->path && !request->to && !request->as_of && !request->list;
     if (!is_whole || hsm->failed > 0)
         return 0;
-    return hsm_open_tree(hsm, hsm->config->filesystem.path, err) < 0 ? -1 : hsm_note_heir(hsm, err);
+    if (hsm_open_tree(hsm, hsm->config->filesystem.path, err) < 0 || hsm_note_heir(hsm, err) < 0)
+ return -1;
+ hsm_update_catalog(hsm, &verb->paths);
+ return 0;
 }
 
 int cmd_undelete(struct cli *cli)

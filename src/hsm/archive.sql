@@ -132,10 +132,12 @@ SELECT parent, text, since, ?2, node FROM name WHERE parent = ?1 AND until = 0;
 
 -- name: mark
 INSERT OR IGNORE INTO marked VALUES (?);
--- name: unmark
-DELETE FROM marked WHERE node = ?;
--- name: unmark_all
-DELETE FROM marked;
+-- name: spare
+INSERT INTO wanted (node, path) SELECT ?1, ?2 WHERE ?1 IN marked;
+-- name: unmark_spared
+DELETE FROM marked WHERE node IN (SELECT node FROM wanted);
+-- name: spared_paths
+SELECT path FROM wanted;
 -- name: names_at
 SELECT * FROM name WHERE parent = ?1 AND since <= ?2 AND (until = 0 OR until > ?2);
 -- name: last_names

@@ -6,6 +6,7 @@
 #include "hsm/commit.h"
 #include "hsm/names.h"
 #include "hsm/packer.h"
+#include "hsm/save.h"
 #include "hsm/sight.h"
 #include "hsm/upkeep.h"
 
@@ -30,9 +31,26 @@ static int spare_if_known(void *context, const struct walk_item *item, struct fs
     struct archive *archive = context;
     AUTO_KNOWN known = {0};
     int found = S_ISREG(item->entry.mode) ? names_node_of(archive, id, &known, err) : 0;
-    return found <= 0 ? found
-                      : db_run(archive->index, "unmark", DB_ARGS(db_int(known.node.id)), NULL, NULL,
-                               err);
+    return found <= 0 ? found : db_run(archive->index, "spare", DB_ARGS(db_int(known.node.id), db_text(item->entry.path)), NULL, NULL, err);
+}
+
+static int save_path(void *saving, const struct db_value *columns, struct error *err)
+{
+    saving_add(saving, columns[0].bytes);
+    return 0;
+}
+
+/* The files that the walk has met get their names back, or nothing could bring them back. */
+static int spare_live_files(struct hsm *hsm, struct error *err)
+{
+    struct db *index = hsm->archive->index;
+    struct save_totals totals = {0};
+    AUTO(saving) saving = saving_begin(hsm, NULL, &totals, err);
+    if (!saving || sight_walk(hsm, "", spare_if_known, hsm->archive, err) < 0 ||
+        db_run(index, "unmark_spared", NULL, NULL, NULL, err) < 0 ||
+        rows_each(index, "spared_paths", NULL, save_path, saving, err) < 0)
+        return -1;
+    return saving_finish(saving, err);
 }
 
 /* A file may have been moved to a part of the tree that has not been archived since. */
@@ -42,7 +60,7 @@ static int drop_nameless(struct hsm *hsm, struct error *err)
     if (db_run(archive->index, "mark_nameless", NULL, NULL, NULL, err) < 0)
         return -1;
     int has_data = db_run(archive->index, "any_marked_data", NULL, NULL, NULL, err);
-    if (has_data < 0 || (has_data && sight_walk(hsm, "", spare_if_known, archive, err) < 0))
+    if (has_data < 0 || (has_data && spare_live_files(hsm, err) < 0))
         return -1;
     if (hsm->failed == 0)
         return commit_rows(archive, RECORD_DROP_NODE, "marked_states", NULL, err);

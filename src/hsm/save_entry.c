@@ -64,6 +64,35 @@ static int describe(struct matter *matter, int fd, const struct entry *entry, st
     return 0;
 }
 
+static bool must_tie(const struct saver *saver, const struct sighting *seen)
+{
+    return saver->copies && saver->copies->is_required && S_ISREG(seen->entry.mode);
+}
+
+static bool is_current(const struct saver *saver, const struct known *known, const struct sighting *seen)
+{
+    return known->node.id != 0 && !known->is_damaged && !must_tie(saver, seen) &&
+           node_is_current(&known->node, seen->id, &seen->entry);
+}
+
+static int look_up_name(struct matter *matter, struct error *err)
+{
+    if (*matter->seen->entry.path && names_last(matter->archive, &matter->name, LATEST, err) < 0)
+        return -1;
+    return matter->name.node == 0 ? 0 : names_node_at(matter->archive, matter->name.node, LATEST, &matter->former, err);
+}
+
+static int look_up_file(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    const struct node *same = &matter->same.node;
+    if (*seen->entry.path && names_node_of(matter->archive, seen->id, &matter->same, err) < 0)
+        return -1;
+    if (same->id == ROOT_NODE || (same->entry.mode & S_IFMT) != (seen->entry.mode & S_IFMT))
+        matter->same.node = (struct node){.entry = ENTRY_NONE};
+    return 0;
+}
+
 /* A directory that was made anew under an old name goes on as the old one, so that what was
  * deleted in it can still be found by its path. */
 static int choose_directory(struct matter *matter, struct error *err)
@@ -78,6 +107,18 @@ static int choose_directory(struct matter *matter, struct error *err)
     return has_moved < 0 ? -1 : 0;
 }
 
+/* After `mv d old; mkdir d` two directories have a claim to one node, one by its id and one by its
+ * name. So looking, choosing and recording are one step. */
+static int record_directory(struct matter *matter, struct error *err)
+{
+    matter->saver->totals->updated++;
+    HOLD(&matter->archive->lock);
+    if (look_up_name(matter, err) < 0 || look_up_file(matter, err) < 0 || choose_directory(matter, err) < 0)
+        return -1;
+    return names_record(matter->archive, matter->seen->parent, matter->name.text, &matter->node,
+                        !is_current(matter->saver, &matter->same, matter->seen), err);
+}
+
 static int save_other(struct matter *matter, struct error *err)
 {
     const struct sighting *seen = matter->seen;
@@ -90,10 +131,11 @@ static int save_other(struct matter *matter, struct error *err)
     if (entry.ino != seen->entry.ino || (entry.mode & S_IFMT) != (seen->entry.mode & S_IFMT))
         return error_set(err, EAGAIN, "it kept changing while it was being read");
     entry_settle(&entry);
-    if (describe(matter, fd, &entry, err) < 0 ||
-        (S_ISDIR(entry.mode) && choose_directory(matter, err) < 0))
-        return -1;
-    if (!S_ISDIR(entry.mode) && strcmp(entry.target, matter->same.node.entry.target) == 0)
+    if (describe(matter, fd, &entry, err) < 0)
+ return -1;
+ if (S_ISDIR(entry.mode))
+ return record_directory(matter, err);
+ if (strcmp(entry.target, matter->same.node.entry.target) == 0)
         matter->node.id = matter->same.node.id;
     return record(matter, true, err);
 }
@@ -215,11 +257,6 @@ static int tie_to_copy(struct matter *matter, const struct reading *reading, str
     return record_copy(matter, &version, err);
 }
 
-static bool must_tie(const struct saver *saver, const struct sighting *seen)
-{
-    return saver->copies && saver->copies->is_required && S_ISREG(seen->entry.mode);
-}
-
 static int save_file(struct matter *matter, struct error *err)
 {
     const struct sighting *seen = matter->seen;
@@ -244,22 +281,15 @@ static int save_file(struct matter *matter, struct error *err)
     return (saver->copies ? tie_to_copy : store_data)(matter, &reading, version, err);
 }
 
-static bool is_current(const struct saver *saver, const struct known *known, const struct sighting *seen)
-{
-    return known->node.id != 0 && !known->is_damaged && !must_tie(saver, seen) &&
-           node_is_current(&known->node, seen->id, &seen->entry);
-}
-
 static int save_changed(struct matter *matter, struct error *err)
 {
     const struct sighting *seen = matter->seen;
-    const struct node *same = &matter->same.node;
-    if (*seen->entry.path && names_node_of(matter->archive, seen->id, &matter->same, err) < 0)
+    if (S_ISDIR(seen->entry.mode))
+        return save_other(matter, err);
+    if (look_up_file(matter, err) < 0)
         return -1;
-    if (same->id == ROOT_NODE || (same->entry.mode & S_IFMT) != (seen->entry.mode & S_IFMT))
-        matter->same.node = (struct node){.entry = ENTRY_NONE};
     if (is_current(matter->saver, &matter->same, seen)) {
-        matter->node = *same;
+        matter->node = matter->same.node;
         return record(matter, false, err);
     }
     return S_ISREG(seen->entry.mode) ? save_file(matter, err) : save_other(matter, err);
@@ -272,9 +302,7 @@ int save_entry(struct saver *saver, const struct sighting *seen, int64_t *node, 
         .archive = saver->hsm->archive,
         .seen = seen,
         .name = {.parent = seen->parent, .text = path_name(seen->entry.path), .node = ROOT_NODE}};
-    if ((*seen->entry.path && names_last(matter.archive, &matter.name, LATEST, err) < 0) ||
-        (matter.name.node != 0 &&
-         names_node_at(matter.archive, matter.name.node, LATEST, &matter.former, err) < 0))
+    if (look_up_name(&matter, err) < 0)
         return -1;
     if (name_stands(&matter.name, LATEST) && is_current(saver, &matter.former, seen)) {
         saver->totals->unchanged++;

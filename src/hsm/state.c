@@ -28,6 +28,9 @@ static int look_up(struct archive *archive, struct fs_id id, const struct entry 
         return CATALOG_DIRTY;
     if (known->is_damaged)
         return CATALOG_LOST;
+    /* It has moved out of sight of the runs since, so a recovery would leave it out. */
+    if (known->node.id != ROOT_NODE && (found = names_is_named(archive, known->node.id, err)) <= 0)
+        return found < 0 ? -1 : CATALOG_DIRTY;
     *is_unsure = !node_is_current(&known->node, id, entry);
     return CATALOG_ARCHIVED;
 }

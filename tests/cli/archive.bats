@@ -122,6 +122,19 @@ load ../lib/archive
   done
 }
 
+@test "directories that are renamed and made anew under their old names keep their own files" {
+  start
+  for round in 1 2 3; do
+    for dir in fs/{1..40}; do
+      ((round == 1)) || mv "$dir" "$dir.$round"
+      mkdir -p "$dir/sub"
+      echo "$dir $round" >"$dir/sub/file-$round"
+    done
+    millrace archive -q fs
+  done
+  is_recoverable
+}
+
 @test "the holes of a 10 GB file are neither read nor stored" {
   start
   truncate -s 10G fs/file

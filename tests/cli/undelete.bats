@@ -23,6 +23,7 @@ load ../lib/archive
   rm -r fs
   millrace undelete -q fs
   same_trees original fs
+  millrace scan -q
   equal "$(count archived archive fs)" 0
 }
 

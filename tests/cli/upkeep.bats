@@ -100,13 +100,15 @@ load ../lib/archive
   user millrace archive -q fs
   mv fs/seen/file fs/unseen
   user millrace archive -q fs/seen
-  equal "$(count expired expire)" 0
+  equal "$(state_of fs/unseen)" dirty
   chmod 0 fs/unseen
   run -1 user millrace expire
   has "$output" "the data of deleted files is kept"
   chmod 755 fs/unseen
-  equal "$(state_of fs/unseen)" archived
+  equal "$(count expired expire) $(state_of fs/unseen)" "0 archived"
+  is_recoverable
   rm fs/unseen/file
+  user millrace archive -q fs
   equal "$(count expired expire) $(packs)" "1 "
 }
 
