@@ -9,6 +9,7 @@ SELECT name FROM sqlite_master WHERE type = 'table';
 PRAGMA cache_size = -16384;
 BEGIN;
 -- name: open_to_write
+PRAGMA secure_delete = OFF;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA wal_autocheckpoint = 16384;

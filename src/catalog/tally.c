@@ -2,15 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
-enum { RECENT_BITS = 14 };
+enum { RECENT_BITS = 15 };
 
 static struct tally_row **recent_slot(const struct tally *tally, const struct tally_row *row)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < TALLY_KEYS; i++)
-        hash = (hash + (uint64_t)row->key[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return &tally->recent[hash >> (64 - RECENT_BITS)];
+    return &tally->recent[XXH3_64bits(row->key, sizeof(row->key)) >> (64 - RECENT_BITS)];
 }
 
 void tally_free(struct tally *tally)

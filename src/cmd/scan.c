@@ -80,6 +80,16 @@ static int read_paths(const struct cli *cli, const struct managed *managed, stru
     return paths->count == 0 ? strings_add(paths, "", err) : 0;
 }
 
+static void warn_if_remote(const char *file, const struct reporter *warnings)
+{
+    AUTO_FD int fd = open(file, O_PATH | O_CLOEXEC);
+    if (warnings->report && fd >= 0 && !dir_is_local(fd))
+        report(warnings,
+               "%s is not on a local disk, so only one machine may use it; "
+               "catalog { file } names another place",
+               file);
+}
+
 int cmd_scan(struct cli *cli)
 {
     static const struct option options[] = {{"new-root", no_argument, NULL, 'n'},
@@ -109,6 +119,7 @@ int cmd_scan(struct cli *cli)
         return status;
     if (read_paths(cli, &managed, &paths, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
+    warn_if_remote(managed.config->catalog.file, &scan.warnings);
 
     struct counter counter = {.is_running = true, .start_ms = clock_steady_ms()};
     pthread_t thread;

@@ -116,6 +116,15 @@ in_namespace() {
   catalog_is_current
 }
 
+@test "on a network file system scan follows another client's changes, and warns of a catalog there" {
+  need_sandbox
+  run -0 on_gluster 'mkdir -p two/fs/d two/home; touch two/fs/d/{1..40}; export MILLRACE_HOME=$PWD/one/home
+    millrace init one/fs; millrace scan; mv two/fs/d two/fs/e; rm two/fs/e/1; sleep 1.2; millrace scan
+    diff <(millrace find | sort) <(find "$PWD/one/fs" | sort)'
+  has "$output" "1 moved, 1 removed, 0 failed"
+  has "$output" "catalog.db is not on a local disk"
+}
+
 @test "scan leaves out a catalog and an archive that are inside the tree" {
   mkdir -p fs/state
   export MILLRACE_HOME=$T/fs/state
