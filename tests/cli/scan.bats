@@ -1,3 +1,4 @@
+# shellcheck disable=SC2154 # bats sets $stderr.
 load ../lib/catalog
 
 # in_namespace SCRIPT: runs it with mounts of its own, and with this suite's functions.
