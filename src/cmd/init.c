@@ -17,12 +17,14 @@ static int check_root(const struct config *config, const struct setup *setup, co
     struct stat found;
     if (stat(root, &found) < 0 || !S_ISDIR(found.st_mode))
         return error_set(err, ENOTDIR, "%s is not a directory", root);
-    AUTO_FREE char *known = config->filesystem.path ? realpath(config->filesystem.path, NULL) : NULL;
+    AUTO_FREE char *known =
+        config->filesystem.path ? realpath(config->filesystem.path, NULL) : NULL;
     if (config->filesystem.path && (!known || strcmp(known, root) != 0))
         return error_set(err, EEXIST,
                          "%s is for the tree at %s; change it there, or use -c or MILLRACE_HOME",
                          config->file, config->filesystem.path);
-    AUTO_FREE char *place = setup->archive && *setup->archive->url == '/' ? realpath(setup->archive->url, NULL) : NULL;
+    AUTO_FREE char *place =
+        setup->archive && *setup->archive->url == '/' ? realpath(setup->archive->url, NULL) : NULL;
     if (place && path_below(place, root))
         return error_set(err, EINVAL, "the tree must not be within its archive");
     return 0;

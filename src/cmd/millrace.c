@@ -38,18 +38,13 @@ static const struct {
     const char *name;
     int (*run)(struct cli *cli);
 } commands[] = {
-    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},     {"jobs", cmd_jobs},
-    {"run", cmd_run},     {"slurm", cmd_slurm}, {"init", cmd_init},     {"scan", cmd_scan},
-    {"find", cmd_find},   {"du", cmd_du},       {"report", cmd_report},
-    {"archive", cmd_archive},
-    {"state", cmd_state},
-    {"remove", cmd_remove},
-    {"undelete", cmd_undelete},
-    {"expire", cmd_expire},
-    {"import", cmd_import},
-    {"link", cmd_link},
-    {"verify", cmd_verify},
-    {"recover", cmd_recover},
+    {"cache", cmd_cache},   {"check", cmd_check},     {"copy", cmd_copy},
+    {"jobs", cmd_jobs},     {"run", cmd_run},         {"slurm", cmd_slurm},
+    {"init", cmd_init},     {"scan", cmd_scan},       {"find", cmd_find},
+    {"du", cmd_du},         {"report", cmd_report},   {"archive", cmd_archive},
+    {"state", cmd_state},   {"remove", cmd_remove},   {"undelete", cmd_undelete},
+    {"expire", cmd_expire}, {"import", cmd_import},   {"link", cmd_link},
+    {"verify", cmd_verify}, {"recover", cmd_recover},
 };
 
 static int dispatch(struct cli *cli)

@@ -29,8 +29,10 @@ static int settle_in(struct verb *verb, const struct setup *setup, const struct 
         return 0;
     }
     AUTO_FREE char *file = setup_write(verb->cli, setup, verb->config, fs_path(hsm->fs), err);
-    bool is_whole = request->as_of == LATEST && hsm->failed == 0 && hsm->archive->position.lost == 0;
-    if (!file || (is_whole && hsm_note_heir(hsm, err) < 0) || strings_add(&verb->paths, "", err) < 0)
+    bool is_whole =
+        request->as_of == LATEST && hsm->failed == 0 && hsm->archive->position.lost == 0;
+    if (!file || (is_whole && hsm_note_heir(hsm, err) < 0) ||
+        strings_add(&verb->paths, "", err) < 0)
         return -1;
     hsm_update_catalog(hsm, &verb->paths);
     return 0;

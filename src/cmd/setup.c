@@ -140,14 +140,16 @@ static int rewrite(const char *file, const struct setup *setup, const char *root
         return error_sys(err, "cannot open %s", parent);
     if (check_text(&text, err) < 0)
         return -1;
-    return file_replace(dir, path_name(real ? real : file), &text, old.st_mode & 0777, FILE_DURABLE, err);
+    return file_replace(dir, path_name(real ? real : file), &text, old.st_mode & 0777, FILE_DURABLE,
+                        err);
 }
 
 char *setup_write(const struct cli *cli, const struct setup *setup, const struct config *config,
                   const char *root, struct error *err)
 {
     AUTO_FREE char *file = find_file(cli, err);
-    bool has_news = !config->filesystem.path || (setup->archive && setup->archive == setup->described);
+    bool has_news =
+        !config->filesystem.path || (setup->archive && setup->archive == setup->described);
     if (!file || (has_news && rewrite(file, setup, config->filesystem.path ? NULL : root, err) < 0))
         return NULL;
     return TAKE(file);

@@ -54,8 +54,9 @@ static int print_json(struct printer *printer, const char *path, const char *wor
         json_object_set_new(item, "recorded", json_integer(state->recorded / NS_PER_MS));
     }
     if (*state->key) {
-        const char *source =
-            *state->source ? state->source : store_url(archive_of(printer, state->archive_id)->packs);
+        const char *source = *state->source
+                                 ? state->source
+                                 : store_url(archive_of(printer, state->archive_id)->packs);
         AUTO_FREE char *copy = path_join(source, state->key, err);
         json_object_set_new(item, "version", json_string(state->version));
         json_object_set_new(item, "checksum", json_string(state->checksum));
@@ -88,9 +89,11 @@ static int print_all(struct printer *printer, struct error *err)
         if (verb->archive_id != 0 && verb->archive_id != at->id)
             continue;
         struct hsm *hsm = &printer->hsms[count++];
-        *hsm = (struct hsm){verb->config, {cli_error_line, NULL},
-                            .warnings = {cli_warning_line, NULL},
-                            .mover = {verb->hsm.mover.bandwidth, .threads = verb->hsm.mover.threads}};
+        *hsm =
+            (struct hsm){verb->config,
+                         {cli_error_line, NULL},
+                         .warnings = {cli_warning_line, NULL},
+                         .mover = {verb->hsm.mover.bandwidth, .threads = verb->hsm.mover.threads}};
         if (hsm_open(hsm, at, ARCHIVE_READ, err) < 0)
             return -1;
     }

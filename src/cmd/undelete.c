@@ -27,9 +27,10 @@ static int print_entry(void *context, const char *path, const struct name *name,
     struct lister *lister = context;
     int64_t size = S_ISREG(node->entry.mode) ? (int64_t)node->entry.size : 0;
     if (lister->as_json) {
-        json_auto_t *item = json_pack("{sosIsIso}", "path", json_bytes(path), "size", (json_int_t)size,
-                                      "recorded", (json_int_t)(node->since / NS_PER_MS), "deleted",
-                                      name->until ? json_integer(name->until / NS_PER_MS) : json_null());
+        json_auto_t *item =
+            json_pack("{sosIsIso}", "path", json_bytes(path), "size", (json_int_t)size, "recorded",
+                      (json_int_t)(node->since / NS_PER_MS), "deleted",
+                      name->until ? json_integer(name->until / NS_PER_MS) : json_null());
         return verb_print_item("files", item, lister->count++ == 0, err);
     }
     char columns[128];
@@ -59,9 +60,9 @@ static int undelete_all(struct verb *verb, struct undelete *request, struct erro
     if (!is_whole || hsm->failed > 0)
         return 0;
     if (hsm_open_tree(hsm, hsm->config->filesystem.path, err) < 0 || hsm_note_heir(hsm, err) < 0)
- return -1;
- hsm_update_catalog(hsm, &verb->paths);
- return 0;
+        return -1;
+    hsm_update_catalog(hsm, &verb->paths);
+    return 0;
 }
 
 int cmd_undelete(struct cli *cli)

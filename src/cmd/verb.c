@@ -71,7 +71,8 @@ int verb_configure(struct verb *verb, char *const operands[], int count)
         return EXIT_USAGE;
     const char *root = verb->config->filesystem.path;
     if (!root) {
-        cli_error_line(NULL, "no file system is configured; run millrace init FS_PATH --archive URL");
+        cli_error_line(NULL,
+                       "no file system is configured; run millrace init FS_PATH --archive URL");
         return EXIT_USAGE;
     }
     if (!archive_config_find(verb->config->archives, verb->archive_id, &err))
@@ -92,7 +93,7 @@ int verb_open(struct verb *verb, const struct archive_config *which, enum archiv
     verb->hsm.config = verb->config;
     verb->hsm.problems.report = cli_error_line;
     verb->hsm.warnings.report = cli_warning_line;
- verb->hsm.notices.report = verb->is_quiet ? NULL : cli_warning_line;
+    verb->hsm.notices.report = verb->is_quiet ? NULL : cli_warning_line;
     if (hsm_open(&verb->hsm, which, access, &err) < 0)
         return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
     if (!verb->is_quiet)
@@ -160,12 +161,10 @@ int verb_finish_saving(struct verb *verb, int result, const struct error *err, c
 {
     if (result >= 0)
         hsm_update_catalog(&verb->hsm, &verb->paths);
-    const struct figure figures[] = {{copied, totals->copied},
-                                     {"bytes_copied", verb->hsm.mover.bytes_moved},
-                                     {"updated", totals->updated},
-                                     {"unchanged", totals->unchanged},
-                                     {"deleted", totals->deleted},
-                                     {0}};
+    const struct figure figures[] = {
+        {copied, totals->copied},     {"bytes_copied", verb->hsm.mover.bytes_moved},
+        {"updated", totals->updated}, {"unchanged", totals->unchanged},
+        {"deleted", totals->deleted}, {0}};
     return verb_finish(verb, result, err, figures);
 }
 
@@ -181,7 +180,8 @@ static int start_again(const struct verb *verb, const char *log, struct error *e
         (cli->config_file && strings_addf(&words, err, "--config=%s", cli->config_file) < 0))
         return -1;
     for (int i = 0; i < cli->argc; i++) {
-        bool is_no_wait = i < optind && strlen(cli->argv[i]) > 2 && text_starts_with("--no-wait", cli->argv[i]);
+        bool is_no_wait =
+            i < optind && strlen(cli->argv[i]) > 2 && text_starts_with("--no-wait", cli->argv[i]);
         if (!is_no_wait && strings_add(&words, cli->argv[i], err) < 0)
             return -1;
     }

@@ -24,9 +24,10 @@ static int read_label(struct store *store, struct hex128 *id, struct error *err)
     if (store_get(store, LABEL, LABEL_BYTES, &text, err) < 0)
         return err->code != ENOENT
                    ? -1
-                   : error_set(err, ENOENT,
-                               "there is no archive at %s; mount it, or make one with millrace init",
-                               store_url(store));
+                   : error_set(
+                         err, ENOENT,
+                         "there is no archive at %s; mount it, or make one with millrace init",
+                         store_url(store));
     bool is_label = text_starts_with(buffer_text(&text), LABEL "\t");
     if (is_label && manifest_check_format(text.data + sizeof(LABEL), err) < 0)
         return error_wrap(err, "%s", store_url(store));
@@ -39,8 +40,9 @@ static int read_label(struct store *store, struct hex128 *id, struct error *err)
 
 static int refuse_manifest(void *context, const struct store_object *object, struct error *err)
 {
-    return error_set(err, EEXIST, "there are manifests, but no " LABEL " beside their folder; "
-                                  "its one line is that name, 1 and the id in any manifest");
+    return error_set(err, EEXIST,
+                     "there are manifests, but no " LABEL " beside their folder; "
+                     "its one line is that name, 1 and the id in any manifest");
 }
 
 /* Reading the label of a store that is offline could wait for a tape. */
@@ -53,7 +55,8 @@ int archive_create(const struct archive_config *config, struct error *err)
 {
     struct hex128 id;
     AUTO(store) packs = store_open(config->url, config, true, err);
-    AUTO(store) own = packs && config->index_url ? store_open(config->index_url, config, true, err) : NULL;
+    AUTO(store) own =
+        packs && config->index_url ? store_open(config->index_url, config, true, err) : NULL;
     struct store *manifests = config->index_url ? own : packs;
     if (!manifests || read_label(manifests, &id, err) == 0)
         return manifests ? 0 : -1;
@@ -64,8 +67,10 @@ int archive_create(const struct archive_config *config, struct error *err)
     if (own && look_for_label(packs, err) == 1) {
         /* Either an earlier try got this far, or it is another archive's place. */
         if (store_list(packs, MANIFEST_FOLDER, "", refuse_manifest, NULL, err) < 0)
-            return error_set(err, EEXIST, "%s holds an archive; copy its " LABEL " and "
-                             MANIFEST_FOLDER " to %s", config->url, config->index_url);
+            return error_set(err, EEXIST,
+                             "%s holds an archive; copy its " LABEL " and " MANIFEST_FOLDER
+                             " to %s",
+                             config->url, config->index_url);
         if (store_get(packs, LABEL, LABEL_BYTES, &label, err) < 0)
             return -1;
     } else {

@@ -133,9 +133,11 @@ int commit_rows(struct archive *archive, enum record_type type, const char *quer
 
 int commit_new_base(struct archive *archive, struct error *err)
 {
-    static const char *const queries[] = {
-        [RECORD_TREE] = "all_trees", [RECORD_PACK] = "all_packs", [RECORD_VERSION] = "all_versions",
-        [RECORD_NODE] = "all_nodes", [RECORD_NAME] = "all_names"};
+    static const char *const queries[] = {[RECORD_TREE] = "all_trees",
+                                          [RECORD_PACK] = "all_packs",
+                                          [RECORD_VERSION] = "all_versions",
+                                          [RECORD_NODE] = "all_nodes",
+                                          [RECORD_NAME] = "all_names"};
     int64_t base = archive->position.number + 1;
     archive->position.records = 0;
     for (size_t type = 0; type < COUNT_OF(queries); type++)

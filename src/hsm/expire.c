@@ -31,7 +31,10 @@ static int spare_if_known(void *context, const struct walk_item *item, struct fs
     struct archive *archive = context;
     AUTO_KNOWN known = {0};
     int found = S_ISREG(item->entry.mode) ? names_node_of(archive, id, &known, err) : 0;
-    return found <= 0 ? found : db_run(archive->index, "spare", DB_ARGS(db_int(known.node.id), db_text(item->entry.path)), NULL, NULL, err);
+    return found <= 0
+               ? found
+               : db_run(archive->index, "spare",
+                        DB_ARGS(db_int(known.node.id), db_text(item->entry.path)), NULL, NULL, err);
 }
 
 static int save_path(void *saving, const struct db_value *columns, struct error *err)
@@ -113,7 +116,8 @@ static int delete_pack(void *context, const struct db_value *columns, struct err
     if (packer_is_key(columns[0].bytes) && store_remove(archive->packs, columns[0].bytes, err) < 0)
         return -1;
     expiry->totals->deleted_packs++;
-    expiry->totals->deleted_bytes += MIN(columns[1].number, INT64_MAX - expiry->totals->deleted_bytes);
+    expiry->totals->deleted_bytes +=
+        MIN(columns[1].number, INT64_MAX - expiry->totals->deleted_bytes);
     HOLD(&archive->lock);
     return commit_add(archive, RECORD_DROP_PACK, DB_ARGS(columns[0]), err);
 }

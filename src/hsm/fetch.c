@@ -144,16 +144,17 @@ static int add_row(void *context, const struct db_value *columns, struct error *
     if (turn_to(fetching, &version, err) < 0)
         return -1;
     struct run *run = fetching->run;
-    bool is_small = version.end >= version.start && version.end - version.start <= SMALL_MEMBER_BYTES;
+    bool is_small =
+        version.end >= version.start && version.end - version.start <= SMALL_MEMBER_BYTES;
     if (run && (!run->is_small || !is_small || version.start - run->end > GAP_BYTES ||
                 version.end - run->stretch.start > RUN_BYTES))
         start_run(fetching);
     if (!fetching->run) {
         if (!(run = fetching->run = malloc(sizeof(*run))))
             return error_memory(err);
-        *run = (struct run){fetching, fetching->object, .is_small = is_small,
-                            .stretch = {fetching->fetch->hsm, fetching->object->download,
-                                        .start = version.start}};
+        *run = (struct run){
+            fetching, fetching->object, .is_small = is_small,
+            .stretch = {fetching->fetch->hsm, fetching->object->download, .start = version.start}};
         run->object->references++;
     }
     run->end = MAX(run->end, version.end);
@@ -178,7 +179,8 @@ static int add_to_recall(void *context, const struct db_value *columns, struct e
     struct recall *recall = context;
     struct strings *keys = &recall->keys;
     struct version version = version_from(columns);
-    if (*version.source || (keys->count > 0 && strcmp(keys->items[keys->count - 1], version.key) == 0))
+    if (*version.source ||
+        (keys->count > 0 && strcmp(keys->items[keys->count - 1], version.key) == 0))
         return 0;
     if (keys->count == RECALL_BATCH && recall_batch(recall, err) < 0)
         return -1;

@@ -206,7 +206,9 @@ static int place_entry(struct intake *intake, const struct entry *entry, const c
         return -1;
     if (spot.is_taken && (spot.taker.mode & S_IFMT) != (entry->mode & S_IFMT))
         return error_set(err, EEXIST, "another file is in its place, and is kept");
-    int is_first = spot.is_taken ? 0 : entry_is_linked(entry) ? links_claim(intake->links, entry, err) : 1;
+    int is_first = spot.is_taken            ? 0
+                   : entry_is_linked(entry) ? links_claim(intake->links, entry, err)
+                                            : 1;
     return is_first <= 0 ? is_first : start(intake, entry, path, &spot, err);
 }
 
@@ -229,7 +231,7 @@ static int open_holder_of(const struct intake *intake, const char *key, struct e
     if (!path || placer_find(intake->placer, path, &spot, err) < 0)
         return -1;
     return spot.is_taken ? error_set(err, EEXIST, "another file has taken the place of %s", path)
-                          : placer_open_holder(intake->placer, spot.work.data, err);
+                         : placer_open_holder(intake->placer, spot.work.data, err);
 }
 
 static int link_name(void *context, const struct entry *entry, const char *first, struct error *err)
@@ -266,9 +268,13 @@ int intake_fetch(struct hsm *hsm, const struct copies *copies, const char *own, 
     umask(mask);
     struct timespec now = {hsm->archive->now / NS_PER_SECOND, 0};
     struct intake intake = {hsm, copies, own,
-                            .stand_in = {.target = "", .mode = S_IFDIR | (0777 & ~mask),
-                                         .uid = geteuid(), .gid = getegid(), .nlink = 1,
-                                         .atime = now, .mtime = now}};
+                            .stand_in = {.target = "",
+                                         .mode = S_IFDIR | (0777 & ~mask),
+                                         .uid = geteuid(),
+                                         .gid = getegid(),
+                                         .nlink = 1,
+                                         .atime = now,
+                                         .mtime = now}};
     AUTO(listing) listing = intake.listing = listing_create(-1, err);
     AUTO(links) links = intake.links = listing ? links_create(err) : NULL;
     if (!links || list_all(&intake, err) < 0)

@@ -29,7 +29,8 @@ struct manifest_key manifest_key(int64_t number)
 int64_t manifest_number(const char *key)
 {
     int64_t number = strtoll(path_name(key), NULL, 10);
-    return number > 0 && number < INT64_C(1000000000000) && strcmp(key, manifest_key(number).text) == 0
+    return number > 0 && number < INT64_C(1000000000000) &&
+                   strcmp(key, manifest_key(number).text) == 0
                ? number
                : 0;
 }
@@ -104,7 +105,8 @@ static int read_text(const struct buffer *text, struct manifest *manifest, struc
     if (manifest_check_format(text->data + strlen(FIRST_WORD), err) < 0)
         return -1;
     char *newline = memchr(text->data, '\n', sealed);
-    if (!newline || strcmp(text->data + sealed, expected) != 0 || strlen(text->data) != text->length)
+    if (!newline || strcmp(text->data + sealed, expected) != 0 ||
+        strlen(text->data) != text->length)
         return error_set(err, EBADMSG, "it fails its checksum");
     *newline = '\0';
     buffer_add(&manifest->records, newline + 1, (size_t)(text->data + sealed - newline - 1));

@@ -138,7 +138,8 @@ static int write_parts(struct member *member, struct pack *pack, struct error *e
 {
     const struct reading *reading = member->reading;
     size_t parts = layout_count_parts(&reading->layout, PART_BYTES);
-    size_t width = MIN(parts, (size_t)MIN(hsm_part_threads(reading->hsm, reading->fd), MOST_THREADS));
+    size_t width =
+        MIN(parts, (size_t)MIN(hsm_part_threads(reading->hsm, reading->fd), MOST_THREADS));
     AUTO_LOAN loan = budget_borrow(&reading->hsm->budget, room_for(member, width * PART_BYTES));
     for (; member->first_part < parts; member->first_part += width) {
         size_t count = MIN(parts - member->first_part, width);

@@ -75,7 +75,9 @@ int64_t moment_parse(const char *text, int64_t now, struct error *err)
 {
     int64_t moment = read_any(text, now, err);
     if (moment < 0)
-        return error_set(err, EINVAL, "'%s' is not a time like '2026-01-31 14:05', '3h ago' or "
-                                      "@1769864709", text);
+        return error_set(err, EINVAL,
+                         "'%s' is not a time like '2026-01-31 14:05', '3h ago' or "
+                         "@1769864709",
+                         text);
     return moment;
 }

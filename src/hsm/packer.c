@@ -99,7 +99,8 @@ struct pack *pack_begin(struct packer *packer, enum codec codec, int64_t most_by
     struct token first = token_random();
     snprintf(pack->key, sizeof(pack->key), "packs/%.2s/%s%s.tar%s", first.text, first.text,
              token_random().text, codec == CODEC_ZSTD ? ".zst" : "");
-    pack->upload = upload_begin(packer->archive->packs, pack->key, most_bytes + PAX_TRAILER_BYTES, err);
+    pack->upload =
+        upload_begin(packer->archive->packs, pack->key, most_bytes + PAX_TRAILER_BYTES, err);
     /* A file that is too large for the store says nothing about the others. */
     if (!pack->upload && err->code != EFBIG)
         give_up(packer, err);

@@ -41,7 +41,8 @@ static int open_draft(const struct placer *placer, const char *path, struct erro
     if (fd < 0 || fstat(fd, &found) < 0)
         return error_sys(err, "cannot open %s", placer->draft.text);
     if (found.st_uid != geteuid() || (found.st_mode & 077))
-        return error_set(err, EPERM, "%s beside it is not private; remove that", placer->draft.text);
+        return error_set(err, EPERM, "%s beside it is not private; remove that",
+                         placer->draft.text);
     return take_fd(&fd);
 }
 
@@ -62,7 +63,8 @@ static int clear_other(void *context, const char *name, unsigned char type, stru
 static int make_stage(struct placer *placer, int dir, const char *parent, struct error *err)
 {
     AUTO_FREE char *path = path_join(parent, placer->draft.text, err);
-    int found = path ? db_run(placer->db, "find_stage", DB_ARGS(db_text(parent)), NULL, NULL, err) : -1;
+    int found =
+        path ? db_run(placer->db, "find_stage", DB_ARGS(db_text(parent)), NULL, NULL, err) : -1;
     if (found != 0)
         return found < 0 ? -1 : 0;
     if (io_mkdir(dir, placer->draft.text, 0700) < 0 && errno != EEXIST)
@@ -71,7 +73,8 @@ static int make_stage(struct placer *placer, int dir, const char *parent, struct
     if (draft < 0 || dir_each(draft, clear_other, &(struct clearing){placer, draft}, err) < 0)
         return -1;
     AUTO_FD int stage = dir_ensure(draft, placer->request.text, 0700, err);
-    return stage < 0 ? -1 : db_run(placer->db, "add_stage", DB_ARGS(db_text(parent)), NULL, NULL, err);
+    return stage < 0 ? -1
+                     : db_run(placer->db, "add_stage", DB_ARGS(db_text(parent)), NULL, NULL, err);
 }
 
 /* A stage that is left over is finished with even if nothing is missing there any more. */
@@ -147,7 +150,7 @@ int placer_find(struct placer *placer, const char *path, struct spot *spot, stru
         AUTO_FD int dir = dir_open_parent(placer->root, path);
         spot->taker = (struct entry){.path = path, .target = ""};
         spot->is_taken = dir >= 0 && entry_stat(dir, name, ENTRY_FRESH, &spot->taker) == 0 &&
-                          entry_read_target(dir, name, &spot->taker, &spot->target) == 0;
+                         entry_read_target(dir, name, &spot->taker, &spot->target) == 0;
         if (spot->is_taken)
             return 0;
         if (dir < 0 || errno != ENOENT)
@@ -180,7 +183,7 @@ int placer_add_directory(struct placer *placer, const char *path, const struct s
 {
     if (spot->is_taken)
         return S_ISDIR(spot->taker.mode) ? add_existing(placer, path, err)
-                                          : error_set(err, EEXIST, "a file is in its place");
+                                         : error_set(err, EEXIST, "a file is in its place");
     const char *work = spot->work.data;
     AUTO_FD int holder = placer_open_holder(placer, work, err);
     if (holder < 0)
@@ -268,7 +271,8 @@ static int move_out(const struct publishing *at, const char *name)
     if (errno != EACCES)
         return -1;
     AUTO_FD int fd = dir_open_below(at->stage, name, O_PATH | O_DIRECTORY);
-    if (fd < 0 || fstat(fd, &found) < 0 || chmod(path_of_fd(fd).text, found.st_mode | S_IWUSR) < 0 ||
+    if (fd < 0 || fstat(fd, &found) < 0 ||
+        chmod(path_of_fd(fd).text, found.st_mode | S_IWUSR) < 0 ||
         io_move_exclusive(at->stage, name, at->dir, name) < 0)
         return -1;
     return chmod(path_of_fd(fd).text, found.st_mode);

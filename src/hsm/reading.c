@@ -96,7 +96,8 @@ int reading_checksum(const struct reading *reading, struct download *copy, struc
         whole.layout = (struct layout){all.length, all.length, .count = 1, .extents = &all};
     struct summing summing = {&whole, copy, .part_bytes = copy ? PART_BYTES : 1 << 20};
     size_t parts = layout_count_parts(&whole.layout, summing.part_bytes);
-    pool_for(parts, parts > 8 || (copy && parts > 1) ? hsm_part_threads(reading->hsm, reading->fd) : 1,
+    pool_for(parts,
+             parts > 8 || (copy && parts > 1) ? hsm_part_threads(reading->hsm, reading->fd) : 1,
              run_part, &summing);
     *checksum = checksum_finish(&summing.checksum, all.length);
     return first_error_get(&summing.failure, err);

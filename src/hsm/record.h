@@ -64,8 +64,8 @@ struct node {
     int64_t id;
     int64_t since;
     struct fs_id_text file;
-    struct entry entry; /* without its path, dev, ino, blocks and ctime */
-    int64_t ctime;      /* 0: it may have changed without a new ctime */
+    struct entry entry;    /* without its path, dev, ino, blocks and ctime */
+    int64_t ctime;         /* 0: it may have changed without a new ctime */
     struct hex128 version; /* "" unless it is a regular file */
     struct buffer xattrs;  /* borrowed: never freed or grown */
 };

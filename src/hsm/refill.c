@@ -19,7 +19,8 @@ static bool is_complete(const struct refill *refill, const char *work, const str
     AUTO_FD int holder = placer_open_holder(refill->placer, work, &ignored);
     return holder >= 0 && entry_stat(holder, path_name(work), ENTRY_FRESH, &found) == 0 &&
            S_ISREG(found.mode) && entry_looks_same(&found, &node->entry) &&
-           found.mode == node->entry.mode && found.uid == (geteuid() ? geteuid() : node->entry.uid) &&
+           found.mode == node->entry.mode &&
+           found.uid == (geteuid() ? geteuid() : node->entry.uid) &&
            row_fetch(refill->hsm->archive->index, "version_by_id",
                      DB_ARGS(db_text(node->version.text)), &version, &ignored) > 0 &&
            reading_open(&reading, refill->hsm, holder, path_name(work), &found, &ignored) == 0 &&
@@ -97,7 +98,7 @@ struct group {
     struct refill *refill;
     int64_t node;
     struct hex128 version;
- struct buffer taken;
+    struct buffer taken;
     struct buffer first;
 };
 

@@ -33,9 +33,9 @@ static int remove_live(void *context, const struct walk_item *item, struct fs_id
     int is_known = is_named < 0 ? -1 : names_node_of(archive, id, &known, err);
     const struct db_value *node = DB_ARGS(db_int(known.node.id));
     if (is_known < 0 ||
-        (is_named && rows_each(archive->index, "names_called",
-                               DB_ARGS(db_int(name.parent), db_text(name.text)), drop_name, archive,
-                               err) < 0) ||
+        (is_named &&
+         rows_each(archive->index, "names_called", DB_ARGS(db_int(name.parent), db_text(name.text)),
+                   drop_name, archive, err) < 0) ||
         commit_rows(archive, RECORD_DROP_NAME, "names_to_drop", node, err) < 0 ||
         commit_rows(archive, RECORD_DROP_NODE, "states_to_drop", node, err) < 0)
         return -1;

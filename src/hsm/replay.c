@@ -47,16 +47,17 @@ static int take_manifest(void *context, const struct store_object *object, struc
 {
     const struct archive *archive = context;
     int64_t number = manifest_number(object->key);
-    return number == 0 ? 0
-                       : db_run(archive->index, "list_manifest", DB_ARGS(db_int(number)), NULL,
-                                NULL, err);
+    return number == 0
+               ? 0
+               : db_run(archive->index, "list_manifest", DB_ARGS(db_int(number)), NULL, NULL, err);
 }
 
 int64_t replay_find_last(struct archive *archive, struct error *err)
 {
     int64_t last = 0;
     struct manifest_key before = manifest_key(MAX(archive->position.number - 1, 0));
-    if (store_list(archive->manifests, MANIFEST_FOLDER, before.text, take_manifest, archive, err) < 0 ||
+    if (store_list(archive->manifests, MANIFEST_FOLDER, before.text, take_manifest, archive, err) <
+            0 ||
         db_run(archive->index, "listed_before", DB_ARGS(db_int(INT64_MAX)), db_take_int, &last,
                err) < 0)
         return -1;
@@ -157,8 +158,7 @@ static int replay_one(void *context, const struct db_value *columns, struct erro
     }
     position->number = manifest.number;
     archive->has_bad_end = false;
-    return replay_save_position(archive, err) < 0 ? -1
-                                                  : db_script(archive->index, "commit", err);
+    return replay_save_position(archive, err) < 0 ? -1 : db_script(archive->index, "commit", err);
 }
 
 int replay_catch_up(struct archive *archive, struct error *err)

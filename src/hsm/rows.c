@@ -97,8 +97,7 @@ static int spool_row(void *context, struct db_row *found, struct error *err)
     return spool->batch.length < BATCH_BYTES ? 0 : spill(spool, err);
 }
 
-int rows_visit(const struct buffer *batch, row_visitor *visit, void *context,
-                       struct error *err)
+int rows_visit(const struct buffer *batch, row_visitor *visit, void *context, struct error *err)
 {
     struct db_value columns[ROW_COLUMNS + 1];
     for (size_t at = 0; at < batch->length;) {
@@ -117,7 +116,8 @@ static int replay(const struct spool *spool, row_visitor *visit, void *context, 
         buffer_truncate(&batch, 0);
         if (io_read_at(spool->fd, &length, sizeof(length), at) != sizeof(length) ||
             !buffer_extend(&batch, length) ||
-            io_read_at(spool->fd, batch.data, length, at += (off_t)sizeof(length)) != (ssize_t)length)
+            io_read_at(spool->fd, batch.data, length, at += (off_t)sizeof(length)) !=
+                (ssize_t)length)
             return error_sys(err, "cannot read a temporary file");
         if (rows_visit(&batch, visit, context, err) < 0)
             return -1;

@@ -92,7 +92,8 @@ static int sweep_batch(struct sweep *sweep, struct error *err)
 {
     pool_for(sweep->names.count, sweep->saving->is_local ? 1 : SWEEP_THREADS, look_for, sweep);
     for (size_t i = 0; i < sweep->names.count; i++)
-        if (sweep->is_gone[i] && end_name(sweep->saving, sweep->node, sweep->names.items[i], err) < 0)
+        if (sweep->is_gone[i] &&
+            end_name(sweep->saving, sweep->node, sweep->names.items[i], err) < 0)
             return -1;
     strings_free(&sweep->names);
     sweep->names = (struct strings){0};
@@ -132,7 +133,8 @@ static int save(struct saving *saving, struct sighting *seen, int64_t *node, str
             return error_set(err, ECANCELED, "it was stopped");
         if (err->code == ENOENT)
             return 0;
-        /* The walk has the old directory open, so what took its place must wait for the next run. */
+        /* The walk has the old directory open, so what took its place must wait for the next run.
+         */
         if (err->code != EAGAIN || attempt == MOVER_ATTEMPTS || S_ISDIR(seen->entry.mode))
             return -1;
         if (entry_stat(seen->dir, seen->name, ENTRY_FRESH, &seen->entry) < 0)
@@ -143,7 +145,8 @@ static int save(struct saving *saving, struct sighting *seen, int64_t *node, str
 static int64_t *node_slot(struct saving *saving, int fd)
 {
     size_t needed = ((size_t)fd + 1) * sizeof(int64_t);
-    if (needed > saving->nodes.length && !buffer_extend(&saving->nodes, needed - saving->nodes.length))
+    if (needed > saving->nodes.length &&
+        !buffer_extend(&saving->nodes, needed - saving->nodes.length))
         return NULL;
     return (int64_t *)saving->nodes.data + fd;
 }

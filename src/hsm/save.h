@@ -11,8 +11,8 @@
 #include "hsm/hsm.h"
 
 struct save_totals {
-    _Atomic int64_t copied;    /* files whose data was stored, or tied to a copy */
-    _Atomic int64_t updated;   /* names that needed only a record */
+    _Atomic int64_t copied;  /* files whose data was stored, or tied to a copy */
+    _Atomic int64_t updated; /* names that needed only a record */
     _Atomic int64_t unchanged;
     _Atomic int64_t deleted;
 };

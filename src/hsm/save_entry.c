@@ -69,7 +69,8 @@ static bool must_tie(const struct saver *saver, const struct sighting *seen)
     return saver->copies && saver->copies->is_required && S_ISREG(seen->entry.mode);
 }
 
-static bool is_current(const struct saver *saver, const struct known *known, const struct sighting *seen)
+static bool is_current(const struct saver *saver, const struct known *known,
+                       const struct sighting *seen)
 {
     return known->node.id != 0 && !known->is_damaged && !must_tie(saver, seen) &&
            node_is_current(&known->node, seen->id, &seen->entry);
@@ -79,7 +80,9 @@ static int look_up_name(struct matter *matter, struct error *err)
 {
     if (*matter->seen->entry.path && names_last(matter->archive, &matter->name, LATEST, err) < 0)
         return -1;
-    return matter->name.node == 0 ? 0 : names_node_at(matter->archive, matter->name.node, LATEST, &matter->former, err);
+    return matter->name.node == 0
+               ? 0
+               : names_node_at(matter->archive, matter->name.node, LATEST, &matter->former, err);
 }
 
 static int look_up_file(struct matter *matter, struct error *err)
@@ -113,7 +116,8 @@ static int record_directory(struct matter *matter, struct error *err)
 {
     matter->saver->totals->updated++;
     HOLD(&matter->archive->lock);
-    if (look_up_name(matter, err) < 0 || look_up_file(matter, err) < 0 || choose_directory(matter, err) < 0)
+    if (look_up_name(matter, err) < 0 || look_up_file(matter, err) < 0 ||
+        choose_directory(matter, err) < 0)
         return -1;
     return names_record(matter->archive, matter->seen->parent, matter->name.text, &matter->node,
                         !is_current(matter->saver, &matter->same, matter->seen), err);
@@ -132,10 +136,10 @@ static int save_other(struct matter *matter, struct error *err)
         return error_set(err, EAGAIN, "it kept changing while it was being read");
     entry_settle(&entry);
     if (describe(matter, fd, &entry, err) < 0)
- return -1;
- if (S_ISDIR(entry.mode))
- return record_directory(matter, err);
- if (strcmp(entry.target, matter->same.node.entry.target) == 0)
+        return -1;
+    if (S_ISDIR(entry.mode))
+        return record_directory(matter, err);
+    if (strcmp(entry.target, matter->same.node.entry.target) == 0)
         matter->node.id = matter->same.node.id;
     return record(matter, true, err);
 }

@@ -19,12 +19,14 @@ static int look_up(struct archive *archive, struct fs_id id, const struct entry 
     struct name name;
     int found = names_node_of(archive, id, known, err);
     if (found == 0 && (found = names_resolve(archive, entry->path, LATEST, &name, NULL, err)) > 0)
-        found = name_stands(&name, LATEST) ? names_node_at(archive, name.node, LATEST, known, err) : 0;
+        found =
+            name_stands(&name, LATEST) ? names_node_at(archive, name.node, LATEST, known, err) : 0;
     const struct entry *was = &known->node.entry;
     *is_unsure = false;
     if (found <= 0 || (was->mode & S_IFMT) != (entry->mode & S_IFMT))
         return found < 0 ? -1 : CATALOG_NEW;
-    if (S_ISREG(entry->mode) ? !entry_looks_same(was, entry) : strcmp(was->target, entry->target) != 0)
+    if (S_ISREG(entry->mode) ? !entry_looks_same(was, entry)
+                             : strcmp(was->target, entry->target) != 0)
         return CATALOG_DIRTY;
     if (known->is_damaged)
         return CATALOG_LOST;
@@ -69,7 +71,8 @@ static int survey_item(void *context, const struct walk_item *item, struct fs_id
 {
     const struct survey *survey = context;
     int state = CATALOG_NEW;
-    for (size_t i = 0; i < survey->count && state != CATALOG_ARCHIVED && !S_ISDIR(item->entry.mode); i++) {
+    for (size_t i = 0; i < survey->count && state != CATALOG_ARCHIVED && !S_ISDIR(item->entry.mode);
+         i++) {
         AUTO_KNOWN known = {0};
         AUTO_ROW row = {0};
         if ((state = judge(&survey->hsms[i], item, id, &known, &row, err)) < 0)
@@ -107,7 +110,8 @@ int hsm_state(struct hsm hsms[], size_t count, const struct strings *paths, stat
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_FD int fd = dir_open_below(fs_root(hsms->fs), paths->items[i], O_PATH);
         if (fd < 0)
-            error_set(err, errno, "%s", dir_is_absent(errno) ? "it does not exist" : strerror(errno));
+            error_set(err, errno, "%s",
+                      dir_is_absent(errno) ? "it does not exist" : strerror(errno));
         if (fd < 0 || sight_walk(hsms, paths->items[i], survey_item, &survey, err) < 0)
             hsm_fail(hsms, paths->items[i], err);
     }
@@ -155,8 +159,9 @@ static int hint_item(void *context, const struct catalog_item *item, struct erro
         hint.archive_id = archive_id;
         hint.archived_at = known.node.since / NS_PER_SECOND;
     }
-    if (hint.state != old->state || hint.flags != old->flags || hint.archived_at != old->archived_at ||
-        hint.archive_id != old->archive_id || memcmp(hint.version, old->version, sizeof(hint.version)) != 0)
+    if (hint.state != old->state || hint.flags != old->flags ||
+        hint.archived_at != old->archived_at || hint.archive_id != old->archive_id ||
+        memcmp(hint.version, old->version, sizeof(hint.version)) != 0)
         hinting->updates[hinting->count++] = (struct catalog_update){item->id, hint, NULL};
     return hinting->count == HINT_BATCH && flush_hints(hinting, err) < 0 ? -1 : CATALOG_ENTER;
 }
@@ -176,7 +181,8 @@ static int update_catalog(struct hsm *hsm, const struct strings *paths, struct e
     AUTO(catalog) catalog = await_catalog(hsm->config->catalog.file, err);
     AUTO_FREE struct catalog_update *updates = calloc(HINT_BATCH, sizeof(*updates));
     struct scan_options options = {.threads = hsm->mover.threads, .accepts_new_root = true};
-    if (!catalog || catalog_scan(catalog, hsm->fs, paths, &options, &(struct scan_totals){0}, err) < 0)
+    if (!catalog ||
+        catalog_scan(catalog, hsm->fs, paths, &options, &(struct scan_totals){0}, err) < 0)
         return -1;
     if (!updates)
         return error_memory(err);

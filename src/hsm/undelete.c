@@ -82,7 +82,9 @@ static int plan_entry(struct plan *plan, const char *path, const struct name *na
                  : plan->request->list ? list_entry(plan, path, name, &known.node, err)
                                        : place_entry(plan, path, is_asked_for, &known.node, err);
     if (found == 0)
-        result = error_set(err, EINVAL, plan->time == LATEST ? "the archive has its name, but no record of it" : "what it was at that time has expired");
+        result = error_set(err, EINVAL,
+                           plan->time == LATEST ? "the archive has its name, but no record of it"
+                                                : "what it was at that time has expired");
     if (result >= 0)
         return S_ISDIR(known.node.entry.mode);
     if (!placer_can_go_on(err))
@@ -153,9 +155,9 @@ static int open_root(struct plan *plan, const char *top, bool is_directory, stru
     const struct undelete *request = plan->request;
     struct stat found;
     bool is_there = stat(top, &found) == 0 && S_ISDIR(found.st_mode);
-    plan->top = !is_there                     ? path_name(top)
+    plan->top = !is_there                      ? path_name(top)
                 : is_directory || !request->to ? ""
-                                              : path_name(request->path);
+                                               : path_name(request->path);
     plan->root_path = is_there ? text_format(err, "%s", top) : path_parent(top, err);
     if (!plan->root_path || (!request->list && dir_make_all(plan->root_path, 0777, err) < 0))
         return -1;

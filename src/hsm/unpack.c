@@ -15,7 +15,8 @@ bool fetch_is_damage(const struct error *err)
 
 bool fetch_is_fatal(const struct error *err)
 {
-    const int codes[] = {EHOSTUNREACH, ETIMEDOUT, ENXIO, ENOEXEC, ECANCELED, ENOMEM, ENOSPC, EDQUOT};
+    const int codes[] = {EHOSTUNREACH, ETIMEDOUT, ENXIO,  ENOEXEC,
+                         ECANCELED,    ENOMEM,    ENOSPC, EDQUOT};
     for (size_t i = 0; i < COUNT_OF(codes); i++)
         if (err->code == codes[i])
             return true;
@@ -99,7 +100,8 @@ static int unpack_part(struct unpacking *unpacking, size_t number, struct error 
     AUTO_FREE char *own = malloc(room + 1);
     if (!own)
         return error_memory(err);
-    char *stored = stretch->bytes ? stretch->bytes + (offset - stretch->start) : own + room - length;
+    char *stored =
+        stretch->bytes ? stretch->bytes + (offset - stretch->start) : own + room - length;
     if (mover_pace(&stretch->hsm->mover, length, err) < 0 ||
         (!stretch->bytes && read_stored(stretch, stored, length, offset, err) < 0))
         return -1;

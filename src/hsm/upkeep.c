@@ -52,7 +52,8 @@ static int move_one(void *context, const struct fetched *fetched, struct error *
     if (fetched_check_wrapping(fetched, err) < 0 || fetched_member(fetched, &member, err) < 0)
         return leave_behind(move->hsm, version, err);
     /* What is checked is the very bytes that are written. */
-    struct stretch held = {move->hsm, .start = version.start, .bytes = member.data, .has_loan = true};
+    struct stretch held = {move->hsm, .start = version.start, .bytes = member.data,
+                           .has_loan = true};
     if (fetched_write(&(struct fetched){version, .stretch = &held}, -1, err) < 0)
         return leave_behind(move->hsm, version, err);
     version.data -= version.start;

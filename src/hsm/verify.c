@@ -33,7 +33,8 @@ static int check_manifests(struct scrub *scrub, struct error *err)
                          "what those manifests said is lost; put them back from a copy, or run "
                          "millrace verify --accept-loss and then millrace archive");
     bool is_damaged = archive->has_bad_end;
-    for (int64_t number = position->base; position->lost == 0 && number <= position->number; number++) {
+    for (int64_t number = position->base; position->lost == 0 && number <= position->number;
+         number++) {
         AUTO_MANIFEST manifest = {.archive = archive->id, .number = number};
         if (manifest_get(archive->manifests, &manifest, err) == 0)
             continue;
@@ -52,7 +53,8 @@ static int want_node(struct scrub *scrub, int64_t node, struct error *err)
 {
     struct db *index = scrub->archive->index;
     int is_new = names_visit_once(scrub->archive, node, scrub->depth, err);
-    if (is_new <= 0 || db_run(index, "want_versions_of", DB_ARGS(db_int(node)), NULL, NULL, err) < 0)
+    if (is_new <= 0 ||
+        db_run(index, "want_versions_of", DB_ARGS(db_int(node)), NULL, NULL, err) < 0)
         return is_new == 0 ? 0 : -1;
     scrub->depth++;
     int result = rows_each(index, "names_in", DB_ARGS(db_int(node)), want_child, scrub, err);
@@ -83,7 +85,8 @@ static int want(struct scrub *scrub, struct error *err)
 {
     struct verify *request = scrub->request;
     struct db *index = scrub->archive->index;
-    if (request->paths->count == 0 && db_run(index, "want_every_version", NULL, NULL, NULL, err) < 0)
+    if (request->paths->count == 0 &&
+        db_run(index, "want_every_version", NULL, NULL, NULL, err) < 0)
         return -1;
     for (size_t i = 0; i < request->paths->count; i++)
         if (want_path(scrub, request->paths->items[i], err) < 0)
@@ -105,9 +108,10 @@ static int check_pack(void *context, const struct db_value *columns, struct erro
     int64_t size = columns[1].number;
     int64_t found = scrub->knows_sizes ? columns[2].number : size;
     if (found != size) {
-        AUTO_FREE char *why = text_format(
-            err, "%s/%s is %s", store_url(scrub->archive->packs), key,
-            found < 0 ? "missing" : found < size ? "truncated" : "longer than it was");
+        AUTO_FREE char *why = text_format(err, "%s/%s is %s", store_url(scrub->archive->packs), key,
+                                          found < 0      ? "missing"
+                                          : found < size ? "truncated"
+                                                         : "longer than it was");
         if (!why || db_run(index, "harm_past",
                            DB_ARGS(columns[0], db_int(found), db_int(2 * PART_BYTES), db_text(why)),
                            NULL, NULL, err) < 0)
@@ -150,7 +154,8 @@ static int check_data(struct scrub *scrub, struct error *err)
 {
     struct archive *archive = scrub->archive;
     const struct verify *request = scrub->request;
-    bool reads_all = !archive->config->offline || (request->recalls && request->share == VERIFY_ALL);
+    bool reads_all =
+        !archive->config->offline || (request->recalls && request->share == VERIFY_ALL);
     struct fetch fetch = {.hsm = scrub->hsm,
                           .query = "versions_to_verify",
                           .args = DB_ARGS(db_int(reads_all)),
@@ -162,8 +167,9 @@ static int check_data(struct scrub *scrub, struct error *err)
     if (listed < 0 || rows_each(archive->index, "wanted_packs", NULL, check_pack, scrub, err) < 0 ||
         fetch_all(&fetch, err) < 0)
         return -1;
-    if (!reads_all && db_run(archive->index, "harm_known",
-                             DB_ARGS(db_text("its copy was found damaged before")), NULL, NULL, err) < 0)
+    if (!reads_all &&
+        db_run(archive->index, "harm_known", DB_ARGS(db_text("its copy was found damaged before")),
+               NULL, NULL, err) < 0)
         return -1;
     return commit_rows(archive, RECORD_VERSION, "newly_harmed", NULL, err);
 }
@@ -217,14 +223,16 @@ static int mend(struct scrub *scrub, struct error *err)
     struct archive *archive = scrub->archive;
     AUTO_ROW counts = {0};
     _Atomic int64_t moved = 0;
-    int result = commit_now(archive, err) < 0 ||
-                         rows_each(archive->index, "harmed_nodes", NULL, mend_node, scrub, err) < 0 ||
-                         (scrub->saving && saving_finish(scrub->saving, err) < 0)
-                     ? -1
-                     : 0;
+    int result =
+        commit_now(archive, err) < 0 ||
+                rows_each(archive->index, "harmed_nodes", NULL, mend_node, scrub, err) < 0 ||
+                (scrub->saving && saving_finish(scrub->saving, err) < 0)
+            ? -1
+            : 0;
     /* Each is named even if the archive has no room to mend it. */
     struct error naming;
-    if (rows_each(archive->index, "harmed_nodes", NULL, name_node, scrub, result ? &naming : err) < 0 ||
+    if (rows_each(archive->index, "harmed_nodes", NULL, name_node, scrub, result ? &naming : err) <
+            0 ||
         result < 0 || row_fetch(archive->index, "count_harmed", NULL, &counts, err) < 0)
         return -1;
     scrub->request->damaged = counts.at[0].number;

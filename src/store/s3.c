@@ -48,7 +48,8 @@ static int open_store(struct store *store, bool creates, struct error *err)
     pthread_cond_init(&self->part_sent, NULL);
     const char *name = store->url + strlen(SCHEME);
     size_t length = 0;
-    while (isalnum((unsigned char)name[length]) || (length && name[length] && strchr(".-_", name[length])))
+    while (isalnum((unsigned char)name[length]) ||
+           (length && name[length] && strchr(".-_", name[length])))
         length++;
     const char *prefix = name + length + (name[length] == '/');
     if (length == 0 || (name[length] && name[length] != '/') || !path_is_plain(prefix))
@@ -189,7 +190,8 @@ static int abort_old(struct s3_store *self, const json_t *upload, int64_t before
     int64_t begun = s3_parse_time(json_text_at(upload, "Initiated"));
     /* The bucket may be shared, and only packs are sent in parts. */
     if (begun == 0 || begun > before || !text_starts_with(key, self->prefix) ||
-        !text_starts_with(key + strlen(self->prefix), "packs/") || !*json_text_at(upload, "UploadId"))
+        !text_starts_with(key + strlen(self->prefix), "packs/") ||
+        !*json_text_at(upload, "UploadId"))
         return 0;
     add_parameter(&query, "uploadId", "", json_text_at(upload, "UploadId"));
     struct s3_request request = {.method = "DELETE", .key = key, .query = query.data};

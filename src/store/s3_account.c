@@ -64,8 +64,8 @@ static int search_lines(struct lines *lines, const char *profile, const char *na
         rest += is_heading;
         char *first = trim(strsep(&rest, is_heading ? "]" : "="));
         if (is_heading)
-            is_inside = strcmp(text_starts_with(first, "profile ") ? trim(first + 8) : first,
-                               profile) == 0;
+            is_inside =
+                strcmp(text_starts_with(first, "profile ") ? trim(first + 8) : first, profile) == 0;
         else if (is_inside && rest && strcasecmp(first, name) == 0 && *trim(rest))
             return text_replace(value, trim(rest), err);
     }
@@ -169,7 +169,8 @@ int s3_place_find(const struct archive_config *config, char **endpoint, char **r
         look_up(config, CONFIG, "region", region, err) < 0 ||
         (!*region && text_replace(region, "us-east-1", err) < 0))
         return -1;
-    if ((*region)[strspn(*region, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")])
+    if ((*region)[strspn(*region,
+                         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")])
         return error_set(err, EINVAL, "'%s' is not the name of a region", *region);
     return check_header_value("storage class", config->storage_class, err);
 }

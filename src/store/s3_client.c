@@ -77,14 +77,15 @@ static int find_address(struct s3_client *client, const char *bucket, const char
     int length = (int)strspn(host, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                    "0123456789.-_:[]");
     if (length == 0 || host[length + (host[length] == '/')])
-        return error_set(err, EINVAL, "the endpoint '%s' is not like https://host or http://host:port",
+        return error_set(err, EINVAL,
+                         "the endpoint '%s' is not like https://host or http://host:port",
                          endpoint);
     const char *style = client->config->addressing;
     bool is_virtual = style ? strcmp(style, "virtual") == 0
                             : strstr(host, ".amazonaws.com") && !strchr(bucket, '.');
     client->scheme = is_plain ? "http" : "https";
-    client->host = text_format(err, "%s%s%.*s", is_virtual ? bucket : "", is_virtual ? "." : "",
-                               length, host);
+    client->host =
+        text_format(err, "%s%s%.*s", is_virtual ? bucket : "", is_virtual ? "." : "", length, host);
     client->base = text_format(err, "%s%s", is_virtual ? "" : "/", is_virtual ? "" : bucket);
     return client->host && client->base ? 0 : -1;
 }
@@ -101,7 +102,8 @@ struct s3_client *s3_client_create(const char *bucket, const struct archive_conf
     client->config = config;
     pthread_mutex_init(&client->lock, NULL);
     if (s3_place_find(config, &endpoint, &client->region, err) < 0 ||
-        (!endpoint && !(endpoint = text_format(err, "https://s3.%s.amazonaws.com", client->region))))
+        (!endpoint &&
+         !(endpoint = text_format(err, "https://s3.%s.amazonaws.com", client->region))))
         return NULL;
     if (find_address(client, bucket, endpoint, err) < 0 ||
         s3_keys_find(config, &client->keys, err) < 0)
@@ -319,7 +321,11 @@ static int refusal(struct attempt *attempt, int status, struct error *err)
                          : strcmp(code, "InvalidObjectState") == 0 ? "; set recall_command"
                          : status == 403                           ? "; check the credentials"
                                                                    : "";
-    return error_set(err, is_full ? ENOSPC : status == 501 ? ENOSYS : status == 403 ? EACCES : EPROTO,
+    return error_set(err,
+                     is_full         ? ENOSPC
+                     : status == 501 ? ENOSYS
+                     : status == 403 ? EACCES
+                                     : EPROTO,
                      "%s answered %d%s%s%s%s%s", attempt->client->host, status, *code ? " " : "",
                      code, *code ? ": " : "", json_text_at(xml, "Message"), advice);
 }

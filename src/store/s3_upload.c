@@ -137,8 +137,9 @@ int s3_upload_write(struct upload *upload, const void *bytes, size_t length, str
         if (self->filled == self->part_bytes && hand_off(self, err) < 0)
             return -1;
         if (self->part < 0)
-            self->part = self->part_bytes > PART_IN_MEMORY_BYTES ? file_scratch(err)
-                                                                 : memfd_create("part", MFD_CLOEXEC);
+            self->part = self->part_bytes > PART_IN_MEMORY_BYTES
+                             ? file_scratch(err)
+                             : memfd_create("part", MFD_CLOEXEC);
         piece = MIN(length - done, (size_t)(self->part_bytes - self->filled));
         if (self->part < 0 || io_write(self->part, (const char *)bytes + done, piece) < 0)
             return error_sys(err, "cannot keep a part in a temporary file");

@@ -4,7 +4,8 @@
  * 1. A key is a plain relative path.
  * 2. An object appears whole and durable, or not at all, and never changes.
  * 3. ENOENT says that the store has no such object, ENODATA that it is too short, ENOSPC or EDQUOT
- *    that the store is full, EHOSTUNREACH that it does not answer. Any other code says nothing about the object. */
+ *    that the store is full, EHOSTUNREACH that it does not answer. Any other code says nothing
+ * about the object. */
 #pragma once
 
 #include "base/buffer.h"

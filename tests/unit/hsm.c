@@ -21,11 +21,12 @@ static void any_node_survives_its_record(void **state)
         add_random_text(&target, round % 2 ? NULL : "%\t\n0a", 30, &seed);
         buffer_add(&xattrs, &seed, sizeof(seed));
         buffer_add(&xattrs, "", 1);
-        struct node node = {.id = 2,
-                            .entry = {.target = target.data,
-                                      .uid = (uint32_t)next_random(&seed),
-                                      .mtime = {round ? (int64_t)next_random(&seed) : INT64_MIN, round}},
-                            .xattrs = xattrs};
+        struct node node = {
+            .id = 2,
+            .entry = {.target = target.data,
+                      .uid = (uint32_t)next_random(&seed),
+                      .mtime = {round ? (int64_t)next_random(&seed) : INT64_MIN, round}},
+            .xattrs = xattrs};
         node_to(&node, columns);
         record_format(RECORD_NODE, columns, &line);
         assert_ptr_equal(strchr(line.data, '\n'), line.data + line.length - 1);
@@ -56,7 +57,8 @@ static void a_name_that_is_accepted_is_one_plain_part(void **state)
         const char *text = name_from(columns).text;
         accepted++;
         assert_int_equal(strlen(text), columns[1].length);
-        assert_true(*text && !strchr(text, '/') && strcmp(text, ".") != 0 && strcmp(text, "..") != 0);
+        assert_true(*text && !strchr(text, '/') && strcmp(text, ".") != 0 &&
+                    strcmp(text, "..") != 0);
     }
     assert_in_range(accepted, 1000, 19000);
 }
@@ -98,7 +100,8 @@ static void a_checksum_depends_on_content_and_not_on_holes_or_parts(void **state
         assert_int_equal(layout_find(from, &entry, &found, &err), 0);
         layout_format(&found, &extents);
         struct version version = {.size = size, .extents = buffer_text(&extents)};
-        assert_int_equal(layout_parse(&version, &parsed, &err) | layout_whole(size, &whole, &err), 0);
+        assert_int_equal(layout_parse(&version, &parsed, &err) | layout_whole(size, &whole, &err),
+                         0);
 
         struct hex128 checksum = pass(&parsed, CHECKSUM_BLOCK * (1 + round % 3), from, to);
         assert_string_equal(pass(&whole, PART_BYTES, from, -1).text, checksum.text);
@@ -110,8 +113,9 @@ static void a_checksum_depends_on_content_and_not_on_holes_or_parts(void **state
 
 static void extents_that_overlap_or_pass_the_end_are_refused(void **state)
 {
-    const char *const texts[] = {"0+8192,4096+4096", "8192+4096", "1+4096", "0+100", "-4096+4096",
-                                 "0+4096,", "0", "4096+9223372036854775807", "0+4096x"};
+    const char *const texts[] = {
+        "0+8192,4096+4096",         "8192+4096", "1+4096", "0+100", "-4096+4096", "0+4096,", "0",
+        "4096+9223372036854775807", "0+4096x"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct error err;
         AUTO_LAYOUT layout = {0};

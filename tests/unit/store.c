@@ -17,10 +17,10 @@ struct fixture {
     struct store *store;
 };
 
-#define OK(call)                           \
-    do {                                   \
-        if ((call) < 0)                    \
-            fail_msg("%s", err.text);      \
+#define OK(call)                      \
+    do {                              \
+        if ((call) < 0)               \
+            fail_msg("%s", err.text); \
     } while (0)
 
 static void set_command(struct fixture *fixture, const char *name, const char *before,
@@ -61,7 +61,7 @@ static int close_fixture(void **state)
     store_close(fixture->store);
     archive_config_free(fixture->config);
     AUTO_FD int holder = open("/var/tmp", O_PATH | O_CLOEXEC);
- return dir_remove_tree(holder, path_name(fixture->dir), &err);
+    return dir_remove_tree(holder, path_name(fixture->dir), &err);
 }
 
 static struct store *store_of(void **state)
@@ -71,7 +71,8 @@ static struct store *store_of(void **state)
 
 static int put(struct store *store, const char *key, const char *text, struct error *err)
 {
-    return store_put(store, key, &(struct buffer){.data = (char *)text, .length = strlen(text)}, err);
+    return store_put(store, key, &(struct buffer){.data = (char *)text, .length = strlen(text)},
+                     err);
 }
 
 static void assert_holds(struct store *store, const char *key, const char *text)
@@ -214,8 +215,13 @@ static void a_signature_is_the_documented_one(void **state)
     char id[] = "AKIAIOSFODNN7EXAMPLE";
     char secret[] = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY";
     struct sha256_text empty = s3_hash("", 0);
-    struct s3_signing signing = {&(struct s3_keys){.id = id, .secret = secret}, "us-east-1",
-                                 s3_parse_time("2013-05-24T02:00:00.000+02:00"), "GET", "/test.txt", "", empty.text};
+    struct s3_signing signing = {&(struct s3_keys){.id = id, .secret = secret},
+                                 "us-east-1",
+                                 s3_parse_time("2013-05-24T02:00:00.000+02:00"),
+                                 "GET",
+                                 "/test.txt",
+                                 "",
+                                 empty.text};
     AUTO_STRINGS headers = {0};
     OK(strings_add(&headers, "range:bytes=0-9", &err));
     OK(strings_add(&headers, "host:examplebucket.s3.amazonaws.com", &err));
@@ -272,5 +278,6 @@ int main(void)
         cmocka_unit_test(parts_grow_to_fit_the_number_that_is_allowed),
         cmocka_unit_test(metadata_addresses_are_known_for_what_they_are),
     };
-    return url ? cmocka_run_group_tests(on_s3, NULL, NULL) : cmocka_run_group_tests(tests, NULL, NULL);
+    return url ? cmocka_run_group_tests(on_s3, NULL, NULL)
+               : cmocka_run_group_tests(tests, NULL, NULL);
 }
