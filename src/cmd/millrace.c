@@ -14,6 +14,21 @@ static const char help[] =
     "  cache   list, warm or evict this machine's cached datasets\n"
     "  copy    make one directory a copy of another\n"
     "  slurm   install the shims that connect Slurm to millrace\n"
+    "  scan    bring the catalog up to date with the file system\n"
+    "  find    list the files in the catalog that pass find's tests\n"
+    "  du      show how much is in each directory, from the catalog\n"
+    "  report  sum up the catalog by user, group, state, size or age\n"
+    "\n"
+    "  init      configure a file system, and make its archive\n"
+    "  archive   copy what is new or has changed to the archive\n"
+    "  state     say whether files are archived\n"
+    "  undelete  bring back a file or a tree, as it last was or as of a time\n"
+    "  recover   rebuild the tree and the catalog from the archive alone\n"
+    "  verify    read the archive back, and mend what is damaged\n"
+    "  remove    remove files' copies from the archive\n"
+    "  expire    drop old versions, and get their room back\n"
+    "  import    bring in a directory or bucket of plain files, and adopt them as copies\n"
+    "  link      tie a file to a copy that is already there\n"
     "\n"
     "  -c, --config FILE  read this configuration\n"
     "  -V, --version      print the version\n"
@@ -24,8 +39,13 @@ static const struct {
     const char *name;
     int (*run)(struct cli *cli);
 } commands[] = {
-    {"cache", cmd_cache}, {"check", cmd_check}, {"copy", cmd_copy},   {"jobs", cmd_jobs},
-    {"run", cmd_run},     {"slurm", cmd_slurm}, {"enter", cmd_enter},
+    {"enter", cmd_enter},       {"cache", cmd_cache},   {"check", cmd_check},
+    {"copy", cmd_copy},         {"jobs", cmd_jobs},     {"run", cmd_run},
+    {"slurm", cmd_slurm},       {"init", cmd_init},     {"scan", cmd_scan},
+    {"find", cmd_find},         {"du", cmd_du},         {"report", cmd_report},
+    {"archive", cmd_archive},   {"state", cmd_state},   {"remove", cmd_remove},
+    {"undelete", cmd_undelete}, {"expire", cmd_expire}, {"import", cmd_import},
+    {"link", cmd_link},         {"verify", cmd_verify}, {"recover", cmd_recover},
 };
 
 static int dispatch(struct cli *cli)

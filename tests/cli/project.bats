@@ -1,7 +1,8 @@
 load ../lib/cli
 
 @test "a folder includes only from the rows above its own" {
-  declare -A row=([base]=1 [config]=2 [net]=2 [move]=3 [cache]=4 [slurm]=5 [api]=6 [cmd]=7)
+  declare -A row=([base]=1 [config]=2 [net]=2 [fs]=3 [move]=4 [store]=5 [catalog]=5 [hsm]=6
+    [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
   count=0
   while IFS=: read -r file included; do
     from=${file%%/*} to=${included#*\"} to=${to%%/*}
@@ -15,7 +16,8 @@ load ../lib/cli
 }
 
 @test "each command's man page has all its options, and renders cleanly" {
-  for command in cache check copy enter jobs run slurm; do
+  for command in cache check copy enter jobs run slurm scan find du report \
+    init archive state undelete recover verify remove expire import link; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
     equal "$(<warnings)" ""
     for option in $(millrace "$command" --help | grep -oE -- '--[a-z][a-z-]+'); do
@@ -25,7 +27,7 @@ load ../lib/cli
 }
 
 @test "millrace.conf(5) has every setting" {
-  settings=$(grep -oP '^ +SETTING\(\w+, \K\w+' "$REPO/src/config/config.c")
+  settings=$(grep -hoP '^ +(SETTING\(\w+, |ARCHIVE_SETTING\()\K\w+' "$REPO"/src/config/*.c)
   (($(wc -w <<<"$settings") > 15))
   for setting in $settings; do
     grep -q "^\.BR\? $setting\b" "$REPO/man/millrace.conf.5"
