@@ -49,15 +49,22 @@ static int discard(const struct cache *cache, const struct job *seen, struct err
 int held_discard(const struct cache *cache, const char *name, struct error *err)
 {
     AUTO_STRINGS keys = {0};
+    AUTO(job) found = NULL;
     if (dir_list(cache->jobs, &keys, err) < 0)
         return -1;
     for (size_t i = 0; i < keys.count; i++) {
         AUTO(job) job = job_open(cache, keys.items[i], JOB_READ, err);
-        if (job &&
-            (job->state == JOB_STUCK ||
-             (job->purpose == JOB_RELAYS && job->state == JOB_RUNNING)) &&
-            (strcmp(job->id, name) == 0 || strcmp(job->key, name) == 0))
-            return discard(cache, job, err);
+        if (!job || (strcmp(job->id, name) != 0 && strcmp(job->key, name) != 0) ||
+            (job->state != JOB_STUCK && (job->purpose != JOB_RELAYS || job->state != JOB_RUNNING)))
+            continue;
+        if (found)
+            return error_set(err, ENOTUNIQ,
+                             "job %s has output here from several nodes or runs; name one by its "
+                             "key, such as %s or %s",
+                             name, found->key, job->key);
+        found = TAKE(job);
     }
-    return error_set(err, ENOENT, "no job %s has output here that failed to be written back", name);
+    return found ? discard(cache, found, err)
+                 : error_set(err, ENOENT,
+                             "no job %s has output here that failed to be written back", name);
 }
