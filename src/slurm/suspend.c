@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/io.h"
 #include "base/pool.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -96,11 +98,26 @@ static bool is_resumed(const struct table *table, const char *node)
     return row && !strpbrk(row[NODE_STATE], "%~");
 }
 
+/* Its output goes to a file: a pipe would stay open for as long as what it leaves running. */
+static int run_site_program(const char *program, const char *names, struct error *err)
+{
+    char said[LIMIT_ERROR_TEXT] = "";
+    AUTO_FD int log = file_scratch(err);
+    pid_t pid =
+        process_start((const char *[]){program, names, NULL}, (int[]){-1, log, log}, false, err);
+    if (pid < 0)
+        return -1;
+    int status = process_wait(pid);
+    io_read_at(log, said, sizeof(said) - 1, 0);
+    return status == 0
+               ? 0
+               : error_set(err, EIO, "%s %s exited with %d: %s", program, names, status, said);
+}
+
 static int suspend_closed(const struct config *config, struct run_record *nodes,
                           const struct table *states, struct error *err)
 {
     AUTO_BUFFER names = {0};
-    AUTO_BUFFER said = {0};
     for (size_t i = 0; i < nodes->post_count; i++) {
         struct post *post = &nodes->posts[i];
         if (is_resumed(states, post->name))
@@ -111,11 +128,7 @@ static int suspend_closed(const struct config *config, struct run_record *nodes,
     drop_closed(nodes);
     if (buffer_check(&names, err) < 0 || names.length == 0)
         return names.failed ? -1 : 0;
-    const char *program = config->slurm.suspend_program;
-    int status = process_run((const char *[]){program, names.data, NULL}, 0, &said, &said, err);
-    return status <= 0 ? status
-                       : error_set(err, EIO, "%s %s exited with %d: %s", program, names.data,
-                                   status, buffer_text(&said));
+    return run_site_program(config->slurm.suspend_program, names.data, err);
 }
 
 int suspend_clear_nodes(const struct config *config, struct run_record *nodes, struct error *err)
