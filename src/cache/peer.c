@@ -24,39 +24,42 @@ struct endpoint peer_endpoint(const struct config *config, const char *address,
         NULL, address, (int)config->node.port, audience->name, config->munge.socket, 0};
 }
 
-static bool is_wanted(const void *mover)
-{
-    return !((const struct mover *)mover)->cancelled;
-}
-
 struct vigil {
     const struct cache *cache;
     const struct job *job;
     const char *dataset;
     const char *digest;
-    struct patience patience;
+    const struct mover *mover;
     int64_t start;
+    int64_t longest_ms;
 };
+
+static bool may_wait(const void *context)
+{
+    const struct vigil *vigil = context;
+    return !vigil->mover->cancelled && clock_steady_ms() - vigil->start <= vigil->longest_ms;
+}
 
 static bool becomes_ready(const struct vigil *vigil, const struct peer *peer)
 {
     const struct job *job = vigil->job;
     struct endpoint endpoint = peer_endpoint(vigil->cache->config, peer->address, &peer->audience);
-    for (int64_t pause = 5; vigil->patience.holds(vigil->patience.context);
-         clock_back_off(&pause, 50)) {
+    for (int64_t pause = 5; may_wait(vigil); clock_back_off(&pause, 50)) {
         struct error ignored;
         AUTO_FREE char *target =
             text_format(&ignored, "/v1/node/datasets/%s?digest=%s&job=%s%s", vigil->dataset,
                         vigil->digest, peer->key, job_is_urgent(job) ? "&urgent=1" : "");
         struct client_request request = {"GET", target, NULL, ANSWER_MS};
-        json_auto_t *reply =
-            target ? client_call_while(&endpoint, &request, &vigil->patience, &ignored) : NULL;
+        json_auto_t *reply = target
+                                 ? client_call_while(&endpoint, &request,
+                                                     &(struct patience){may_wait, vigil}, &ignored)
+                                 : NULL;
         const char *state = json_text_at(reply, "state");
         int64_t waited = clock_steady_ms() - vigil->start;
         bool is_coming = strcmp(state, "coming") == 0 ||
                          (strcmp(state, "unknown") == 0 && strcmp(peer->key, job->key) == 0 &&
                           waited < ORDER_LAG_MS);
-        if (!is_coming || (job->stage_timeout_ms > 0 && waited > job->stage_timeout_ms / 2))
+        if (!is_coming)
             return strcmp(state, "ready") == 0;
     }
     return false;
@@ -65,7 +68,14 @@ static bool becomes_ready(const struct vigil *vigil, const struct peer *peer)
 void peers_await(const struct cache *cache, const struct job *job, struct strings *peers,
                  const char *dataset, const char *digest, const struct mover *mover)
 {
-    struct vigil vigil = {cache, job, dataset, digest, {is_wanted, mover}, clock_steady_ms()};
+    int64_t left = job->created_at + job->stage_timeout_ms - clock_wall_ms();
+    struct vigil vigil = {cache,
+                          job,
+                          dataset,
+                          digest,
+                          mover,
+                          clock_steady_ms(),
+                          job->stage_timeout_ms > 0 ? left / 2 : INT64_MAX};
     for (size_t i = 0; i < peers->count; i++) {
         struct peer peer;
         char *text = peers->items[i];

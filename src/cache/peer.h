@@ -19,7 +19,7 @@ struct endpoint peer_endpoint(const struct config *config, const char *address,
                               const struct audience *audience);
 
 /* Waits for the first peer that has this very listing of the dataset or is staging it, and moves
- * that one to the front. Gives up after half of the job's time for staging. The caller must not
- * hold the dataset's lock, which the peer may be waiting for in turn. */
+ * that one to the front. Gives up after half of the job's remaining time for staging. The caller
+ * must not hold the dataset's lock, which the peer may be waiting for in turn. */
 void peers_await(const struct cache *cache, const struct job *job, struct strings *peers,
                  const char *dataset, const char *digest, const struct mover *mover);

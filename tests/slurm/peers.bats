@@ -52,6 +52,19 @@ srun bash $T/describe.sh"
   equal "$OUT $(copies)" "$whole 40/0"
 }
 
+@test "a slow peer cannot use up a job's deadline, however many paths they share" {
+  configure slurm 'stage_timeout = 7s'
+  no_planner
+  dataset big 2 1M
+  dataset small 1 1K
+  inside millrace cache warm --nodes n1 --user alice --bandwidth 50K "$W/big" "$W/small" 3>&- &
+  await 30 is_kind_on n1 big building
+  job alice -w n2 <<<$'#PCC -p big,small -m ro --strict\ntrue'
+  touch "$(echo "$CLUSTER"/disks/n1/cache/jobs/warm-*)/ended"
+  wait $! || true
+  equal "$OUT$(report '[.nodes[0].paths[].placement]')" '["local","local"]'
+}
+
 @test "--assume-unchanged skips the check, on every node of a job, until the directory itself changes" {
   no_planner
   alice 'mkdir -p data/sub; echo old >data/sub/file'
