@@ -37,6 +37,11 @@ static void output_close(struct output *output)
     close_fd(&output->stop);
 }
 
+static bool is_synced(const struct job_path *path)
+{
+    return job_path_has_output(path) && path->request.sync_every_ms > 0;
+}
+
 static int output_open(struct output *output, const struct finish *finish, const struct job *job,
                        struct job_path *path, struct error *err)
 {
@@ -51,6 +56,8 @@ static int output_open(struct output *output, const struct finish *finish, const
                       .label = job->id,
                       .is_upper = job_path_is_overlay(job, path),
                       .yields = job->is_abandoned,
+                      .is_interim = job->purpose == JOB_RELAYS && job->state == JOB_RUNNING &&
+                                    is_synced(path),
                       .sync_every_ms = path->request.sync_every_ms,
                       .threads = finish->threads},
         .fds = {-1, -1, -1, -1},
@@ -75,11 +82,6 @@ struct syncs {
     size_t count;
     struct output outputs[];
 };
-
-static bool is_synced(const struct job_path *path)
-{
-    return job_path_has_output(path) && path->request.sync_every_ms > 0;
-}
 
 bool syncs_wanted(const struct job *job)
 {

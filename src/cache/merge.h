@@ -29,6 +29,7 @@ struct merge {
     bool in_order;     /* publish one file after another */
     bool only_adds;
     bool job_is_running;
+    bool is_interim; /* `local` is a twin, at rest, of a tree whose job is still running */
     int64_t pass;
     struct mover mover;
     struct reporter notices;

@@ -33,7 +33,7 @@ static void fail(struct merge *merge, const char *path, const struct error *err)
 /* While the job runs, what was closed after a failed file must not overtake it. */
 static bool is_halted(const struct merge *merge)
 {
-    return merge->job_is_running && merge->failed > 0;
+    return (merge->job_is_running || merge->is_interim) && merge->failed > 0;
 }
 
 static void advance(void *context, size_t i)

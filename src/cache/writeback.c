@@ -16,17 +16,12 @@
 #include "cache/pass.h"
 
 static const struct field order_fields[] = {
-    FIELD(writeback, root, TEXT),
-    FIELD(writeback, filesystem_type, INT),
-    FIELD(writeback, key, TEXT),
-    FIELD(writeback, label, TEXT),
-    FIELD(writeback, is_upper, BOOL),
-    FIELD(writeback, yields, BOOL),
-    FIELD(writeback, only_adds, BOOL),
-    FIELD(writeback, mount_point, TEXT),
-    FIELD(writeback, sync_every_ms, INT),
-    FIELD(writeback, threads, INT),
-    {0},
+    FIELD(writeback, root, TEXT),        FIELD(writeback, filesystem_type, INT),
+    FIELD(writeback, key, TEXT),         FIELD(writeback, label, TEXT),
+    FIELD(writeback, is_upper, BOOL),    FIELD(writeback, yields, BOOL),
+    FIELD(writeback, only_adds, BOOL),   FIELD(writeback, is_interim, BOOL),
+    FIELD(writeback, mount_point, TEXT), FIELD(writeback, sync_every_ms, INT),
+    FIELD(writeback, threads, INT),      {0},
 };
 
 static const struct field result_fields[] = {
@@ -146,6 +141,7 @@ static int write_back(struct writeback *order, struct actor_call *call, struct e
         .is_upper = order->is_upper,
         .yields = order->yields,
         .only_adds = order->only_adds,
+        .is_interim = order->is_interim,
         .in_order = order->sync_every_ms > 0,
         .mover = {.threads = (int)order->threads},
         .notices = {write_notice, &call->fds[2]},

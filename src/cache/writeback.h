@@ -12,7 +12,8 @@ struct writeback {
     char *label;
     bool is_upper;
     bool yields;
-    bool only_adds; /* leave the deletions for a later call */
+    bool only_adds;  /* leave the deletions for a later call */
+    bool is_interim; /* see struct merge */
     int64_t sync_every_ms;
     int64_t threads;
 
