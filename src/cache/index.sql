@@ -54,6 +54,8 @@ CREATE TEMP TABLE missed (path BLOB PRIMARY KEY, pass INTEGER) WITHOUT ROWID;
 SELECT source, local FROM entries WHERE path != x'' ORDER BY path DESC;
 -- name: paths_of_local_inode
 SELECT path FROM entries WHERE local_ino = ?1 AND local_ino != 0 AND path != ?2 LIMIT 4;
+-- name: any_between
+SELECT 1 FROM entries WHERE path > ? AND path < ? LIMIT 1;
 -- name: intend
 INSERT OR REPLACE INTO intents VALUES (?, ?, ?);
 -- name: intents

@@ -2,6 +2,7 @@
 #include "cache/mirror.h"
 
 #include "base/dir.h"
+#include "base/text.h"
 #include "cache/closes.h"
 #include "cache/pass.h"
 #include "move/stream.h"
@@ -75,9 +76,11 @@ static int announce(void *index, const struct entry *entry, struct error *err)
 {
     AUTO_INDEX_ROW row = INDEX_ROW_INIT;
     int found = index_get(index, entry->path, &row, err);
-    if (found != 0)
-        return found < 0 ? -1 : 0;
-    row.local.mode = entry->mode;
+    if (found < 0)
+        return -1;
+    if (!found)
+        row.local.mode = entry->mode;
+    row.local.ctime = (struct timespec){0};
     return index_put(index, entry->path, &row, err);
 }
 
@@ -89,6 +92,8 @@ int64_t mirror_find(struct mirror *mirror, struct error *err)
     merge->failed = 0;
     merge->pass++;
     if (changes_find(merge, mirror->closes, changes, err) < 0 ||
+        listing_replay(changes->in_the_way, announce, merge->index, err) < 0 ||
+        listing_replay(changes->deleted, announce, merge->index, err) < 0 ||
         listing_replay(changes->directories, announce, merge->index, err) < 0 ||
         listing_replay(changes->files, announce, merge->index, err) < 0 ||
         index_commit(merge->index, err) < 0)
@@ -100,6 +105,11 @@ int64_t mirror_find(struct mirror *mirror, struct error *err)
            listing_totals(changes->deleted).entries;
 }
 
+int64_t mirror_bytes(const struct mirror *mirror)
+{
+    return mirror->tree->bytes + listing_totals(mirror->changes.files).bytes;
+}
+
 static int commit(struct mirror *mirror, enum mirror_step step, struct error *err)
 {
     json_auto_t *receipt =
@@ -108,19 +118,23 @@ static int commit(struct mirror *mirror, enum mirror_step step, struct error *er
     return receipt ? index_commit(mirror->merge.index, err) : -1;
 }
 
+static int write_entry(struct line *line, const struct entry *entry, struct error *err)
+{
+    AUTO_BUFFER encoded = {0};
+    entry_encode(entry, &encoded);
+    return line_write_block(line, &encoded, err);
+}
+
 static int begin_step(struct mirror *mirror, enum mirror_step step, const struct entry *entry,
                       struct error *err)
 {
-    AUTO_BUFFER encoded = {0};
     bool is_full = mirror->batch_steps >= BATCH_STEPS || mirror->batch_bytes >= BATCH_BYTES;
     if (is_full && commit(mirror, MIRROR_COMMIT, err) < 0)
         return -1;
     mirror->batch_steps++;
     mirror->batch_bytes += step == MIRROR_PUT ? entry_data_bytes(entry) : 0;
-    entry_encode(entry, &encoded);
-    return line_write_number(mirror->line, step, err) < 0
-               ? -1
-               : line_write_block(mirror->line, &encoded, err);
+    return line_write_number(mirror->line, step, err) < 0 ? -1
+                                                          : write_entry(mirror->line, entry, err);
 }
 
 /* Returns 1 if it has gone whole. */
@@ -147,12 +161,53 @@ static int make_directory(void *mirror, const struct entry *found, struct error 
     return put(mirror, &entry, err) < 0 ? -1 : 0;
 }
 
+/* Returns 1 if the twin has this version under another name, and has been told to link it. */
+static int link_to_sent(struct mirror *mirror, const struct entry *entry, struct error *err)
+{
+    AUTO_STRINGS others = {0};
+    AUTO_INDEX_ROW row = INDEX_ROW_INIT;
+    struct db *index = mirror->merge.index;
+    if (db_run(index, "paths_of_local_inode",
+               DB_ARGS(db_int((int64_t)entry->ino), db_text(entry->path)), db_take_strings, &others,
+               err) < 0)
+        return -1;
+    for (size_t i = 0; i < others.count; i++) {
+        if (index_get(index, others.items[i], &row, err) < 0)
+            return -1;
+        row.local.path = others.items[i];
+        if (entry_same_version(&row.local, entry))
+            return begin_step(mirror, MIRROR_LINK, entry, err) < 0 ||
+                           write_entry(mirror->line, &row.local, err) < 0
+                       ? -1
+                       : 1;
+    }
+    return 0;
+}
+
+/* Removing or replacing a directory in the twin takes all that is in it. While the job runs, that
+ * may be the only copy there of a file whose new name has not been sent. */
+static int must_spare(const struct mirror *mirror, const char *path, struct error *err)
+{
+    if (!mirror->merge.job_is_running)
+        return 0;
+    AUTO_FREE char *first = text_format(err, "%s/", path);
+    AUTO_FREE char *last = text_format(err, "%s%c", path, '/' + 1);
+    return first && last ? db_run(mirror->merge.index, "any_between",
+                                  DB_ARGS(db_text(first), db_text(last)), NULL, NULL, err)
+                         : -1;
+}
+
 /* The row keeps no version of the source, so a later job takes this file from the gateway. */
 static int send_entry(void *context, const struct entry *found, struct error *err)
 {
     struct mirror *mirror = context;
     struct index_row row = {.source = ENTRY_NONE, .local = *found};
-    int sent = put(mirror, &row.local, err);
+    int waits = S_ISDIR(found->mode) ? 0 : must_spare(mirror, found->path, err);
+    if (waits != 0)
+        return waits < 0 ? -1 : 0;
+    int sent = entry_is_linked(found) ? link_to_sent(mirror, found, err) : 0;
+    if (sent == 0)
+        sent = put(mirror, &row.local, err);
     return sent <= 0 ? sent : index_put(mirror->merge.index, found->path, &row, err);
 }
 
@@ -162,6 +217,9 @@ static int send_removal(void *context, const struct entry *gone, struct error *e
     int due = pass_is_due(&mirror->merge, gone, err);
     if (due <= 0)
         return due;
+    int waits = must_spare(mirror, gone->path, err);
+    if (waits != 0)
+        return waits < 0 ? -1 : 0;
     return begin_step(mirror, MIRROR_REMOVE, gone, err) < 0
                ? -1
                : index_drop(mirror->merge.index, gone->path, err);

@@ -86,15 +86,38 @@ static int put_file(struct twin *twin, const struct entry *entry, struct error *
     return got;
 }
 
+static int read_entry(struct line *line, struct buffer *storage, struct entry *entry,
+                      struct error *err)
+{
+    return line_read_block(line, storage, err) < 0
+               ? -1
+               : entry_decode(storage->data, storage->length, entry, err);
+}
+
+static int put_link(const struct twin *twin, const struct entry *entry, struct error *err)
+{
+    AUTO_BUFFER encoded = {0};
+    struct entry first;
+    if (read_entry(twin->line, &encoded, &first, err) < 0)
+        return -1;
+    io_unlink(twin->work, DRAFT, 0);
+    AUTO_FD int dir = dir_open_parent(twin->data, first.path);
+    if (dir < 0 || io_link(dir, path_name(first.path), twin->work, DRAFT) < 0)
+        return error_sys(err, "cannot link it to %s", first.path);
+    int result = publish(twin, entry, err);
+    io_unlink(twin->work, DRAFT, 0);
+    return result;
+}
+
 static int apply_entry(struct twin *twin, uint64_t step, struct error *err)
 {
     AUTO_BUFFER encoded = {0};
     struct entry entry;
-    if (line_read_block(twin->line, &encoded, err) < 0 ||
-        entry_decode(encoded.data, encoded.length, &entry, err) < 0)
+    if (read_entry(twin->line, &encoded, &entry, err) < 0)
         return -1;
-    int result =
-        step == MIRROR_REMOVE ? remove_entry(twin, &entry, err) : stream_has_next(twin->line, err);
+    int result = step == MIRROR_PUT
+                     ? stream_has_next(twin->line, err)
+                     : (step == MIRROR_LINK ? put_link : remove_entry)(twin, &entry, err);
     if (step == MIRROR_PUT && result > 0)
         result = (S_ISDIR(entry.mode) ? put_directory : put_file)(twin, &entry, err);
     return result < 0 ? error_wrap(err, "%s", entry.path) : 0;
@@ -111,7 +134,7 @@ int mirror_apply(const struct tree *tree, bool in_order, struct line *line, stru
     for (uint64_t step = 0; step != MIRROR_END;) {
         if (line_read_number(line, &step, err) < 0)
             return -1;
-        if (step == MIRROR_PUT || step == MIRROR_REMOVE) {
+        if (step == MIRROR_PUT || step == MIRROR_REMOVE || step == MIRROR_LINK) {
             if (apply_entry(&twin, step, err) < 0)
                 return -1;
         } else if (step != MIRROR_COMMIT && step != MIRROR_END) {
