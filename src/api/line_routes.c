@@ -14,9 +14,10 @@ static const struct {
     const char *name;
     int (*answer)(const struct parley *parley, struct error *err);
 } verbs[] = {
-    {"pull", pull},          {"open", gateway_open},   {"list", gateway_list},
-    {"fetch", gateway_pull}, {"unpin", gateway_unpin}, {"push", gateway_push},
-    {"sync", gateway_sync},  {"end", gateway_end},     {"append", gateway_append},
+    {"pull", pull},           {"open", gateway_open},   {"list", gateway_list},
+    {"fetch", gateway_pull},  {"unpin", gateway_unpin}, {"push", gateway_push},
+    {"sync", gateway_sync},   {"end", gateway_end},     {"append", gateway_append},
+    {"check", gateway_check},
 };
 
 static int answer(const struct parley *parley, struct error *err)

@@ -79,6 +79,9 @@ int gateway_open(const struct parley *parley, struct error *err)
                           : job_from_order(json_object_get(parley->request, "job"), err);
     if (!order)
         return -1;
+    /* Nothing writes to a prefetch's copies, so its twin must not wait for a node that is gone. */
+    for (size_t i = 0; i < order->path_count; i++)
+        order->paths[i].written_back = order->purpose != JOB_RUNS;
     order->purpose = JOB_RELAYS;
     order->is_slurm = true;
     if (job_create(parley->shepherd->cache, order, err) < 0 && err->code != EEXIST)
@@ -115,6 +118,17 @@ int gateway_pull(const struct parley *parley, struct error *err)
     return tree ? supply_tree(tree, true, parley->line, err) : -1;
 }
 
+/* Nothing else would evict idle data for output that does not fit beside it. */
+static void make_room(const struct cache *cache, struct tree *tree, int64_t bytes)
+{
+    struct error ignored;
+    if (bytes <= tree->charge)
+        return;
+    tree->bytes = tree->charge = bytes;
+    tree_save(tree, FILE_DURABLE, &ignored);
+    cache_trim(cache, &ignored);
+}
+
 int gateway_push(const struct parley *parley, struct error *err)
 {
     AUTO(job) job = open_twin(parley, JOB_OWN, err);
@@ -123,6 +137,7 @@ int gateway_push(const struct parley *parley, struct error *err)
         return -1;
     if (tree->kind != TREE_WORKING || file_exists(job->dir, JOB_FLAG_ENDED))
         return error_set(err, EINVAL, "job %s takes no changes there", job->key);
+    make_room(parley->shepherd->cache, tree, json_int_at(parley->request, "bytes"));
     if (answer(parley, json_object(), err) < 0)
         return -1;
     return mirror_apply(tree, json_is_true(json_object_get(parley->request, "in_order")),
@@ -183,16 +198,30 @@ int gateway_end(const struct parley *parley, struct error *err)
     return report ? answer(parley, report, err) : -1;
 }
 
+static struct actor *start_actor(const struct parley *parley, struct error *err)
+{
+    return require_gateway(parley, err) < 0
+               ? NULL
+               : actor_start(parley->shepherd->worker, (uid_t)json_int_at(parley->request, "uid"),
+                             (gid_t)json_int_at(parley->request, "gid"), err);
+}
+
+int gateway_check(const struct parley *parley, struct error *err)
+{
+    AUTO_FREE char *file = json_to_bytes(json_object_get(parley->request, "file"), err);
+    AUTO(actor) actor = file ? start_actor(parley, err) : NULL;
+    return !actor || logs_check(actor, file, err) < 0 ? -1 : answer(parley, json_object(), err);
+}
+
 int gateway_append(const struct parley *parley, struct error *err)
 {
     AUTO_BUFFER text = {0};
-    const json_t *request = parley->request;
-    AUTO_FREE char *file = json_to_bytes(json_object_get(request, "file"), err);
-    if (!file || line_read_block(parley->line, &text, err) < 0 || require_gateway(parley, err) < 0)
+    AUTO_FREE char *file = json_to_bytes(json_object_get(parley->request, "file"), err);
+    if (!file || line_read_block(parley->line, &text, err) < 0)
         return -1;
-    AUTO(actor) actor = actor_start(parley->shepherd->worker, (uid_t)json_int_at(request, "uid"),
-                                    (gid_t)json_int_at(request, "gid"), err);
-    if (!actor || logs_append(actor, file, &text, true, err) < 0)
+    mode_t mode = (mode_t)(json_int_at(parley->request, "mode") & 0666) | S_IRUSR | S_IWUSR;
+    AUTO(actor) actor = start_actor(parley, err);
+    if (!actor || logs_append(actor, file, &text, mode, err) < 0)
         return -1;
     return answer(parley, json_object(), err);
 }

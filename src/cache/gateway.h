@@ -29,5 +29,6 @@ int gateway_unpin(const struct parley *parley, struct error *err);
 /* These write the twin back, for now or for good, and answer with its report. */
 int gateway_sync(const struct parley *parley, struct error *err);
 int gateway_end(const struct parley *parley, struct error *err);
-/* Appends the block that follows to the shared `file`, as `uid` and `gid`. */
+/* These act as `uid` and `gid` on the shared `file`; see logs.h. The text follows as a block. */
+int gateway_check(const struct parley *parley, struct error *err);
 int gateway_append(const struct parley *parley, struct error *err);

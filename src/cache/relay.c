@@ -2,17 +2,19 @@
 #include "cache/relay.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "cache/logs.h"
 #include "cache/mirror.h"
 
-enum { LOGS_EVERY_MS = 5000 };
+enum { FIRST_LOGS_MS = 200, LOGS_EVERY_MS = 5000 };
 
 struct relay {
     const struct cache *cache;
     struct job *job;
     int64_t logs_due;
+    int64_t logs_pause; /* short at first, so that the shared file soon exists */
     struct {
         struct mirror *mirror;
         int64_t due;
@@ -26,8 +28,10 @@ static int push(struct uplink *uplink, struct mirror *mirror, size_t i, struct e
     if (changes <= 0)
         return (int)changes;
     bool in_order = uplink->job->paths[i].request.sync_every_ms > 0;
-    json_auto_t *ready = uplink_call(
-        uplink, "push", json_pack("{si sb}", "path", (int)i, "in_order", in_order), NULL, err);
+    json_auto_t *ready = uplink_call(uplink, "push",
+                                     json_pack("{si sb sI}", "path", (int)i, "in_order", in_order,
+                                               "bytes", (json_int_t)mirror_bytes(mirror)),
+                                     NULL, err);
     if (!ready)
         return -1;
     if (mirror_send(mirror, uplink->line, err) == 0)
@@ -152,6 +156,7 @@ void relay_tend(struct relay *relay)
     }
     if (clock_steady_ms() >= relay->logs_due) {
         relay_send_logs(relay->cache, job, &err);
-        relay->logs_due = clock_steady_ms() + LOGS_EVERY_MS;
+        relay->logs_pause = MIN(relay->logs_pause * 2 + FIRST_LOGS_MS, LOGS_EVERY_MS);
+        relay->logs_due = clock_steady_ms() + relay->logs_pause;
     }
 }

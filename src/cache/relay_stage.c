@@ -6,6 +6,7 @@
 #include "cache/dataset.h"
 #include "cache/logs.h"
 #include "cache/relay.h"
+#include "cache/skeleton.h"
 #include "move/stream.h"
 #include "net/client.h"
 
@@ -70,6 +71,8 @@ static int take_path(struct fetch *fetch, size_t i, struct job_path *twin, struc
         .gateway = &gateway,
     };
     AUTO(tree) tree = listing < 0 ? NULL : dataset_stage(fetch->stage->cache, &order, err);
+    if (tree && fetch->job->purpose == JOB_RUNS)
+        skeleton_add(fetch->uplink.config, path->survey.root);
     return tree ? 0 : -1;
 }
 
@@ -119,14 +122,23 @@ static int attempt(struct fetch *fetch, struct error *err)
     return 0;
 }
 
+/* With this node's name in it, for an administrator who must tell a job's twins apart. */
+static int name_twin(struct job *job, struct error *err)
+{
+    char host[256] = "";
+    gethostname(host, sizeof(host) - 1);
+    struct audience node = client_audience(host);
+    job->twin = text_format(err, "%.130s-via-%.40s-%s", job->key,
+                            job_key_is_valid(node.name) ? node.name : "node", token_random().text);
+    return job->twin ? job_save(job, err) : -1;
+}
+
 int relay_stage(const struct stage *stage, struct job *job, struct error *err)
 {
     const struct config *config = stage->cache->config;
     __attribute__((cleanup(fetch_free))) struct fetch fetch = {
         stage, job, {config, job, &stage->mover->cancelled, NULL}, NULL};
-    if (!job->twin &&
-        (!(job->twin = text_format(err, "%.170s-via-%s", job->key, token_random().text)) ||
-         job_save(job, err) < 0))
+    if (!job->twin && name_twin(job, err) < 0)
         return -1;
     logs_prepare(&fetch.uplink, job);
 
@@ -143,7 +155,9 @@ int relay_stage(const struct stage *stage, struct job *job, struct error *err)
                 stage_give_up_on_error(stage, job, &job->paths[i], err);
         break;
     }
-    json_decref(uplink_call(&fetch.uplink, "unpin", NULL, NULL, err));
+    /* Once the twin has let go, a new shepherd could not fetch the paths again. */
+    if (job_save(job, err) == 0)
+        json_decref(uplink_call(&fetch.uplink, "unpin", NULL, NULL, err));
     job->staged_at = clock_wall_ms();
     return 0;
 }

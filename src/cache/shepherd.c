@@ -165,7 +165,7 @@ static void tell_owner(struct actor *actor, const struct job *job, bool of_error
         add_line(&lines, "millrace: warning: ", warnings.items[i]);
     if (of_error && job->error)
         add_line(&lines, "millrace: error, will be tried again: ", job->error);
-    if (lines.length > 0 && logs_append(actor, file.data, &lines, false, &ignored) == 0)
+    if (lines.length > 0 && logs_append(actor, file.data, &lines, 0, &ignored) == 0)
         job_mark_told(job, warnings.count);
 }
 

@@ -10,6 +10,11 @@ const char *skeleton_top(const struct config *config, const char *path);
  * and refuses a network file system. */
 int skeleton_make_parent(const char *top, const char *path, struct error *err);
 
+/* Makes a directory that tasks may start in: Slurm enters it before they have their views. */
+void skeleton_add(const struct config *config, const char *path);
+/* Removes the empty directories that those two have made. */
+void skeleton_prune(const struct config *config);
+
 /* In the caller's own mount namespace, covers the gateway's paths with read-only directories that
  * hold only the job's mount points and working directory. So a write outside its staged paths
  * fails, where it would be lost. Points the job's surveys at them. */
