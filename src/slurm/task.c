@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cache/enter.h"
+#include "cache/logs.h"
 #include "cache/skeleton.h"
 
 enum { STAGE_GRACE_MS = 30000 };
@@ -75,6 +76,8 @@ int task_enter(const struct shepherd *shepherd, const struct task *task,
         return error_set(err, ENOENT, "this node has not staged job %s", task->job_id);
     if (deliver_verdict(job, task, messages, err) < 0)
         return -1;
+    if (job->is_relayed && task->is_batch_step)
+        logs_note_umask(job, getppid());
     if (job->is_relayed && skeleton_mount(shepherd->config, job, err) < 0)
         return -1;
     AUTO(actor) actor = actor_start(shepherd->worker, (uid_t)job->uid, (gid_t)job->gid, err);
