@@ -120,11 +120,96 @@ echo result >out/file; echo said; $PAUSE"
   equal "$(shared "slurm-${JOB}_1.out"), $(shared "slurm-${JOB}_2.out")" "task 1 f00000, task 2 f00000"
 }
 
+@test "a job and its steps start in their own directories, and names through a symlink lead to all their data" {
+  alice 'mkdir -p logs home/{data/sub,work/deep}; echo top >home/data/top; echo sub >home/data/sub/file; ln -s data home/alias'
+  submit alice -w n3 -D "$W/home" -o ../logs/out <<<'#PCC -p alias/sub,alias -m ro
+#PCC -p work -m rw
+pwd; cat alias/top alias/sub/file; cd work; srun pwd; cd deep; srun touch made 2>/dev/null'
+  await 60 has_ended "$JOB"
+  equal "$(shared logs/out | xargs)" "$W/home top sub $W/home/work"
+  is_shared home/work/deep/made
+  await 30 has_no_jobs n3
+  equal "$(on n3 ls -A "$CLUSTER/shared")" ""
+}
+
+@test "a log keeps the job's umask, and loses nothing when it is emptied or its directory is removed" {
+  alice 'mkdir data logs'
+  umask 027
+  submit alice -w n3 -o logs/out -e errors <<<"#PCC -p data -m ro
+echo first; $PAUSE; echo 'second, and longer' >/dev/stdout"
+  await 30 grep -qs first "$CLUSTER/brick/${W##*/}/logs/out"
+  equal "$(inside stat -c %a "$W/logs/out")" 640
+  alice 'mv logs earlier'
+  touch go
+  await 30 has_ended "$JOB"
+  equal "$(shared logs/out)" "second, and longer"
+  equal "$(inside stat -c %a "$W/errors")" 640
+}
+
+@test "--sync-every loses no file of a directory that is renamed, or renamed and put back" {
+  alice 'mkdir -p out/{back,busy}; echo kept | tee out/{back,busy}/file out/gone'
+  submit alice -w n3 <<<"#PCC -p out -m rw --sync-every=1s
+cd out; exec 5>>busy/file; mv busy moved; rm gone
+until [ -e $T/next ]; do sleep 0.05; done; mv back away; touch back; $PAUSE; rm back; mv away back"
+  await 30 test ! -e "$CLUSTER/brick/${W##*/}/out/gone"
+  touch next
+  await 30 is_shared out/away/file
+  is_shared out/busy/file || is_shared out/moved/file || lost=busy
+  touch go
+  finish
+  equal "${lost-}$(cd "$CLUSTER/brick/${W##*/}/out" && grep -r . | sort | xargs)" "back/file:kept moved/file:kept"
+}
+
+@test "--sync-every lets no file overtake one that the gateway cannot write" {
+  alice 'mkdir -p out/state'
+  submit alice -w n3 <<<"#PCC -p out -m rw --sync-every=300ms
+touch $T/began; until [ -e $T/next ]; do sleep 0.05; done; echo 1 >out/state/first; echo 2 >out/latest; $PAUSE"
+  await 30 test -e began
+  on n1 chmod 555 "$W/out/state"
+  touch next
+  await 30 grep -rqs --include=warnings 'will try again' "$CLUSTER/disks/n3/cache/jobs"
+  sleep 0.7
+  is_shared out/latest && overtook=yes
+  on n1 chmod 755 "$W/out/state"
+  await 30 is_shared out/latest
+  equal "${overtook-}$(shared out/state/first)" 1
+}
+
+@test "hard links come back as links, to a gateway that must evict idle data for them" {
+  on n1 mount -t tmpfs -o size=8m,mode=700 small "$CLUSTER/local/cache"
+  restart node-n1
+  dataset idle 5 1M
+  alice 'mkdir out; echo old >out/one; ln out/one out/two'
+  on n1 millrace cache warm --quiet "$W/idle"
+  job alice -w n3 <<<$'#PCC -p out -m rw\ncd out; echo new >>one; head -c 4M /dev/urandom >big; ln big same'
+  await 30 has_no_jobs n1
+  on n1 umount -l "$CLUSTER/local/cache"
+  restart node-n1
+  alice 'cd out; [[ one -ef two && big -ef same ]]'
+  equal "$(shared out/two | xargs) $(shared out/same | wc -c)" "old new 4194304"
+}
+
+@test "the suspend wrapper does not wait for what the site's program leaves running" {
+  printf '#!/bin/sh\n(%s) &\necho "no such machine: $1"; exit 3\n' "$PAUSE" | install -m 755 /dev/stdin off
+  configure slurm "suspend_program = $T/off"
+  run -1 inside timeout 10 millrace slurm suspend n2
+  has "$output" "exited with 3: no such machine: n2"
+}
+
 @test "a twin whose node is lost stays until an administrator discards it" {
   submit alice -w n3 <<<"#PCC -p out -m rw
 $PAUSE"
   await 30 test -e ready
   has "$(on n1 millrace jobs --local "$JOB")" "relay for job $JOB of alice, run 1: running"
+  twin=$(ls "$CLUSTER/disks/n1/cache/jobs")
+  has "$twin" -via-n3-
+  # As another of the job's nodes would have left it.
+  other=$CLUSTER/disks/n1/cache/jobs/${twin/n3/n4}
+  mkdir "$other"
+  jq '.key |= sub("n3"; "n4") | .paths = []' "${other/-n4-/-n3-}/job.json" >"$other/job.json"
+  run -1 on n1 millrace cache discard "$JOB"
+  has "$output" "name one by its key, such as $twin or"
+  on n1 millrace cache discard "${other##*/}"
   on n1 millrace cache discard "$JOB"
   has_no_jobs n1
 }
