@@ -70,6 +70,7 @@ static int create(void *context, struct call *call, struct error *err)
     if (!job)
         return -1;
     job->is_slurm = true;
+    job->waited_ms = json_int_at(json_object_get(call->body, "job"), "waited_ms");
     if (job_create(shepherd->cache, job, err) == 0) {
         if (lead)
             take_listings(shepherd->config, lead, job);
@@ -142,9 +143,7 @@ static int take_agenda(void *context, struct call *call, struct error *err)
     AUTO_AGENDA agenda = {0};
     if (fields_from_json(agenda_fields, call->body, &agenda, err) < 0)
         return -1;
-    AUTO_FD int lock = cache_lock(cache, err);
-    call->reply = json_object();
-    return lock < 0 ? -1 : agenda_save(cache->root, &agenda, err);
+    return (call->reply = cache_take_agenda(cache, &agenda, err)) ? 0 : -1;
 }
 
 static int list_output(void *context, struct call *call, struct error *err)

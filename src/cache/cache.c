@@ -9,7 +9,6 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cache/agenda.h"
 
 /* An empty file whose name gives the format's version. */
 #define FORMAT_PREFIX "millrace-cache-"
@@ -259,6 +258,30 @@ int cache_admit(const struct cache *cache, struct tree *tree, const char *datase
         return -1;
     close_fd(&lock);
     return empty_trash(cache, err);
+}
+
+json_t *cache_take_agenda(const struct cache *cache, const struct agenda *agenda, struct error *err)
+{
+    AUTO_TREES trees = {0};
+    AUTO_FD int lock = cache_lock(cache, err);
+    if (lock < 0 || agenda_save(cache->root, agenda, err) < 0)
+        return NULL;
+    close_fd(&lock);
+    if (cache_list(cache, NULL, &trees, err) < 0)
+        return NULL;
+    json_t *held = json_object();
+    for (size_t i = 0; i < agenda->wishes.count; i++) {
+        json_int_t count = 0;
+        /* A writable tree passes into the next job's, and is not lost by that. */
+        for (size_t j = 0; j < trees.count; j++)
+            count += trees.items[j]->kind == TREE_SEALED &&
+                     strings_contain(&trees.items[j]->holds, agenda->wishes.items[i]);
+        json_object_set_new(held, agenda->wishes.items[i], json_integer(count));
+    }
+    json_t *reply = json_pack("{so}", "held", held);
+    if (!reply)
+        error_memory(err);
+    return reply;
 }
 
 int cache_trim(const struct cache *cache, struct error *err)

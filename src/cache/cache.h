@@ -11,6 +11,7 @@
  *  5. The charges of all trees add up to no less than the space that they took when built. */
 #pragma once
 
+#include "cache/agenda.h"
 #include "cache/tree.h"
 #include "config/config.h"
 #include "move/mover.h"
@@ -45,6 +46,9 @@ int cache_list(const struct cache *cache, const char *dataset, struct trees *tre
  * `wish`, and all others NULL. */
 int cache_admit(const struct cache *cache, struct tree *tree, const char *dataset, const char *pin,
                 const char *wish, struct error *err);
+/* Saves the agenda. Returns `held`: for each wish, how many sealed trees have a hold for it. */
+json_t *cache_take_agenda(const struct cache *cache, const struct agenda *agenda,
+                          struct error *err);
 /* Evicts until the cache is within its limit, or nothing idle is left. */
 int cache_trim(const struct cache *cache, struct error *err);
 

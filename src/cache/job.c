@@ -293,7 +293,7 @@ int job_create(const struct cache *cache, struct job *job, struct error *err)
         return -1;
     if (file_exists(cache->history, job->key))
         return error_set(err, EEXIST, "job %s is over", job->id);
-    job->created_at = clock_wall_ms();
+    job->created_at = clock_wall_ms() - job->waited_ms;
     if (io_mkdir(cache->jobs, job->key, 0700) < 0 ||
         (job->dir = dir_open(cache->jobs, job->key)) < 0)
         return error_sys(err, "cannot record the job in %s", cache->path);

@@ -81,6 +81,7 @@ struct job {
     int64_t ended_at;
     int64_t finished_at;
 
+    int64_t waited_ms; /* for job_create(): how long ago the job got its nodes */
     int dir;
     int lock;
 };
