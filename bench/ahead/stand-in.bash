@@ -20,7 +20,7 @@ sinfo*)
     for (job = 1; job <= count; job++) {
       node = rand() < 0.1 ? int(rand() * 990) : job * 7 % 990
       nodes = job % 10 ? sprintf("c%03d", node) : sprintf("c[%03d-%03d]", node, node + 7)
-      printf "%d%s%d%s%s%s%s%s\n", job, bar, now + 60 + job, bar, bar, nodes, bar, bar
+      printf "%d%s%d%s%s%s%s%s1%s\n", job, bar, now + 60 + job, bar, bar, nodes, bar, bar, bar
     }
   }'
   ;;
