@@ -1,12 +1,13 @@
 #include "slurm/dispatch.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "cache/peer.h"
 
-enum { QUICK_MS = 5000, WAITING_MS = 40000, ORDER_MS = 10 * 60 * 1000 };
+enum { PULSE_MS = 1000, QUICK_MS = 5000, WAITING_MS = 40000, ORDER_MS = 10 * 60 * 1000 };
 
 bool dispatch_state_is(const struct post *post, enum job_state state)
 {
@@ -19,31 +20,34 @@ bool dispatch_is_writing(const struct post *post)
 }
 
 static json_t *exchange(const struct config *config, const struct post *post,
-                        const struct client_request *request, struct error *err)
+                        const struct client_request *request, const struct patience *patience,
+                        struct error *err)
 {
     struct audience audience = client_audience(post->hostname);
     struct endpoint endpoint = peer_endpoint(config, post->address, &audience);
-    return request->target ? client_call(&endpoint, request, err) : NULL;
+    json_t *reply = request->target ? client_call_while(&endpoint, request, patience, err) : NULL;
+    if (!reply && err->code == ECANCELED)
+        err->code = ETIMEDOUT;
+    return reply;
 }
 
-int dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
-                    struct error *err)
+json_t *dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
+                        struct error *err)
 {
-    json_auto_t *reply = exchange(
-        config, post, &(struct client_request){"PUT", "/v1/node/agenda", agenda, QUICK_MS}, err);
-    return reply ? 0 : -1;
+    return exchange(config, post,
+                    &(struct client_request){"PUT", "/v1/node/agenda", agenda, QUICK_MS}, NULL,
+                    err);
 }
 
 json_t *dispatch_output(const struct config *config, const struct post *post, struct error *err)
 {
     return exchange(config, post,
-                    &(struct client_request){"GET", "/v1/node/output", NULL, QUICK_MS}, err);
+                    &(struct client_request){"GET", "/v1/node/output", NULL, QUICK_MS}, NULL, err);
 }
 
-static int call(const struct config *config, struct post *post,
-                const struct client_request *request, struct error *err)
+/* Takes the `report`, or if that is NULL the error. */
+static int note(struct post *post, json_t *report, const struct error *err)
 {
-    json_t *report = exchange(config, post, request, err);
     free(TAKE(post->problem));
     if (!report) {
         post->is_open = post->is_open && err->code != ENOENT;
@@ -61,8 +65,37 @@ static int call(const struct config *config, struct post *post,
     return 0;
 }
 
+static int call(const struct config *config, struct post *post,
+                const struct client_request *request, struct error *err)
+{
+    return note(post, exchange(config, post, request, NULL, err), err);
+}
+
+struct pulse {
+    const struct config *config;
+    const struct post *post;
+    const struct patience *patience;
+    int64_t *due;
+};
+
+/* A daemon that hangs still accepts connections. Any answer will do, also a refusal. */
+static bool is_alive(const void *context)
+{
+    const struct pulse *pulse = context;
+    struct error err;
+    if (pulse->patience && !pulse->patience->holds(pulse->patience->context))
+        return false;
+    if (clock_steady_ms() < *pulse->due)
+        return true;
+    struct client_request request = {
+        "GET", "/v1/ping", NULL, MAX(MIN(pulse->config->slurm.node_wait, WAITING_MS), PULSE_MS)};
+    json_auto_t *reply = exchange(pulse->config, pulse->post, &request, NULL, &err);
+    *pulse->due = clock_steady_ms() + PULSE_MS;
+    return reply || err.code != ETIMEDOUT;
+}
+
 int dispatch_order(const struct config *config, struct post *post, const json_t *order,
-                   const struct post *lead, struct error *err)
+                   const struct post *lead, const struct patience *patience, struct error *err)
 {
     json_t *own = json_copy((json_t *)order);
     json_object_set_new(own, "is_relayed", json_boolean(post->is_relayed));
@@ -77,9 +110,11 @@ int dispatch_order(const struct config *config, struct post *post, const json_t 
                                               json_pack("{ssss}", "address", lead->address,
                                                         "hostname", lead->hostname)) < 0))
         return error_memory(err);
-    return call(
-        config, post,
-        &(struct client_request){"POST", "/v1/node/jobs", body, lead ? ORDER_MS : WAITING_MS}, err);
+    int64_t due = clock_steady_ms() + PULSE_MS;
+    struct pulse pulse = {config, post, patience, &due};
+    struct client_request request = {"POST", "/v1/node/jobs", body, lead ? ORDER_MS : WAITING_MS};
+    return note(post, exchange(config, post, &request, &(struct patience){is_alive, &pulse}, err),
+                err);
 }
 
 int dispatch_ask(const struct config *config, struct post *post, const char *key, const char *goal,

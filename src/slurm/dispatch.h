@@ -5,9 +5,10 @@
 #include "net/client.h"
 #include "slurm/ledger.h"
 
-/* `lead`, if not NULL, is a node that has the job's listings. */
+/* `lead`, if not NULL, is a node that has the job's listings. Taking those can be slow, so the
+ * call goes on while the node answers others, and `patience`, if not NULL, holds. */
 int dispatch_order(const struct config *config, struct post *post, const json_t *order,
-                   const struct post *lead, struct error *err);
+                   const struct post *lead, const struct patience *patience, struct error *err);
 /* `goal` is NULL, "listed", "staged" or "written-back": the node waits a while for that. */
 int dispatch_ask(const struct config *config, struct post *post, const char *key, const char *goal,
                  struct error *err);
@@ -16,9 +17,9 @@ int dispatch_verdict(const struct config *config, struct post *post, const char 
 int dispatch_release(const struct config *config, struct post *post, const char *key,
                      struct error *err);
 
-/* These two leave the post alone. The second returns the `jobs` whose output the node holds. */
-int dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
-                    struct error *err);
+/* These two leave the post alone, and return the node's answer. */
+json_t *dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
+                        struct error *err);
 json_t *dispatch_output(const struct config *config, const struct post *post, struct error *err);
 
 /* Whether the post's last answer has this state. */

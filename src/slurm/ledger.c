@@ -77,8 +77,8 @@ int ledger_end_run(struct db *ledger, const char *key, struct error *err)
                   err);
 }
 
-int ledger_put_post(struct db *ledger, const char *key, const struct post *post, bool is_new_start,
-                    struct error *err)
+int ledger_put_post(struct db *ledger, const char *key, const struct post *post,
+                    enum post_news news, struct error *err)
 {
     AUTO_BUFFER text = {0};
     json_auto_t *record = fields_to_json(post_fields, post);
@@ -88,14 +88,14 @@ int ledger_put_post(struct db *ledger, const char *key, const struct post *post,
         return -1;
     const struct db_value *row =
         DB_ARGS(db_text(key), db_text(post->name), db_bytes(text.data, text.length),
-                db_int(post->is_open), db_int(is_new_start));
+                db_int(post->is_open), db_int(news));
     return db_run(ledger, "put_post", row, NULL, NULL, err);
 }
 
 void ledger_update_post(struct db *ledger, const char *key, const struct post *post)
 {
     struct error err;
-    if (ledger_put_post(ledger, key, post, false, &err) < 0)
+    if (ledger_put_post(ledger, key, post, POST_ANSWERED, &err) < 0)
         log_line("cannot record the state of node %s: %s", post->name, err.text);
 }
 

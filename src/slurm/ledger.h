@@ -37,10 +37,16 @@ struct db *ledger_open(const char *directory, struct error *err);
 
 int ledger_put_run(struct db *ledger, const struct order *order, struct error *err);
 int ledger_end_run(struct db *ledger, const char *key, struct error *err);
-/* An older answer never reopens a post; `is_new_start` does. */
-int ledger_put_post(struct db *ledger, const char *key, const struct post *post, bool is_new_start,
-                    struct error *err);
-/* The same for news of a post. A failure is only logged. */
+
+enum post_news {
+    POST_ANSWERED = 0, /* which may be late, and so never reopens a post */
+    POST_STARTED = 1,
+    POST_MISSED = 2, /* which counts only if nothing else is known */
+};
+
+int ledger_put_post(struct db *ledger, const char *key, const struct post *post,
+                    enum post_news news, struct error *err);
+/* The same for an answer. A failure is only logged. */
 void ledger_update_post(struct db *ledger, const char *key, const struct post *post);
 int ledger_get_run(struct db *ledger, const char *key, struct run_record *run, struct error *err);
 

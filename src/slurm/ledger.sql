@@ -35,8 +35,10 @@ SELECT record, queued_at, ended_at FROM runs WHERE key = ?;
 -- name: posts
 SELECT record FROM posts WHERE key = ? ORDER BY node;
 -- name: put_post
+-- ?5 is an enum post_news.
 INSERT INTO posts VALUES (?1, ?2, ?3, ?4)
-ON CONFLICT (key, node) DO UPDATE SET record = ?3, is_open = ?4 WHERE is_open OR NOT ?4 OR ?5;
+ON CONFLICT (key, node) DO UPDATE SET record = ?3, is_open = ?4
+WHERE ?5 = 1 OR (?5 = 0 AND (is_open OR NOT ?4));
 -- name: keys_of_job
 SELECT key FROM runs WHERE id = ?1 AND (?2 < 0 OR uid = ?2) ORDER BY number DESC LIMIT ?3;
 -- name: keys_of_user

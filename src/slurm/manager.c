@@ -8,6 +8,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "slurm/dispatch.h"
+#include "slurm/hostlist.h"
 #include "slurm/muster.h"
 #include "slurm/query.h"
 #include "slurm/summary.h"
@@ -15,6 +16,7 @@
 enum {
     STAGE_GRACE_MS = 30000, /* beyond its own deadline, for a node to wind staging up */
     WAKE_DELAY_MS = 150,    /* for Slurm to learn that the hook has returned */
+    MOST_ADOPTED = 200,     /* at one time, as each costs slurmctld three queries */
 };
 
 int manager_check(const struct config *config, struct error *err)
@@ -66,6 +68,7 @@ void manager_close(struct manager *manager)
     cleanup_db(&manager->ledger);
     site_free(&manager->site);
     free(manager->id_to_wake);
+    strings_free(&manager->passed_over);
     free(manager);
 }
 
@@ -156,7 +159,8 @@ static int record_start(struct round *round, const struct order *order, struct e
         site_add_posts(&manager->site, order->node_list, run, err) < 0)
         return -1;
     for (size_t i = 0; i < run->post_count; i++)
-        if (ledger_put_post(manager->ledger, run_record_key(run), &run->posts[i], true, err) < 0)
+        if (ledger_put_post(manager->ledger, run_record_key(run), &run->posts[i], POST_STARTED,
+                            err) < 0)
             return -1;
     return 0;
 }
@@ -231,6 +235,20 @@ static void settle_node(void *context, size_t i)
     remember(round, post);
 }
 
+static int record_missed_start(struct round *round, const char *node_list, struct error *err)
+{
+    static char problem[] = "the manager was not reached when the job started";
+    AUTO_STRINGS names = {0};
+    if (hostlist_expand(node_list, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++)
+        if (ledger_put_post(round->manager->ledger, run_record_key(&round->run),
+                            &(struct post){.name = names.items[i], .problem = problem}, POST_MISSED,
+                            err) < 0)
+            return -1;
+    return 0;
+}
+
 /* Loads a run and marks it as ended, unless Slurm has it running: hooks can come late, or twice.
  * Returns 1 if it has ended. */
 static int load_if_ended(struct round *round, const char *key, struct error *err)
@@ -240,7 +258,11 @@ static int load_if_ended(struct round *round, const char *key, struct error *err
         return -1;
     if (round->run.ended_at)
         return 1;
-    int is_live = order_is_live(manager->config, json_text_at(round->run.order, "id"), key, err);
+    AUTO_FREE char *nodes = NULL;
+    int is_live =
+        order_is_live(manager->config, json_text_at(round->run.order, "id"), key, &nodes, err);
+    if (nodes && round->run.post_count == 0 && record_missed_start(round, nodes, err) < 0)
+        return -1;
     if (is_live != 0)
         return is_live < 0 ? -1 : 0;
     round->run.ended_at = clock_wall_ms();
@@ -276,19 +298,70 @@ int manager_release(struct manager *manager, const char *id, struct error *err)
     return has_ended < 0 ? -1 : 0;
 }
 
+/* Does for a pending job what its data_in hook could not. Returns 0 if it names no path. */
+static int adopt(struct manager *manager, const char *id, struct error *err)
+{
+    AUTO_BUFFER script = {0};
+    AUTO_DIRECTIVES directives = {0};
+    AUTO_ORDER order = {0};
+    if (order_read_script(manager->config, id, &script, err) < 0 ||
+        directives_parse("script", buffer_text(&script), strlen(buffer_text(&script)), &directives,
+                         err) < 0)
+        return -1;
+    json_auto_t *request = order_request(&directives);
+    if (order_make(manager->config, id, request, &order, err) < 0)
+        return -1;
+    if (order.job->path_count == 0)
+        return 0;
+    return take_up(manager, &order, err) < 0 ? -1 : 1;
+}
+
+static int adopt_strays(struct manager *manager, const struct roll *roll, struct error *err)
+{
+    AUTO_STRINGS earlier = manager->passed_over;
+    manager->passed_over = (struct strings){0};
+    strings_sort(&earlier);
+    for (size_t i = 0, tried = 0; i < roll->ready_keys.count; i++) {
+        const char *key = roll->ready_keys.items[i];
+        AUTO_RUN_RECORD run = {0};
+        if (!strings_contain_sorted(&earlier, key)) {
+            if (ledger_get_run(manager->ledger, key, &run, err) == 0 || tried++ >= MOST_ADOPTED)
+                continue;
+            /* One that slurmctld was too busy for is tried again. One that is malformed is not. */
+            int adopted = adopt(manager, roll->ready_ids.items[i], err);
+            if (adopted < 0 && (err->code == EIO || err->code == ETIMEDOUT))
+                return -1;
+            if (adopted > 0)
+                continue;
+        }
+        if (strings_add(&manager->passed_over, key, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool is_as_recorded(struct manager *manager, const struct roll *roll, const char *key)
+{
+    AUTO_RUN_RECORD run = {0};
+    struct error ignored;
+    return strings_contain_sorted(&roll->waiting, key) ||
+           (strings_contain_sorted(&roll->running, key) &&
+            ledger_get_run(manager->ledger, key, &run, &ignored) == 0 && run.post_count > 0);
+}
+
 /* One query says which runs can be left alone, which is nearly all. */
 static int catch_up(struct manager *manager, struct error *err)
 {
     AUTO_STRINGS keys = {0};
-    AUTO_STRINGS live = {0};
+    AUTO_ROLL roll = {0};
     if (ledger_expire(manager->ledger, clock_wall_ms() - manager->config->manager.history, err) <
             0 ||
         ledger_find_unfinished(manager->ledger, &keys, err) < 0 ||
-        (keys.count > 0 && order_live_keys(manager->config, &live, err) < 0))
+        order_call_roll(manager->config, &roll, err) < 0)
         return -1;
     for (size_t i = 0; i < keys.count; i++) {
         AUTO_ROUND round = {.manager = manager};
-        int has_ended = strings_contain_sorted(&live, keys.items[i])
+        int has_ended = is_as_recorded(manager, &roll, keys.items[i])
                             ? 0
                             : load_if_ended(&round, keys.items[i], err);
         if (has_ended < 0)
@@ -296,7 +369,7 @@ static int catch_up(struct manager *manager, struct error *err)
         if (has_ended)
             on_each_node(&round, release_node);
     }
-    return 0;
+    return adopt_strays(manager, &roll, err);
 }
 
 static char *take_id_to_wake(struct manager *manager)

@@ -19,6 +19,8 @@ struct manager {
     pthread_mutex_t lock;
     char *id_to_wake;
     int64_t wake_at;
+
+    struct strings passed_over; /* the keys of pending runs that name no path; for catching up */
 };
 
 /* Checks the files that manager_open() would read. */
@@ -41,5 +43,6 @@ int manager_release(struct manager *manager, const char *id, struct error *err);
 
 /* To be called often: wakes the scheduler if a job has just become ready. */
 void manager_wake_scheduler(struct manager *manager);
-/* To be called now and then: does what a lost hook or an unreachable node left undone. */
+/* To be called now and then: does, from one thread, what a lost hook or an unreachable node left
+ * undone. */
 void manager_catch_up(struct manager *manager);

@@ -14,6 +14,7 @@ enum { RESTART_MS = 3000 };
 struct round {
     const struct muster *muster;
     const struct post *lead;
+    int64_t began_at;
 };
 
 static void remember(const struct muster *muster, const struct post *post)
@@ -34,12 +35,15 @@ static void send_order(void *context, size_t i)
     const struct muster *muster = round->muster;
     struct post *post = &muster->run->posts[i];
     struct error err;
-    if (!post->is_open || post->report)
+    if (!post->is_open || post->report || post->problem)
         return;
     json_auto_t *order = holdings_claim(muster->holdings, post, muster->run->order);
+    /* The deadline is the job's, not each node's. */
+    json_object_set_new(order, "waited_ms", json_integer(clock_steady_ms() - round->began_at));
     bool was_reached = false;
     int64_t give_up = clock_steady_ms() + RESTART_MS;
-    for (int64_t pause = 50; dispatch_order(muster->config, post, order, round->lead, &err) < 0;
+    for (int64_t pause = 50;
+         dispatch_order(muster->config, post, order, round->lead, muster->patience, &err) < 0;
          clock_back_off(&pause, 500)) {
         was_reached = was_reached || (client_may_retry(&err) && err.code != ECONNREFUSED);
         if (!client_may_retry(&err) || !is_worth_waiting(muster, give_up)) {
@@ -98,7 +102,7 @@ static void choose_lead(struct round *round)
 
 void muster_stage(const struct muster *muster)
 {
-    struct round round = {muster, NULL};
+    struct round round = {muster, NULL, clock_steady_ms()};
     choose_lead(&round);
     pool_for(muster->run->post_count, DISPATCH_THREADS, send_order, &round);
     pool_for(muster->run->post_count, DISPATCH_THREADS, await_staged, &round);

@@ -222,7 +222,13 @@ static bool is_live(char *const *row)
     return false;
 }
 
-int order_is_live(const struct config *config, const char *id, const char *key, struct error *err)
+static bool has_begun(char *const *row)
+{
+    return strcmp(row[STATE], "PENDING") != 0 && strcmp(row[STATE], "CONFIGURING") != 0;
+}
+
+int order_is_live(const struct config *config, const char *id, const char *key, char **node_list,
+                  struct error *err)
 {
     AUTO_TABLE table = {0};
     char *const *row = query_job(config, id, columns, &table, err);
@@ -231,21 +237,47 @@ int order_is_live(const struct config *config, const char *id, const char *key, 
     /* Resizing a running job can give it a new submit time, so only the restart count is compared.
      */
     const char *restarts = strrchr(key, '-');
-    return restarts && strcmp(restarts + 1, row[RESTARTS]) == 0 && is_live(row);
+    if (!restarts || strcmp(restarts + 1, row[RESTARTS]) != 0)
+        return 0;
+    if (has_begun(row) && *row[NODE_LIST] && text_replace(node_list, row[NODE_LIST], err) < 0)
+        return -1;
+    return is_live(row);
 }
 
-int order_live_keys(const struct config *config, struct strings *keys, struct error *err)
+void roll_free(struct roll *roll)
 {
-    const char *const wanted[] = {columns[ID],       columns[CLUSTER], columns[SUBMITTED],
-                                  columns[RESTARTS], columns[STATE],   NULL};
+    strings_free(&roll->waiting);
+    strings_free(&roll->running);
+    strings_free(&roll->ready_keys);
+    strings_free(&roll->ready_ids);
+}
+
+int order_call_roll(const struct config *config, struct roll *roll, struct error *err)
+{
+    enum { STAGE = STATE + 1 };
+    const char *const wanted[] = {columns[ID],
+                                  columns[CLUSTER],
+                                  columns[SUBMITTED],
+                                  columns[RESTARTS],
+                                  columns[STATE],
+                                  "BurstBufferState",
+                                  NULL};
     AUTO_TABLE table = {0};
-    if (query_jobs(config, "--local", wanted, &table, err) < 0)
+    if (query_queue(config, "all", wanted, &table, err) < 0)
         return -1;
     for (size_t i = 0; i < table.rows; i++) {
-        AUTO_FREE char *key = make_key(table_row(&table, i), err);
-        if (!key || (is_live(table_row(&table, i)) && strings_add(keys, key, err) < 0))
+        char *const *row = table_row(&table, i);
+        if (!is_live(row) || (i > 0 && strcmp(row[ID], table_row(&table, i - 1)[ID]) == 0))
+            continue;
+        AUTO_FREE char *key = make_key(row, err);
+        if (!key || strings_add(has_begun(row) ? &roll->running : &roll->waiting, key, err) < 0)
+            return -1;
+        if (strcmp(row[STATE], "PENDING") == 0 && strcmp(row[STAGE], "staged-in") == 0 &&
+            (strings_add(&roll->ready_keys, key, err) < 0 ||
+             strings_add(&roll->ready_ids, row[ID], err) < 0))
             return -1;
     }
-    strings_sort(keys);
+    strings_sort(&roll->waiting);
+    strings_sort(&roll->running);
     return 0;
 }

@@ -28,7 +28,20 @@ int order_make(const struct config *config, const char *id, const json_t *reques
  * nothing can. */
 json_t *order_for_prefetch(const json_t *order);
 
-/* Whether Slurm still has this very run of the job pending or on its nodes. */
-int order_is_live(const struct config *config, const char *id, const char *key, struct error *err);
-/* The keys of all such runs, sorted. */
-int order_live_keys(const struct config *config, struct strings *keys, struct error *err);
+/* Whether Slurm still has this very run of the job pending or on its nodes. If the run has begun,
+ * it also sets *node_list, for the caller to free. */
+int order_is_live(const struct config *config, const char *id, const char *key, char **node_list,
+                  struct error *err);
+
+/* All such runs. */
+struct roll {
+    struct strings waiting;    /* the keys of those that have not begun, sorted */
+    struct strings running;    /* the keys of the others, sorted */
+    struct strings ready_keys; /* of the pending ones whose data_in is over */
+    struct strings ready_ids;  /* of the same, in the same order */
+};
+
+void roll_free(struct roll *roll);
+#define AUTO_ROLL __attribute__((cleanup(roll_free))) struct roll
+
+int order_call_roll(const struct config *config, struct roll *roll, struct error *err);

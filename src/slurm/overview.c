@@ -2,15 +2,21 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
 #include "slurm/dispatch.h"
 #include "slurm/summary.h"
 
-enum { RUN_THREADS = 8 };
+enum {
+    RUN_THREADS = 8,
+    ASKING_MS =
+        4000, /* after which last answers must do, or silent nodes would silence the manager */
+};
 
 struct inquiry {
     struct manager *manager;
     struct run_record *run;
+    bool asks_all; /* else only nodes that are staging */
 };
 
 static void refresh_node(void *context, size_t i)
@@ -20,7 +26,8 @@ static void refresh_node(void *context, size_t i)
     const char *key = run_record_key(inquiry->run);
     struct error ignored;
     /* Without a report, the order is still on its way there. */
-    if (!post->is_open || !post->report)
+    if (!post->is_open || !post->report ||
+        !(inquiry->asks_all || dispatch_state_is(post, JOB_STAGING)))
         return;
     dispatch_ask(inquiry->manager->config, post, key, NULL, &ignored);
     ledger_update_post(inquiry->manager->ledger, key, post);
@@ -29,7 +36,8 @@ static void refresh_node(void *context, size_t i)
 struct gathering {
     struct manager *manager;
     const struct strings *keys;
-    bool asks_all; /* else only of runs that have ended: the hooks keep the others up to date */
+    bool asks_all; /* else not of runs that are running: the hooks keep those up to date */
+    int64_t deadline;
     json_t **reports;
 };
 
@@ -41,8 +49,9 @@ static void gather(void *context, size_t i)
     struct error ignored;
     if (ledger_get_run(manager->ledger, gathering->keys->items[i], &run, &ignored) < 0)
         return;
-    if (gathering->asks_all || run.ended_at)
-        pool_for(run.post_count, DISPATCH_THREADS, refresh_node, &(struct inquiry){manager, &run});
+    if (clock_steady_ms() < gathering->deadline)
+        pool_for(run.post_count, DISPATCH_THREADS, refresh_node,
+                 &(struct inquiry){manager, &run, gathering->asks_all || run.ended_at});
     json_t *report = gathering->reports[i] = summary_report(&run, &ignored);
     json_t *prefetch = run.post_count == 0 && !run.ended_at
                            ? planner_report(manager->planner, json_text_at(run.order, "id"))
@@ -60,7 +69,8 @@ static json_t *gather_all(struct manager *manager, const struct strings *keys, b
         error_memory(err);
         return NULL;
     }
-    pool_for(keys->count, RUN_THREADS, gather, &(struct gathering){manager, keys, asks_all, found});
+    pool_for(keys->count, RUN_THREADS, gather,
+             &(struct gathering){manager, keys, asks_all, clock_steady_ms() + ASKING_MS, found});
     for (size_t i = keys->count; i-- > 0;)
         json_array_append_new(reports, found[i]);
     return TAKE(reports);

@@ -26,13 +26,15 @@ struct plan_job {
     int64_t added_at;
     int64_t seen_at;
     int64_t start;
-    bool has_started;
+    int64_t timed_at;   /* when Slurm last gave that */
+    int64_t started_at; /* 0 while it is pending */
 
     char *node_list;
+    int64_t placed_at; /* when Slurm last gave that */
     struct plan_node **nodes;
     size_t node_count;
     int moves;
-    int64_t steady_at;
+    int64_t trial_ms; /* for which a node must stay in its plan */
 };
 
 static void free_job(void *item)
@@ -82,11 +84,11 @@ int plan_add(struct plan *plan, const json_t *order, int64_t now, struct error *
     return -1;
 }
 
-void plan_mark_started(struct plan *plan, const char *id)
+void plan_mark_started(struct plan *plan, const char *id, int64_t now)
 {
     struct plan_job *job = map_find(&plan->jobs, id);
     if (job)
-        job->has_started = true;
+        job->started_at = now;
 }
 
 static struct plan_node *find_node(struct plan *plan, const char *name, struct error *err)
@@ -101,7 +103,7 @@ static struct plan_node *find_node(struct plan *plan, const char *name, struct e
     return node;
 }
 
-static int move_job(struct plan *plan, struct plan_job *job, const char *node_list, int64_t now,
+static int move_job(struct plan *plan, struct plan_job *job, const char *node_list,
                     struct error *err)
 {
     AUTO_STRINGS names = {0};
@@ -114,7 +116,7 @@ static int move_job(struct plan *plan, struct plan_job *job, const char *node_li
         if (!(nodes[i] = find_node(plan, names.items[i], err)))
             return -1;
     /* The first plan and the first move are followed at once. */
-    job->steady_at = now + MIN(job->moves, MOST_SETTLES) * plan->config->planner.settle;
+    job->trial_ms = MIN(job->moves, MOST_SETTLES) * plan->config->planner.settle;
     job->moves += job->node_list != NULL;
     free(job->nodes);
     job->nodes = TAKE(nodes);
@@ -128,13 +130,26 @@ int plan_observe(struct plan *plan, const struct sighting *sighting, int64_t now
     if (!job)
         return 0;
     job->seen_at = now;
-    job->start = sighting->start ? sighting->start : job->start;
+    /* It was requeued. */
+    if (!sighting->is_allocated && job->started_at < now)
+        job->started_at = 0;
+    /* Each backfill pass clears the plan before it makes the next. */
+    int64_t oldest = now - MOST_SETTLES * plan->config->planner.settle;
+    job->timed_at = sighting->start ? now : job->timed_at;
+    job->placed_at = *sighting->node_list ? now : job->placed_at;
+    if (sighting->start || job->timed_at < oldest)
+        job->start = sighting->start;
+    if (sighting->is_held || job->placed_at < oldest) {
+        free(TAKE(job->node_list));
+        job->node_count = 0;
+        return 0;
+    }
     bool has_moved = *sighting->node_list &&
                      (!job->node_list || strcmp(job->node_list, sighting->node_list) != 0);
-    if (has_moved && move_job(plan, job, sighting->node_list, now, err) < 0)
+    if (has_moved && move_job(plan, job, sighting->node_list, err) < 0)
         return -1;
     if (sighting->is_certain)
-        job->steady_at = 0;
+        job->trial_ms = 0;
     return 0;
 }
 
@@ -180,7 +195,8 @@ static void book(struct plan_job *job, struct plan_node *node, int64_t now)
         return;
     size_t old = find_slot(node->slots, node->slot_count, job->wish.text);
     struct plan_slot *slot = &node->next[node->next_count++];
-    *slot = old < node->slot_count ? node->slots[old] : (struct plan_slot){.wish = job->wish};
+    *slot = old < node->slot_count ? node->slots[old]
+                                   : (struct plan_slot){.wish = job->wish, .booked_at = now};
     slot->planned_at = now;
     slot->job = job;
 }
@@ -205,23 +221,30 @@ static void renew_slots(const struct plan *plan, struct plan_node *node, int64_t
     memcpy(node->slots, slots, count * sizeof(*slots));
     node->slot_count = count;
     node->next_count = 0;
+    /* Only its answer to an agenda shows what a node has lost. */
+    for (size_t i = 0; i < count; i++)
+        if (slots[i].job && slots[i].trees > 0 &&
+            now - node->told_at >=
+                MAX(plan->config->planner.settle, plan->config->planner.interval))
+            node->told = 0;
 }
 
 struct candidate {
     struct plan_node *node;
     struct plan_slot *slot;
+    bool is_last;
 };
 
 static struct plan_slot *first_in_need(const struct plan *plan, struct plan_node *node, int64_t now)
 {
     int64_t grace = MIN(GRACE_MS, plan->config->planner.settle);
-    for (size_t i = 0; i < node->slot_count && node->slots[i].job; i++) {
+    for (size_t i = 0; node->call_at <= now && i < node->slot_count && node->slots[i].job; i++) {
         struct plan_slot *slot = &node->slots[i];
         if (slot->state == SLOT_COPYING)
             return slot;
-        if (slot->job->has_started || now - slot->job->added_at < grace)
+        if (slot->job->started_at || now - slot->job->added_at < grace)
             break;
-        if (slot->due_at <= now && slot->job->steady_at <= now)
+        if (slot->due_at <= now && now - slot->booked_at >= slot->job->trial_ms)
             return slot;
     }
     return NULL;
@@ -232,7 +255,9 @@ static int compare_candidates(const void *a, const void *b)
 {
     const struct candidate *first = a;
     const struct candidate *second = b;
-    int order = (first->slot->state == SLOT_READY) - (second->slot->state == SLOT_READY);
+    int order = first->is_last - second->is_last;
+    order =
+        order ? order : (first->slot->state == SLOT_READY) - (second->slot->state == SLOT_READY);
     order = order ? order : compare_jobs(first->slot->job, second->slot->job);
     order = order ? order
                   : (second->slot->state == SLOT_COPYING) - (first->slot->state == SLOT_COPYING);
@@ -248,38 +273,92 @@ static int start_transfer(struct plan *plan, const struct candidate *candidate, 
     node->transfer = TAKE(order);
     node->is_ordered = node->is_withdrawn = false;
     node->unwanted_since = 0;
+    node->told = 0;
     candidate->slot->state = SLOT_COPYING;
+    candidate->slot->trees = 0;
     plan->transfers++;
     return 0;
 }
 
+/* Under a limit, a wish goes to one node first: others would only wait for that one, and leave
+ * their shares unused. Adds the slot's wish to `firsts` if no node has it yet. */
+static int note_if_first(const struct plan *plan, void *const *nodes, const struct plan_slot *slot,
+                         struct strings *firsts, struct error *err)
+{
+    if (plan->config->planner.bandwidth == 0)
+        return 0;
+    for (size_t i = 0; i < plan->nodes.count; i++) {
+        const struct plan_node *node = nodes[i];
+        size_t own = find_slot(node->slots, node->slot_count, slot->wish.text);
+        if (own < node->slot_count && node->slots[own].state == SLOT_READY)
+            return 0;
+    }
+    return strings_add(firsts, slot->wish.text, err);
+}
+
+static int give_turns(struct plan *plan, void *const *nodes, const struct candidate *candidates,
+                      size_t count, struct error *err)
+{
+    AUTO_STRINGS firsts = {0};
+    size_t most = (size_t)plan->config->planner.transfers;
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i].slot->state == SLOT_COPYING &&
+            note_if_first(plan, nodes, candidates[i].slot, &firsts, err) < 0)
+            return -1;
+    for (size_t i = 0, turns = 0; i < count && turns < most; i++) {
+        const struct candidate *next = &candidates[i];
+        if (next->slot->state == SLOT_COPYING)
+            next->node->unwanted_since = 0;
+        else if (strings_contain(&firsts, next->slot->wish.text))
+            continue;
+        else if (!next->node->transfer && plan->transfers < most &&
+                 (start_transfer(plan, next, err) < 0 ||
+                  note_if_first(plan, nodes, next->slot, &firsts, err) < 0))
+            return -1;
+        turns++;
+    }
+    return 0;
+}
+
+/* Silent nodes get the turns that are left. So that a busy site finds out when one is back, every
+ * other time the one that has waited longest keeps its place. */
+static void favour_one_silent(struct plan *plan, struct candidate *candidates, size_t count)
+{
+    struct candidate *longest = NULL;
+    plan->favours_silent = !plan->favours_silent;
+    for (size_t i = 0; plan->favours_silent && i < count; i++)
+        if (candidates[i].is_last &&
+            (!longest || candidates[i].node->call_at < longest->node->call_at))
+            longest = &candidates[i];
+    if (longest)
+        longest->is_last = false;
+}
+
 static int take_turns(struct plan *plan, void *const *nodes, int64_t now, struct error *err)
 {
-    size_t most = (size_t)plan->config->planner.transfers;
     size_t count = 0;
     AUTO_FREE struct candidate *candidates = calloc(plan->nodes.count + 1, sizeof(*candidates));
     if (!candidates)
         return error_memory(err);
     for (size_t i = 0; i < plan->nodes.count; i++) {
         struct plan_node *node = nodes[i];
-        candidates[count] = (struct candidate){node, first_in_need(plan, node, now)};
+        candidates[count] = (struct candidate){node, first_in_need(plan, node, now),
+                                               node->silences > 0 && !node->transfer};
         count += candidates[count].slot != NULL;
         if (node->transfer && !node->unwanted_since)
             node->unwanted_since = now;
     }
+    favour_one_silent(plan, candidates, count);
     qsort(candidates, count, sizeof(*candidates), compare_candidates);
-    for (size_t i = 0; i < MIN(count, most); i++) {
-        if (candidates[i].slot->state == SLOT_COPYING)
-            candidates[i].node->unwanted_since = 0;
-        else if (!candidates[i].node->transfer && plan->transfers < most &&
-                 start_transfer(plan, &candidates[i], err) < 0)
-            return -1;
-    }
+    if (give_turns(plan, nodes, candidates, count, err) < 0)
+        return -1;
     for (size_t i = 0; i < plan->nodes.count; i++) {
         struct plan_node *node = nodes[i];
-        if (node->transfer && node->unwanted_since &&
-            now - node->unwanted_since >= plan->config->planner.settle)
+        if (node->transfer && !node->is_withdrawn && node->unwanted_since &&
+            now - node->unwanted_since >= plan->config->planner.settle) {
             node->is_withdrawn = true;
+            node->withdrawn_at = now;
+        }
     }
     return 0;
 }
@@ -325,26 +404,52 @@ json_t *plan_news(const struct plan *plan, const struct plan_node *node, uint64_
                      (json_int_t)share);
 }
 
+/* A node that misses its agenda is called again only for what it is to prefetch, or has. */
+void plan_hear(struct plan_node *node, uint64_t hash, const json_t *reply, int64_t now)
+{
+    const json_t *held = json_object_get(reply, "held");
+    node->told = reply || !node->transfer ? hash : 0;
+    node->told_at = now;
+    for (size_t i = 0; held && i < node->slot_count; i++) {
+        struct plan_slot *slot = &node->slots[i];
+        int64_t trees = json_int_at(held, slot->wish.text);
+        if (slot->state == SLOT_READY && trees < slot->trees) {
+            slot->state = SLOT_WAITING;
+            slot->due_at = now;
+        }
+        slot->trees = slot->state == SLOT_READY ? trees : 0;
+    }
+}
+
+bool plan_is_overdue(const struct plan *plan, const struct plan_node *node, int64_t now)
+{
+    return node->is_withdrawn &&
+           now - node->withdrawn_at > MOST_SETTLES * plan->config->planner.settle;
+}
+
 void plan_end_transfer(struct plan *plan, struct plan_node *node, enum plan_outcome outcome,
                        int64_t now)
 {
     size_t i = find_slot(node->slots, node->slot_count, json_text_at(node->transfer, "wish"));
     json_decref(TAKE(node->transfer));
     plan->transfers--;
+    if (outcome == PLAN_UNREACHABLE)
+        node->call_at = now + (FIRST_CALL_BACK_MS << MIN(node->silences, MOST_CALL_BACK_DOUBLINGS));
+    node->silences = outcome == PLAN_UNREACHABLE ? node->silences + 1 : 0;
     if (i == node->slot_count)
         return;
     struct plan_slot *slot = &node->slots[i];
     if (outcome == PLAN_ARRIVED) {
-        *slot =
-            (struct plan_slot){slot->wish, SLOT_READY, 0, now + REFRESH_MS, slot->planned_at, NULL};
+        slot->state = SLOT_READY;
+        slot->failures = 0;
+        slot->due_at = now + REFRESH_MS;
     } else if (node->is_withdrawn) {
         slot->state = SLOT_WAITING;
+    } else if (outcome == PLAN_UNREACHABLE) {
+        slot->state = SLOT_FAILED;
     } else {
         slot->state = SLOT_FAILED;
-        slot->due_at =
-            now + (outcome == PLAN_FAILED
-                       ? FIRST_RETRY_MS << MIN(slot->failures, MOST_DOUBLINGS)
-                       : FIRST_CALL_BACK_MS << MIN(slot->failures, MOST_CALL_BACK_DOUBLINGS));
+        slot->due_at = now + (FIRST_RETRY_MS << MIN(slot->failures, MOST_DOUBLINGS));
         slot->failures++;
     }
 }

@@ -13,7 +13,7 @@
 enum { MOST_PREFERRED = 64 };
 
 /* Only the working thread changes a plan's nodes. It does that under the lock, except for their
- * posts and what they have been told, which nobody else reads. */
+ * posts and whether they are ordered, which nobody else reads. */
 struct planner {
     const struct site *site;
     struct holdings *holdings;
@@ -56,7 +56,7 @@ int planner_add(struct planner *planner, const json_t *order, struct error *err)
 void planner_mark_started(struct planner *planner, const char *id)
 {
     HOLD(&planner->lock);
-    plan_mark_started(&planner->plan, id);
+    plan_mark_started(&planner->plan, id, clock_wall_ms());
 }
 
 json_t *planner_report(struct planner *planner, const char *id)
@@ -112,23 +112,28 @@ static bool has_jobs(struct planner *planner)
 
 static int follow_slurm(struct planner *planner, struct error *err)
 {
-    enum { ID, START, ALLOCATED, PLANNED, REQUIRED };
-    static const char *const columns[] = {"JobID",      "StartTime", "NodeList",
-                                          "SchedNodes", "ReqNodes",  NULL};
+    enum { ID, START, ALLOCATED, PLANNED, REQUIRED, PRIORITY };
+    static const char *const columns[] = {"JobID",    "StartTime",    "NodeList", "SchedNodes",
+                                          "ReqNodes", "PriorityLong", NULL};
     AUTO_TABLE table = {0};
     int64_t now = clock_wall_ms();
-    if (query_waiting_jobs(planner->site->config, columns, &table, err) < 0)
+    if (query_queue(planner->site->config, "PENDING,CONFIGURING", columns, &table, err) < 0)
         return -1;
     HOLD(&planner->lock);
     for (size_t i = 0; i < table.rows; i++) {
         char *const *row = table_row(&table, i);
         const char *nodes = or_empty(row[ALLOCATED]);
         const char *planned = or_empty(row[PLANNED]);
-        struct sighting sighting = {row[ID], 0,
-                                    *nodes     ? nodes
-                                    : *planned ? planned
-                                               : or_empty(row[REQUIRED]),
-                                    *nodes || (!*planned && *or_empty(row[REQUIRED]))};
+        const char *required = or_empty(row[REQUIRED]);
+        struct sighting sighting = {
+            .id = row[ID],
+            .node_list = *nodes     ? nodes
+                         : *planned ? planned
+                                    : required,
+            .is_certain = *nodes || (!*planned && *required),
+            .is_allocated = *nodes,
+            .is_held = !*nodes && strcmp(row[PRIORITY], "0") == 0,
+        };
         if (text_to_number(row[START], INT64_MAX / 2000, &sighting.start))
             sighting.start *= 1000;
         /* One job's odd list of nodes is no reason to leave the others. */
@@ -183,14 +188,15 @@ static void end_transfer(struct planner *planner, struct plan_node *node, enum p
     plan_end_transfer(&planner->plan, node, outcome, clock_wall_ms());
 }
 
-/* An output directory may not exist before its job runs, so only read-only paths must arrive. */
+/* A writable directory may not exist before its job runs, and then there is nothing to miss. */
 static enum plan_outcome judge(const struct plan_node *node)
 {
     const json_t *paths = json_object_get(node->post.report, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const json_t *path = json_array_get(paths, i);
         if (strcmp(json_text_at(path, "placement"), "local") != 0 &&
-            (node->is_withdrawn || strcmp(json_text_at(path, "mode"), "ro") == 0))
+            (node->is_withdrawn || strcmp(json_text_at(path, "mode"), "ro") == 0 ||
+             json_int_at(path, "files") > 0))
             return PLAN_FAILED;
     }
     return PLAN_ARRIVED;
@@ -208,6 +214,8 @@ static void check_transfer(void *context, size_t i)
         end_transfer(errands->planner, node, PLAN_UNREACHABLE);
     else if (dispatch_state_is(&node->post, JOB_DONE))
         end_transfer(errands->planner, node, judge(node));
+    else if (plan_is_overdue(&errands->planner->plan, node, clock_wall_ms()))
+        end_transfer(errands->planner, node, PLAN_FAILED);
 }
 
 static int check_transfers(struct planner *planner, struct error *err)
@@ -249,7 +257,12 @@ static int find_addresses(const struct errands *errands, struct error *err)
     return 0;
 }
 
-/* A node that misses its agenda is not called again until it is to prefetch something. */
+static void hear(struct planner *planner, const struct errand *errand, const json_t *reply)
+{
+    HOLD(&planner->lock);
+    plan_hear(errand->node, errand->hash, reply, clock_wall_ms());
+}
+
 static void send_agenda(void *context, size_t i)
 {
     const struct errands *errands = context;
@@ -258,10 +271,11 @@ static void send_agenda(void *context, size_t i)
     struct error err;
     if (!errand->agenda)
         return;
-    bool is_told = node->post.name && dispatch_agenda(errands->planner->site->config, &node->post,
-                                                      errand->agenda, &err) == 0;
-    node->told = is_told || !node->transfer ? errand->hash : 0;
-    if (!is_told && is_starting(node))
+    json_auto_t *reply = node->post.name ? dispatch_agenda(errands->planner->site->config,
+                                                           &node->post, errand->agenda, &err)
+                                         : NULL;
+    hear(errands->planner, errand, reply);
+    if (!reply && is_starting(node))
         end_transfer(errands->planner, node, PLAN_UNREACHABLE);
 }
 
@@ -275,7 +289,7 @@ static void send_order(void *context, size_t i)
         return;
     json_auto_t *order = holdings_claim(planner->holdings, &node->post, node->transfer);
     node->is_ordered = true;
-    if (dispatch_order(planner->site->config, &node->post, order, NULL, &err) < 0)
+    if (dispatch_order(planner->site->config, &node->post, order, NULL, NULL, &err) < 0)
         end_transfer(planner, node, PLAN_UNREACHABLE);
 }
 
@@ -291,12 +305,13 @@ static int work(struct planner *planner, struct error *err)
     AUTO_ERRANDS errands = {.planner = planner};
     int64_t start = clock_steady_ns();
     bool asks_slurm = clock_steady_ms() >= planner->next_query && has_jobs(planner);
-    if (asks_slurm)
-        planner->next_query = clock_steady_ms() + planner->site->config->planner.interval;
     if (check_transfers(planner, err) < 0)
         return -1;
     /* While Slurm is away, its last plan stands. */
     int result = asks_slurm ? follow_slurm(planner, err) : 0;
+    /* Counted from the answer, so that a slow slurmctld is not asked without a pause. */
+    if (asks_slurm)
+        planner->next_query = clock_steady_ms() + planner->site->config->planner.interval;
     if (decide(&errands, err) < 0)
         return -1;
     result |= find_addresses(&errands, err);

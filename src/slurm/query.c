@@ -77,7 +77,7 @@ static int split(struct table *table, const char *separator, struct error *err)
     return 0;
 }
 
-static int run_table(const struct config *config, const char *command, const char *const options[2],
+static int run_table(const struct config *config, const char *command, const char *const options[3],
                      const char *const columns[], struct table *table, struct error *err)
 {
     AUTO_FREE char *separator = text_format(err, "|%s|", token_random().text);
@@ -87,8 +87,14 @@ static int run_table(const struct config *config, const char *command, const cha
                       table->columns ? "," : "--Format=", columns[table->columns], separator);
     if (!separator || buffer_check(&format, err) < 0)
         return -1;
-    const char *argv[] = {command,    "--noheader", "--all", options[0],
-                          options[1], format.data,  NULL};
+    const char *argv[] = {command,
+                          "--noheader",
+                          "--all",
+                          options[0],
+                          options[1],
+                          options[2] ? options[2] : format.data,
+                          options[2] ? format.data : NULL,
+                          NULL};
     if (run(config, argv, &table->text, err) < 0)
         return err->code == ESRCH ? 0 : -1;
     return split(table, separator, err);
@@ -97,15 +103,18 @@ static int run_table(const struct config *config, const char *command, const cha
 int query_jobs(const struct config *config, const char *filter, const char *const columns[],
                struct table *table, struct error *err)
 {
-    return run_table(config, "squeue", (const char *[]){"--states=all", filter}, columns, table,
-                     err);
+    return run_table(config, "squeue", (const char *[]){"--states=all", filter, NULL}, columns,
+                     table, err);
 }
 
-int query_waiting_jobs(const struct config *config, const char *const columns[],
-                       struct table *table, struct error *err)
+/* Without --array, squeue folds pending tasks that have ids of their own into their array's row. */
+int query_queue(const struct config *config, const char *states, const char *const columns[],
+                struct table *table, struct error *err)
 {
-    return run_table(config, "squeue", (const char *[]){"--states=PENDING,CONFIGURING", "--local"},
-                     columns, table, err);
+    AUTO_FREE char *filter = text_format(err, "--states=%s", states);
+    return filter ? run_table(config, "squeue", (const char *[]){filter, "--local", "--array"},
+                              columns, table, err)
+                  : -1;
 }
 
 int query_nodes(const struct config *config, const char *hostlist, struct table *table,
@@ -114,8 +123,8 @@ int query_nodes(const struct config *config, const char *hostlist, struct table 
     static const char *const columns[] = {"NodeList", "NodeAddr", "NodeHost", "StateCompact", NULL};
     AUTO_FREE char *filter = text_format(err, "--nodes=%s", hostlist);
     return filter ? run_table(config, "sinfo",
-                              (const char *[]){"--Node", *hostlist ? filter : "--local"}, columns,
-                              table, err)
+                              (const char *[]){"--Node", *hostlist ? filter : "--local", NULL},
+                              columns, table, err)
                   : -1;
 }
 

@@ -30,9 +30,10 @@ char *const *table_row(const struct table *table, size_t row);
 int query_jobs(const struct config *config, const char *filter, const char *const columns[],
                struct table *table, struct error *err);
 
-/* The same for all jobs that are pending, or have nodes but have not started. */
-int query_waiting_jobs(const struct config *config, const char *const columns[],
-                       struct table *table, struct error *err);
+/* The same for all jobs in these `states`. The tasks of an array that Slurm has not yet looked at
+ * have a row each, with the array's id. */
+int query_queue(const struct config *config, const char *states, const char *const columns[],
+                struct table *table, struct error *err);
 
 /* The row of job `id` itself, though an array's id, or a heterogeneous job's, selects its other
  * members too. The first column must be JobID. Fails with ENOENT if Slurm does not know it. */

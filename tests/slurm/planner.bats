@@ -6,6 +6,8 @@ plan() {
 }
 
 prefetch() { report '[.prefetch.nodes[]? | "\(.name) \(.state)"] | join(", ")'; }
+is_counted() { [[ $(inside millrace slurm status --json | jq "$1") == "$2" ]]; }
+is_staged_in() { [[ $(inside squeue -h -j "$JOB" -O BurstBufferState:0) == staged-in ]]; }
 is_prefetch() { [[ $(prefetch) == "$1" ]]; }
 reader() { printf '#PCC -p %s -m ro\necho $(hostname) $(cat %s/* | wc -c) $(findmnt -no FSTYPE %s | grep -c gluster)\n' "$1" "$1" "$1"; }
 
@@ -95,6 +97,67 @@ reader() { printf '#PCC -p %s -m ro\necho $(hostname) $(cat %s/* | wc -c) $(find
   submit alice -w n2 --exclusive < <(reader second)
   await 30 is_prefetch "n2 failed"
   equal "$(kinds_on n2 old)/$(kinds_on n2 first)" /sealed
+}
+
+@test "the tasks of a long array are prefetched, and held jobs are not" {
+  plan
+  dataset data 2 1K
+  occupy n1 5
+  submit alice -w n1 --array 1-30 < <(reader data)
+  await 15 is_counted .prefetch.ready 1
+  inside scontrol hold "$JOB"
+  await 15 is_counted .prefetch.ready 0
+}
+
+@test "a prefetch that a node has lost is made again, and a writable path that does not fit is not ready" {
+  configure cache 'size = 2M'
+  plan
+  dataset data 2 1K
+  dataset large 3 1M
+  occupy n1 5
+  submit alice -w n1 < <(reader data)
+  await 15 is_prefetch "n1 ready"
+  on n1 millrace cache evict "$W/data"
+  await 15 is_kind_on n1 data sealed
+  submit alice -w n1 <<<"#PCC -p large -m rw"
+  await 15 is_prefetch "n1 failed"
+}
+
+@test "a manager that was away takes up the jobs that came meanwhile, and says which started without it" {
+  configure slurm 'manager_wait = 1s'
+  plan
+  dataset data 2 1K
+  occupy n1 5
+  occupy n2 5
+  submit alice -w n2 <<<"#PCC -p data -m ro"$'\n'"$PAUSE"
+  early=$JOB
+  await 15 is_reported .state pending
+  control daemon_stop manager
+  vacate n2
+  submit alice -w n1 < <(reader data)
+  await 30 test -e ready
+  await 15 is_staged_in
+  control daemon_start manager
+  await 15 is_prefetch "n1 ready"
+  JOB=$early
+  equal "$(report '"\(.state) \(.nodes[0].name)"')" "not-staged n2"
+  is_counted .jobs.pending 1
+}
+
+@test "a node whose daemon hangs holds a job only for node_wait, and does not stage it when it wakes" {
+  configure slurm 'node_wait = 1s'
+  plan 'prefetch = no'
+  dataset data 2 1K
+  inside kill -STOP "$(<"$CLUSTER/run/node-n1.pid")" "$(<"$CLUSTER/run/node-n3.pid")"
+  submit alice -N 3 <<<"#PCC -p data -m ro"$'\n'"$PAUSE"
+  await 20 test -e ready || true
+  inside kill -CONT "$(<"$CLUSTER/run/node-n1.pid")" "$(<"$CLUSTER/run/node-n3.pid")"
+  test -e ready
+  # The second node's deadline counts the wait for the first.
+  equal "$(report '.nodes[1] | .staged_at - .created_at > 1500')" true
+  touch go
+  finish
+  equal "$(kinds_on n1 data)/$(kinds_on n2 data)/$(kinds_on n3 data)" /sealed/
 }
 
 @test "steering prefers a node that has the data, but not over the user's choice or an idle node" {

@@ -45,7 +45,7 @@ static void add(struct world *world, const char *id, const char *path)
 static void see(struct world *world, const char *id, int64_t in_ms, const char *nodes)
 {
     struct error err;
-    struct sighting sighting = {id, world->now + in_ms, nodes, false};
+    struct sighting sighting = {.id = id, .start = world->now + in_ms, .node_list = nodes};
     assert_int_equal(plan_observe(&world->plan, &sighting, world->now, &err), 0);
 }
 
@@ -171,13 +171,128 @@ static void a_node_that_is_staging_a_start_begins_no_prefetch(void **state)
     add(world, "2", "/b");
     see(world, "1", 0, "n1");
     see(world, "2", 9000, "n1");
-    plan_mark_started(&world->plan, "1");
+    plan_mark_started(&world->plan, "1", world->now);
     decide(world, 1);
     assert_int_equal(world->plan.transfers, 0);
     see(world, "2", 9000, "");
     assert_int_equal(plan_sweep(&world->plan, world->now, &err), 0);
     decide(world, 1);
     assert_string_equal(copying(world, "n1"), "2");
+}
+
+static void a_job_that_is_requeued_held_or_no_longer_planned_blocks_no_node(void **state)
+{
+    struct world *world = *state;
+    struct error err;
+    const char *const jobs[][2] = {{"1", "/a"}, {"2", "/b"}, {"3", "/c"}, {"4", "/d"}};
+    for (int i = 0; i < 4; i++) {
+        add(world, jobs[i][0], jobs[i][1]);
+        see(world, jobs[i][0], i, "n1");
+    }
+    plan_mark_started(&world->plan, "1", world->now++);
+    see(world, "1", -1, "n1");
+    decide(world, 0);
+    assert_string_equal(copying(world, "n1"), "1");
+    end(world, "n1", PLAN_ARRIVED);
+
+    struct sighting held = {.id = "3", .node_list = "n1", .is_held = true};
+    assert_int_equal(plan_observe(&world->plan, &held, world->now, &err), 0);
+    world->now += 5 * SETTLE;
+    see(world, "4", 9000, "");
+    add(world, "5", "/e");
+    see(world, "5", 90000, "n1");
+    end(world, "n1", PLAN_ARRIVED);
+    assert_string_equal(copying(world, "n1"), "5");
+}
+
+static void a_wide_job_whose_plan_keeps_changing_is_followed_where_it_does_not(void **state)
+{
+    struct world *world = *state;
+    struct error err;
+    add(world, "1", "/a");
+    for (int i = 0; i < 30; i++) {
+        AUTO_FREE char *list = text_format(&err, "%s,m%d", i < 10 ? "n0" : "n1", i);
+        see(world, "1", i < 10 ? 2 * HOUR : 9000, list);
+        decide(world, SETTLE / 2);
+    }
+    assert_string_equal(copying(world, "n1"), "1");
+    assert_int_equal(world->plan.transfers, 1);
+}
+
+static void dead_nodes_starve_no_other_and_one_that_is_back_gets_its_turn(void **state)
+{
+    struct world *world = *state;
+    struct error err;
+    int served = 0;
+    int calls[20] = {0};
+    world->config.planner.transfers = 1;
+    add(world, "1", "/a");
+    see(world, "1", 1000, "dead[0-19]");
+    for (int step = 0; step < 200; step++) {
+        AUTO_FREE char *path = text_format(&err, "/%d", step);
+        add(world, "2", path);
+        see(world, "2", HOUR / 2, "live");
+        decide(world, 0);
+        world->now += 5000;
+        for (size_t i = 0; i < COUNT_OF(calls); i++) {
+            AUTO_FREE char *name = text_format(&err, "dead%zu", i);
+            if (node(world, name)->transfer && ++calls[i])
+                plan_end_transfer(&world->plan, node(world, name), PLAN_UNREACHABLE, world->now);
+        }
+        if (node(world, "live")->transfer && ++served)
+            plan_end_transfer(&world->plan, node(world, "live"), PLAN_ARRIVED, world->now);
+        see(world, "1", 1000, "dead[0-19]");
+    }
+    assert_in_range(served, 80, 200);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        assert_true(calls[i] >= 4);
+}
+
+static void under_a_limit_a_wide_job_gets_its_first_copy_at_the_full_rate(void **state)
+{
+    struct world *world = *state;
+    uint64_t hash;
+    world->config.planner.bandwidth = 1000;
+    world->config.planner.transfers = 16;
+    add(world, "1", "/a");
+    see(world, "1", 9000, "n[1-8]");
+    decide(world, 0);
+    decide(world, 2 * SETTLE);
+    json_auto_t *agenda = plan_news(&world->plan, node(world, "n1"), &hash);
+    assert_int_equal(json_int_at(agenda, "bandwidth"), 1000);
+    end(world, "n1", PLAN_ARRIVED);
+    assert_int_equal(world->plan.transfers, 7);
+}
+
+/* Else its order would go out though the node's address was not found. */
+static void a_transfer_that_is_tried_again_begins_with_an_agenda(void **state)
+{
+    struct world *world = *state;
+    uint64_t hash;
+    add(world, "1", "/a");
+    see(world, "1", 9000, "n1");
+    decide(world, 0);
+    json_auto_t *first = plan_news(&world->plan, node(world, "n1"), &hash);
+    node(world, "n1")->told = hash;
+    plan_end_transfer(&world->plan, node(world, "n1"), PLAN_UNREACHABLE, world->now);
+    decide(world, 9000);
+    json_auto_t *second = plan_news(&world->plan, node(world, "n1"), &hash);
+    assert_true(json_equal(first, second));
+}
+
+static void a_withdrawn_transfer_that_does_not_stop_becomes_overdue(void **state)
+{
+    struct world *world = *state;
+    add(world, "1", "/a");
+    see(world, "1", 9000, "n1");
+    decide(world, 0);
+    see(world, "1", 9000, "n2");
+    for (int i = 0; i < 5; i++)
+        decide(world, SETTLE);
+    assert_false(plan_is_overdue(&world->plan, node(world, "n1"), world->now));
+    decide(world, 2 * SETTLE);
+    assert_true(plan_is_overdue(&world->plan, node(world, "n1"), world->now));
+    assert_false(plan_is_overdue(&world->plan, node(world, "n2"), world->now));
 }
 
 static void check_limits(struct world *world)
@@ -212,7 +327,7 @@ static void no_sequence_of_plans_breaks_the_limits(void **state)
     int ended = 0;
     world->config.planner.bandwidth = 1000;
     world->config.planner.transfers = 3;
-    for (int step = 0; step < 20000; step++) {
+    for (int step = 0; step < 30000; step++) {
         AUTO_FREE char *id = text_format(&err, "%d", (int)(next_random(&seed) % 40));
         AUTO_FREE char *path = text_format(&err, "/%d", (int)(next_random(&seed) % 30));
         int first = (int)(next_random(&seed) % 5);
@@ -230,7 +345,7 @@ static void no_sequence_of_plans_breaks_the_limits(void **state)
         decide(world, (int64_t)(next_random(&seed) % (SETTLE / 3)));
         check_limits(world);
     }
-    assert_true(ended > 1000);
+    assert_in_range(ended, 1000, 30000);
 }
 
 /* The index of the node that is asked first, or -1 for the shared file system. */
@@ -271,6 +386,12 @@ int main(void)
         PLAN_TEST(a_sooner_job_takes_a_node_from_a_later_one_which_resumes_afterwards),
         PLAN_TEST(a_failure_is_tried_again_later_and_holds_up_nobody),
         PLAN_TEST(a_node_that_is_staging_a_start_begins_no_prefetch),
+        PLAN_TEST(a_job_that_is_requeued_held_or_no_longer_planned_blocks_no_node),
+        PLAN_TEST(a_wide_job_whose_plan_keeps_changing_is_followed_where_it_does_not),
+        PLAN_TEST(dead_nodes_starve_no_other_and_one_that_is_back_gets_its_turn),
+        PLAN_TEST(under_a_limit_a_wide_job_gets_its_first_copy_at_the_full_rate),
+        PLAN_TEST(a_transfer_that_is_tried_again_begins_with_an_agenda),
+        PLAN_TEST(a_withdrawn_transfer_that_does_not_stop_becomes_overdue),
         PLAN_TEST(no_sequence_of_plans_breaks_the_limits),
         cmocka_unit_test(a_wide_job_forms_a_tree_with_one_reader_of_the_source),
     };
