@@ -69,6 +69,9 @@ static int create(void *context, struct call *call, struct error *err)
     AUTO(job) job = job_from_order(json_object_get(call->body, "job"), err);
     if (!job)
         return -1;
+    /* The job may have started without its views since, and all its tasks must see the same. */
+    if (!call_may_wait(call))
+        return error_set(err, ECANCELED, "the order came too late");
     job->is_slurm = true;
     job->waited_ms = json_int_at(json_object_get(call->body, "job"), "waited_ms");
     if (job_create(shepherd->cache, job, err) == 0) {
