@@ -83,10 +83,10 @@ static bool is_alive(const void *context)
 {
     const struct pulse *pulse = context;
     struct error err;
-    if (pulse->patience && !pulse->patience->holds(pulse->patience->context))
-        return false;
     if (clock_steady_ms() < *pulse->due)
         return true;
+    if (pulse->patience && !pulse->patience->holds(pulse->patience->context))
+        return false;
     struct client_request request = {
         "GET", "/v1/ping", NULL, MAX(MIN(pulse->config->slurm.node_wait, WAITING_MS), PULSE_MS)};
     json_auto_t *reply = exchange(pulse->config, pulse->post, &request, NULL, &err);
