@@ -33,6 +33,8 @@ struct plan_job {
     int64_t placed_at; /* when Slurm last gave that */
     struct plan_node **nodes;
     size_t node_count;
+    struct plan_node
+        *depot; /* a node of this plan or an earlier one that has its data, or soon will */
     int moves;
     int64_t trial_ms; /* for which a node must stay in its plan */
 };
@@ -201,6 +203,27 @@ static void book(struct plan_job *job, struct plan_node *node, int64_t now)
     slot->job = job;
 }
 
+static enum slot_state state_on(const struct plan_node *node, const struct plan_job *job)
+{
+    size_t slot = node ? find_slot(node->slots, node->slot_count, job->wish.text) : SIZE_MAX;
+    return node && slot < node->slot_count ? node->slots[slot].state : SLOT_WAITING;
+}
+
+static void book_all(struct plan_job *job, int64_t now)
+{
+    enum slot_state state = state_on(job->depot, job);
+    if (job->node_count == 0 || (state != SLOT_READY && state != SLOT_COPYING))
+        job->depot = NULL;
+    for (size_t i = 0; i < job->node_count; i++) {
+        state = state_on(job->nodes[i], job);
+        if (state == SLOT_READY || (state == SLOT_COPYING && !job->depot))
+            job->depot = job->nodes[i];
+        book(job, job->nodes[i], now);
+    }
+    if (job->depot)
+        book(job, job->depot, now);
+}
+
 static void renew_slots(const struct plan *plan, struct plan_node *node, int64_t now)
 {
     struct plan_slot slots[COUNT_OF(node->slots)];
@@ -244,7 +267,8 @@ static struct plan_slot *first_in_need(const struct plan *plan, struct plan_node
             return slot;
         if (slot->job->started_at || now - slot->job->added_at < grace)
             break;
-        if (slot->due_at <= now && now - slot->booked_at >= slot->job->trial_ms)
+        if (slot->due_at <= now &&
+            (!slot->job->depot || now - slot->booked_at >= slot->job->trial_ms))
             return slot;
     }
     return NULL;
@@ -372,9 +396,8 @@ int plan_decide(struct plan *plan, int64_t now, struct error *err)
     qsort(jobs, plan->jobs.count, sizeof(void *), compare_job_items);
     for (size_t i = 0; i < plan->jobs.count; i++) {
         struct plan_job *job = jobs[i];
-        for (size_t j = 0; job->start <= now + plan->config->planner.horizon && j < job->node_count;
-             j++)
-            book(job, job->nodes[j], now);
+        if (job->start <= now + plan->config->planner.horizon)
+            book_all(job, now);
     }
     for (size_t i = 0; i < plan->nodes.count; i++)
         renew_slots(plan, nodes[i], now);
@@ -460,8 +483,7 @@ json_t *plan_report(const struct plan *plan, const char *id)
     json_t *nodes = job && job->node_count > 0 ? json_array() : NULL;
     for (size_t i = 0; nodes && i < job->node_count; i++) {
         const struct plan_node *node = job->nodes[i];
-        size_t slot = find_slot(node->slots, node->slot_count, job->wish.text);
-        enum slot_state state = slot < node->slot_count ? node->slots[slot].state : SLOT_WAITING;
+        enum slot_state state = state_on(node, job);
         json_array_append_new(nodes, json_pack("{so ss}", "name", json_bytes(node->name), "state",
                                                state_names[state]));
     }

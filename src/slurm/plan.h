@@ -6,7 +6,9 @@
  *  2. Of what may start, the job with the soonest start goes first.
  *  3. A transfer that has lost its turn, or its place in Slurm's plan, goes on for `settle` more,
  *     so a plan that flaps stops nothing.
- *  4. A job whose plan has moved before must keep a new node for a while to be followed there.
+ *  4. A job's first copy is made at once, and is finished and held until a node of its present plan
+ *     has another, so that a wrong guess costs only a copy between nodes. Beyond that, a job whose
+ *     plan has moved before must keep a new node for a while to be followed there.
  *  5. A node that does not answer keeps no other from its turn.
  *
  *     waiting -> copying -> ready     checked again every hour, or when the node has lost it

@@ -125,8 +125,29 @@ static void a_plan_that_flaps_stops_no_transfer_and_one_that_moves_for_good_does
     }
     assert_int_equal(world->plan.transfers, 2);
     decide(world, 4 * SETTLE);
-    assert_true(node(world, "n1")->is_withdrawn);
+    assert_true(node(world, "n2")->is_withdrawn);
+    assert_false(node(world, "n1")->is_withdrawn);
     assert_string_equal(copying(world, "n5"), "1");
+}
+
+static void a_job_whose_plan_never_rests_gets_one_copy_and_keeps_it(void **state)
+{
+    struct world *world = *state;
+    add(world, "1", "/a");
+    const char *const nodes[] = {"n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8", "n9"};
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        see(world, "1", 9000, nodes[i]);
+        if (i >= 3)
+            decide(world, SETTLE);
+        if (i == 5)
+            end(world, "n4", PLAN_ARRIVED);
+        assert_int_equal(world->plan.transfers, i == 3 || i == 4);
+    }
+    assert_int_equal(node(world, "n4")->slot_count, 1);
+    decide(world, 4 * SETTLE);
+    end(world, "n9", PLAN_ARRIVED);
+    decide(world, SETTLE);
+    assert_int_equal(node(world, "n4")->slot_count, 0);
 }
 
 static void a_sooner_job_takes_a_node_from_a_later_one_which_resumes_afterwards(void **state)
@@ -383,6 +404,7 @@ int main(void)
         PLAN_TEST(the_soonest_start_goes_first_on_a_node_and_across_the_site),
         PLAN_TEST(nothing_is_fetched_beyond_the_horizon_for_output_or_twice_for_an_array),
         PLAN_TEST(a_plan_that_flaps_stops_no_transfer_and_one_that_moves_for_good_does),
+        PLAN_TEST(a_job_whose_plan_never_rests_gets_one_copy_and_keeps_it),
         PLAN_TEST(a_sooner_job_takes_a_node_from_a_later_one_which_resumes_afterwards),
         PLAN_TEST(a_failure_is_tried_again_later_and_holds_up_nobody),
         PLAN_TEST(a_node_that_is_staging_a_start_begins_no_prefetch),
