@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/stat.h>
 
