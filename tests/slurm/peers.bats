@@ -53,7 +53,7 @@ srun bash $T/describe.sh"
 }
 
 @test "a slow peer cannot use up a job's deadline, however many paths they share" {
-  configure slurm 'stage_timeout = 7s'
+  configure slurm 'stage_timeout = 12s'
   no_planner
   dataset big 2 1M
   dataset small 1 1K
