@@ -138,11 +138,12 @@ static int take_row(void *context, const struct db_value *columns, struct error 
 int rows_fetch(struct catalog *catalog, const char *statement, const struct db_value *args,
                struct page *page, struct error *err)
 {
-    AUTO_BUFFER old_text = page->text;
+    struct buffer old_text = page->text;
     page->text = (struct buffer){0};
     page->count = 0;
     buffer_truncate(&page->storage, 0);
     int count = rows_run(catalog, statement, args, take_row, page, err);
+    buffer_free(&old_text);
     page->rows = (void *)page->storage.data;
     for (const char *text = page->text.data; (int)page->count < count; page->count++) {
         struct entry *entry = &page->rows[page->count].item.entry;

@@ -67,7 +67,8 @@ static void a_scan_of_one_path_takes_in_only_what_leads_to_it(void **state)
     must(catalog_freshness(rig->catalog, &freshness, &rig->err));
     assert_int_equal(freshness.scanned_at, 0);
     must(unlinkat(rig->root, "a/b/c", 0));
-    assert_int_equal(scan(rig, "a/b/c").removed, 1);
+    struct scan_totals totals = scan(rig, "a/b/c");
+    assert_int_equal(totals.removed, 1);
     assert_paths(rig, "", ";a;a/b;");
 }
 
@@ -218,7 +219,8 @@ static void directories_and_links_may_outgrow_a_page_and_a_batch(void **state)
         snprintf(name, sizeof(name), "d/%d", i);
         must(unlinkat(rig->root, name, 0));
     }
-    assert_int_equal(scan(rig, "").removed, 768);
+    struct scan_totals totals = scan(rig, "");
+    assert_int_equal(totals.removed, 768);
     assert_catalog_is_the_tree(rig);
     assert_sums_are_right(rig);
 }
