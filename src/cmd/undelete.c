@@ -56,7 +56,7 @@ static int undelete_all(struct verb *verb, struct undelete *request, struct erro
         cli_error_line(NULL, err->text);
     }
     /* The root itself may be a new directory by now. */
-    bool is_whole = !*request->path && !request->to && !request->as_of && !request->list;
+    bool is_whole = !*verb->paths.items[0] && !request->to && !request->as_of && !request->list;
     if (!is_whole || hsm->failed > 0)
         return 0;
     if (hsm_open_tree(hsm, hsm->config->filesystem.path, err) < 0 || hsm_note_heir(hsm, err) < 0)
