@@ -30,7 +30,7 @@ static int add_extent(struct layout *layout, int64_t from, int64_t to, int64_t g
         layout->stream_bytes = last->in_stream + last->length;
         return 0;
     }
-    if (powerof2(layout->count)) {
+    if (!last || powerof2(layout->count)) {
         void *grown = reallocarray(layout->extents, MAX(2 * layout->count, 1), sizeof(*last));
         if (!grown)
             return error_memory(err);

@@ -89,8 +89,9 @@ static void add_mtime(struct buffer *out, struct timespec time)
 
 static void list_extents(const struct layout *layout, struct buffer *map)
 {
-    const struct extent *last = layout->count > 0 ? &layout->extents[layout->count - 1] : NULL;
-    bool ends_in_hole = !last || last->offset + last->length < layout->size;
+    struct extent last =
+        layout->count > 0 ? layout->extents[layout->count - 1] : (struct extent){0};
+    bool ends_in_hole = last.offset + last.length < layout->size;
     buffer_printf(map, "%zu\n", layout->count + ends_in_hole);
     for (size_t i = 0; i < layout->count; i++)
         buffer_printf(map, "%" PRId64 "\n%" PRId64 "\n", layout->extents[i].offset,
