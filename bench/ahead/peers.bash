@@ -17,7 +17,9 @@ JOB
 kill "$tracer"
 wait "$tracer" || true
 [[ $(xargs <"$CLUSTER/brick/alice/wide.out") == "81920000 81920000 81920000" ]]
-figure shared_reads_ratio "$(awk '/pread64.* = [0-9]+$/ { sum += $NF } END { print sum }' reads) / 81920000" "<= 1.1"
+bytes_read=$(awk '/pread64.* = [0-9]+$/ { sum += $NF } END { printf "%d", sum }' reads)
+((bytes_read >= 81920000))
+figure shared_reads_ratio "$bytes_read / 81920000" "<= 1.1"
 
 drain
 sample cp "$(seconds on n2 sh -c "cp -a $shared/wide $CLUSTER/local/copy; sync -f $CLUSTER/local")"

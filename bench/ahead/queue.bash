@@ -49,16 +49,16 @@ PYTHON
 }
 
 for node in "${NODES[@]}"; do on "$node" install -d -m 1777 "$CLUSTER/local/scratch"; done
-run_queue cp ""
-run_queue no_staging ""
-run_queue pre_run "planner { prefetch = no }"
-figure pre_run_hit_rate "$hit_rate"
 # The planner's times are cut down as the jobs' and the scheduler's are.
 run_queue planner "planner { interval = 1s; settle = 3s }"
 figure hit_rate "$hit_rate"
 figure local_read_share "$local_share" ">= 0.95"
+run_queue cp ""
+run_queue no_staging ""
+run_queue pre_run "planner { prefetch = no }"
+figure pre_run_hit_rate "$hit_rate"
 figure idle_ratio "$(median planner-idle) / $(median cp-idle)" "<= 0.1"
-figure makespan_ratio "$(median planner-makespan) / $(median cp-makespan)" "<= 1"
+figure makespan_ratio "$(median planner-makespan) / $(median cp-makespan)" "<= 0.999"
 for way in no_staging pre_run; do
   figure "${way}_idle_ratio" "$(median "$way-idle") / $(median cp-idle)"
   figure "${way}_makespan_ratio" "$(median "$way-makespan") / $(median cp-makespan)"

@@ -23,6 +23,6 @@ for count in 1000 3000 10000; do
   [[ $(status jobs) == "$count" ]]
   figure "cycle_ms_$count" "$(median "cycle-$count") / 1000"
 done
-figure cycle_time_per_job_growth "$(median cycle-10000) / 10 / $(median cycle-1000)" "<= 1.2"
+figure cycle_growth_for_10_times_the_jobs "$(median cycle-10000) / $(median cycle-1000)" "<= 10"
 figure cycle_us_per_job_up_to_3000 "($(median cycle-3000) - $(median cycle-1000)) / 2000"
 figure cycle_us_per_job_beyond "($(median cycle-10000) - $(median cycle-3000)) / 7000"

@@ -267,8 +267,8 @@ static struct plan_slot *first_in_need(const struct plan *plan, struct plan_node
             return slot;
         if (slot->job->started_at || now - slot->job->added_at < grace)
             break;
-        if (slot->due_at <= now &&
-            (!slot->job->depot || now - slot->booked_at >= slot->job->trial_ms))
+        bool is_first_copy = !slot->job->depot && node == slot->job->nodes[0];
+        if (slot->due_at <= now && (is_first_copy || now - slot->booked_at >= slot->job->trial_ms))
             return slot;
     }
     return NULL;
@@ -298,6 +298,8 @@ static int start_transfer(struct plan *plan, const struct candidate *candidate, 
     node->is_ordered = node->is_withdrawn = false;
     node->unwanted_since = 0;
     node->told = 0;
+    if (!candidate->slot->job->depot)
+        candidate->slot->job->depot = node;
     candidate->slot->state = SLOT_COPYING;
     candidate->slot->trees = 0;
     plan->transfers++;

@@ -307,7 +307,8 @@ static void a_withdrawn_transfer_that_does_not_stop_becomes_overdue(void **state
     add(world, "1", "/a");
     see(world, "1", 9000, "n1");
     decide(world, 0);
-    see(world, "1", 9000, "n2");
+    add(world, "2", "/b");
+    see(world, "2", 5000, "n[1-2]");
     for (int i = 0; i < 5; i++)
         decide(world, SETTLE);
     assert_false(plan_is_overdue(&world->plan, node(world, "n1"), world->now));
