@@ -48,6 +48,7 @@ seconds() {
 }
 
 CLUSTER_DELAY_US=500 cluster_start
+# shellcheck disable=SC2034 # The parts use it.
 shared=$CLUSTER/shared
 for part in ${BENCH_PARTS:-queue peers scale submit}; do
   # shellcheck source=/dev/null

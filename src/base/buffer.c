@@ -96,7 +96,10 @@ void strings_free(struct strings *strings)
 
 int strings_addf(struct strings *strings, struct error *err, const char *fmt, ...)
 {
-    char **grown = reallocarray(strings->items, strings->count + 2, sizeof(*grown));
+    /* The room is not recorded: it doubles whenever the count is a power of two. */
+    bool is_full = (strings->count & (strings->count - 1)) == 0;
+    char **grown = is_full ? reallocarray(strings->items, 2 * strings->count + 2, sizeof(*grown))
+                           : strings->items;
     if (!grown)
         return error_memory(err);
     strings->items = grown;

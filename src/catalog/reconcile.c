@@ -260,7 +260,7 @@ static int edit_name(const struct reconciler *with, int64_t parent, const char *
     int result = edit_begin(with->catalog, err);
     if (result == 0)
         result = rows_by_name(with->catalog, parent, name, &page, err);
-    if (result > 0)
+    if (result > 0 && page.rows)
         result = edit(with, page.rows, err);
     return edit_end(with->catalog, result, false, err);
 }

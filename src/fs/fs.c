@@ -44,9 +44,10 @@ static int attach(struct fs *fs, const char *path, struct error *err)
         (fs->root = fs_open_directory(AT_FDCWD, fs->path)) < 0 ||
         statx(fs->root, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &fs->root_status) < 0)
         return error_sys(err, "cannot open the file system at %s", path);
-    for (size_t i = 0; !fs->backend; i++)
-        if (i + 1 == COUNT_OF(backends) || backends[i]->suits(fs->root))
-            fs->backend = backends[i];
+    size_t i = 0;
+    while (i + 1 != COUNT_OF(backends) && !backends[i]->suits(fs->root))
+        i++;
+    fs->backend = backends[i];
     fs->state = fs->backend->open(fs->root, err);
     return fs->state ? 0 : error_wrap(err, "%s", path);
 }

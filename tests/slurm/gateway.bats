@@ -205,8 +205,9 @@ $PAUSE"
   has "$twin" -via-n3-
   # As another of the job's nodes would have left it.
   other=$CLUSTER/disks/n1/cache/jobs/${twin/n3/n4}
-  mkdir "$other"
-  jq '.key |= sub("n3"; "n4") | .paths = []' "${other/-n4-/-n3-}/job.json" >"$other/job.json"
+  mkdir made
+  jq '.key |= sub("n3"; "n4") | .paths = []' "${other/-n4-/-n3-}/job.json" >made/job.json
+  mv made "$other"
   run -1 on n1 millrace cache discard "$JOB"
   has "$output" "name one by its key, such as $twin or"
   on n1 millrace cache discard "${other##*/}"

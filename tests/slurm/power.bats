@@ -10,8 +10,8 @@ setup_file() {
   for action in on off; do
     printf '#!/bin/sh\necho "%s $1" >>%s\n' $action "$POWER" | install -m 755 /dev/stdin "$TOP/bin/power-$action"
   done
-  CLUSTER_MILLRACE_CONF="suspend_program = $TOP/bin/power-off; epilog_wait = 1s"
-  CLUSTER_SLURM_CONF="ResumeProgram=$TOP/bin/power-on
+  export CLUSTER_MILLRACE_CONF="suspend_program = $TOP/bin/power-off; epilog_wait = 1s"
+  export CLUSTER_SLURM_CONF="ResumeProgram=$TOP/bin/power-on
 SuspendTime=6
 SuspendExcNodes=n[1-2]
 SuspendTimeout=3
