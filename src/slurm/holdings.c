@@ -208,7 +208,9 @@ void holdings_settle(struct holdings *holdings, const struct post *post, const j
     for (size_t i = 0; !post->is_relayed && i < json_array_size(paths); i++) {
         const json_t *path = json_array_get(paths, i);
         const json_t *outcome = json_array_get(json_object_get(post->report, "paths"), i);
-        bool is_held = is_reported && strcmp(json_text_at(outcome, "placement"), "local") == 0;
+        /* What an unfinished copy has got is worth taking too. */
+        bool is_held = is_reported && (strcmp(json_text_at(outcome, "placement"), "local") == 0 ||
+                                       json_int_at(outcome, "copied_files") > 0);
         struct holding *holding = is_mode(path, "ro") ? find_holding(holdings, path) : NULL;
         for (size_t j = holding ? holding->count : 0; j-- > 0;) {
             const struct holder *holder = &holding->holders[j];

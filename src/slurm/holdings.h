@@ -16,7 +16,7 @@ DEFINE_AUTO(holdings, holdings_destroy)
 /* Returns a copy of `order` for this post, with peers for its paths, and notes that the node is
  * getting them. holdings_settle() must follow. */
 json_t *holdings_claim(struct holdings *holdings, const struct post *post, const json_t *order);
-/* The node is no longer staging `order`. It has what the post's report calls local. */
+/* The node is no longer staging `order`. It has what the post's report says it got. */
 void holdings_settle(struct holdings *holdings, const struct post *post, const json_t *order);
 
 /* Adds the nodes that have the first read-only path of `order`, up to `most`. */

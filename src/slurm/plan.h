@@ -34,11 +34,12 @@ struct plan_slot {
     struct plan_job *job; /* the soonest such; only during plan_decide() */
 };
 
-enum { PLAN_DEPTH = 4 /* wishes ahead on one node */ };
+/* Wishes ahead on one node. Beyond these, Slurm's plan is too often wrong to evict anything for. */
+enum { PLAN_DEPTH = 2 };
 
 struct plan_node {
     char *name;
-    struct plan_slot slots[2 * PLAN_DEPTH]; /* the soonest first, then those no longer planned */
+    struct plan_slot slots[4 * PLAN_DEPTH]; /* the soonest first, then those no longer planned */
     size_t slot_count;
     struct plan_slot next[PLAN_DEPTH];
     size_t next_count;

@@ -395,6 +395,15 @@ static void a_wide_job_forms_a_tree_with_one_reader_of_the_source(void **state)
     assert_int_equal(claim(holdings, 1, other), -1);
     holdings_settle(holdings, &(struct post){.name = (char[]){"1"}}, other);
     assert_int_equal(claim(holdings, 2, other), -1);
+
+    json_auto_t *cut_short = make_order("3", "/c", "ro");
+    json_auto_t *report =
+        json_pack("{ss s[{ss si}]}", "key", "3", "paths", "placement", "shared", "copied_files", 7);
+    char name[] = "4";
+    holdings_settle(
+        holdings, &(struct post){.name = name, .address = name, .hostname = name, .report = report},
+        cut_short);
+    assert_int_equal(claim(holdings, 5, cut_short), 4);
 }
 
 #define PLAN_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
