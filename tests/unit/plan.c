@@ -219,9 +219,12 @@ static void a_job_that_is_requeued_held_or_no_longer_planned_blocks_no_node(void
     struct sighting held = {.id = "3", .node_list = "n1", .is_held = true};
     assert_int_equal(plan_observe(&world->plan, &held, world->now, &err), 0);
     world->now += 5 * SETTLE;
+    assert_int_equal(plan_observe(&world->plan, &held, world->now, &err), 0);
+    see(world, "1", -1, "n1");
     see(world, "4", 9000, "");
     add(world, "5", "/e");
     see(world, "5", 90000, "n1");
+    assert_int_equal(plan_sweep(&world->plan, world->now, &err), 0);
     end(world, "n1", PLAN_ARRIVED);
     assert_string_equal(copying(world, "n1"), "5");
 }
