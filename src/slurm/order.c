@@ -113,30 +113,43 @@ static int add_path(struct job *job, const json_t *written, const struct symbols
     return expanded ? job_add_path(job, &request, err) : -1;
 }
 
+static bool is_unset(const char *cell)
+{
+    return !*cell || strcmp(cell, "(null)") == 0;
+}
+
 /* For an array's task, squeue shows a default name that slurmd does not use. */
-static int add_log(struct job *job, const char *name, char *const *row,
-                   const struct symbols *symbols, struct error *err)
+static char *log_path(const char *name, char *const *row, const struct symbols *symbols,
+                      struct error *err)
 {
     bool is_complete;
     AUTO_FREE char *usual = text_format(err, "%s/slurm-%s.out", row[WORK_DIR], row[ID]);
     if (!usual)
-        return -1;
-    if (!*name || strcmp(name, usual) == 0)
+        return NULL;
+    if (is_unset(name) || strcmp(name, usual) == 0)
         name = isdigit((unsigned char)*row[ARRAY_TASK]) ? "slurm-%A_%a.out" : "slurm-%j.out";
-    AUTO_FREE char *file = directives_expand(name, symbols, &is_complete, err);
-    return !file || (!strings_contain(&job->logs, file) && strings_add(&job->logs, file, err) < 0)
-               ? -1
-               : 0;
+    return directives_expand(name, symbols, &is_complete, err);
+}
+
+/* Slurm 24.11 shows no error file for a job whose errors go to its output file. */
+static int find_error_file(struct job *job, char *const *row, const struct symbols *symbols,
+                           struct error *err)
+{
+    const char *name = row[is_unset(row[ERROR_FILE]) ? OUTPUT_FILE : ERROR_FILE];
+    return job->is_batch && !(job->error_file = log_path(name, row, symbols, err)) ? -1 : 0;
 }
 
 /* What only a node with no shared mount needs to know. */
 static int describe_files(struct job *job, char *const *row, const struct symbols *symbols,
                           struct error *err)
 {
-    if (job->is_batch &&
-        (add_log(job, row[OUTPUT_FILE], row, symbols, err) < 0 ||
-         (*row[ERROR_FILE] && add_log(job, row[ERROR_FILE], row, symbols, err) < 0)))
-        return -1;
+    if (job->error_file) {
+        AUTO_FREE char *output = log_path(row[OUTPUT_FILE], row, symbols, err);
+        if (!output || strings_add(&job->logs, output, err) < 0 ||
+            (strcmp(output, job->error_file) != 0 &&
+             strings_add(&job->logs, job->error_file, err) < 0))
+            return -1;
+    }
     return text_replace(&job->work_dir, row[WORK_DIR], err);
 }
 
@@ -154,9 +167,7 @@ int order_make(const struct config *config, const char *id, const json_t *reques
     /* As in Slurm's own file names, a job that is no array task has this for its index. */
     const char *task = isdigit((unsigned char)*row[ARRAY_TASK]) ? row[ARRAY_TASK] : "4294967294";
     struct symbols symbols = {row[WORK_DIR], home, user, row[ID], row[NAME], row[ARRAY_ID], task};
-    bool is_complete;
-    if (order->job->is_batch &&
-        !(order->job->error_file = directives_expand(row[ERROR_FILE], &symbols, &is_complete, err)))
+    if (find_error_file(order->job, row, &symbols, err) < 0)
         return -1;
     if (config->gateway.host && describe_files(order->job, row, &symbols, err) < 0)
         return -1;

@@ -139,7 +139,8 @@ pwd; cat alias/top alias/sub/file; cd work; srun pwd; cd deep; srun touch made 2
 echo first; $PAUSE; echo 'second, and longer' >/dev/stdout"
   await 30 grep -qs first "$CLUSTER/brick/${W##*/}/logs/out"
   equal "$(inside stat -c %a "$W/logs/out")" 640
-  alice 'mv logs earlier'
+  # For a second, the gateway's client goes on knowing the directory by its old name.
+  alice 'mv logs earlier; sleep 1.5'
   touch go
   await 30 has_ended "$JOB"
   equal "$(shared logs/out)" "second, and longer"

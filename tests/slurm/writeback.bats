@@ -179,6 +179,16 @@ echo job >out/file; $PAUSE"
   lacks "$OUT" error
 }
 
+@test "the owner hears of a conflict on a node other than the script's" {
+  submit alice -w 'n[1-2]' <<<"#PCC -p out -m out
+srun -N 1 -w n2 bash -c 'echo job >out/file'; $PAUSE"
+  await 30 test -e ready
+  alice 'echo other >out/file'
+  touch go
+  finish
+  has "$OUT" "out/file: conflict"
+}
+
 @test "what a process writes after it has escaped Slurm is written back too" {
   job alice <<<"#PCC -p out -m rw
 echo x >out/early; (setsid bash -c '$PAUSE; echo x >out/late' </dev/null >/dev/null 2>&1 &); sleep 0.3"
