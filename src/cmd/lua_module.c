@@ -51,7 +51,7 @@ int millrace_check(struct lua_State *lua)
     lua_pushboolean(lua, directives_stage(&directives));
     lua_pushboolean(lua, directives_write(&directives));
     lua_pushboolean(lua, directives_are_strict(&directives));
-    lua_pushboolean(lua, directives.triggers_slurm);
+    lua_pushboolean(lua, !directives.escapes_slurm);
     return 6;
 }
 

@@ -6,6 +6,7 @@
 #include "slurm/explain.h"
 #include "slurm/hooks.h"
 #include "slurm/install.h"
+#include "slurm/named.h"
 #include "slurm/overview.h"
 #include "slurm/query.h"
 #include "slurm/suspend.h"
@@ -16,6 +17,7 @@ static const char help[] =
     "  install [--dir DIR]  write the shims beside slurm.conf, which is in DIR, at $SLURM_CONF or\n"
     "                       in /etc/slurm, and print the lines that it needs\n"
     "  status [--json]      count jobs and prefetches by state, as `scontrol show bbstat` does\n"
+    "  claims [--json]      list what jobs have named, which is neither released nor purged\n"
     "  suspend NODES        run the site's suspend_program for each node, once it holds no output\n"
     "\n"
     "The shims themselves run `millrace slurm hook` and `millrace slurm submitted`.\n";
@@ -26,7 +28,7 @@ static int install(const struct config *config, const char *dir)
 {
     AUTO_BUFFER out = {0};
     struct error err;
-    AUTO_FREE char *usual = query_config_directory(&err);
+    AUTO_FREE char *usual = config_slurm_directory(&err);
     int result = usual ? install_shims(config, dir ? dir : usual, &out, &err) : -1;
     fputs(buffer_text(&out), stdout);
     return result < 0 ? cli_fail(&err, EXIT_FAILURE) : EXIT_SUCCESS;
@@ -82,6 +84,23 @@ static int status(const struct config *config, bool as_json)
     return EXIT_SUCCESS;
 }
 
+static int claims(const struct config *config, bool as_json)
+{
+    struct error err;
+    query_init();
+    json_auto_t *list = named_by_jobs(config, &err);
+    if (!list)
+        return cli_fail(&err, EXIT_FAILURE);
+    json_auto_t *answer = json_pack("{sO}", "claims", list);
+    if (as_json)
+        cli_print_json(answer);
+    for (size_t i = 0; !as_json && i < json_array_size(list); i++) {
+        printf("%-12s", json_text_at(json_array_get(list, i), "job"));
+        cli_print_bytes(" ", json_object_get(json_array_get(list, i), "path"), "\n");
+    }
+    return EXIT_SUCCESS;
+}
+
 static void to_syslog(void *unused, const char *text)
 {
     syslog(LOG_DAEMON | LOG_WARNING, "%s", text);
@@ -134,13 +153,18 @@ int cmd_slurm(struct cli *cli)
     bool is_install = count == 1 && strcmp(words[0], "install") == 0;
     bool is_status = count == 1 && strcmp(words[0], "status") == 0;
     bool is_suspend = count == 2 && strcmp(words[0], "suspend") == 0;
-    if (!is_install && !is_status && !is_suspend && (count != 4 || strcmp(words[0], "hook") != 0))
-        return cli_usage(cli, "slurm takes install, status, or suspend with a list of nodes");
+    bool is_claims = count == 1 && strcmp(words[0], "claims") == 0;
+    if (!is_install && !is_status && !is_suspend && !is_claims &&
+        (count != 4 || strcmp(words[0], "hook") != 0))
+        return cli_usage(cli,
+                         "slurm takes install, status, claims, or suspend with a list of nodes");
     AUTO(config) config = cli_config(cli);
     if (!config)
         return EXIT_USAGE;
     if (is_status)
         return status(config, as_json);
+    if (is_claims)
+        return claims(config, as_json);
     if (is_suspend)
         return suspend(config, words[1]);
     return is_install ? install(config, dir) : hook(config, words + 1);

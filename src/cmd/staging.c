@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "cmd/progress.h"
+#include "hsm/claims.h"
 
 struct display {
     struct progress progress;
@@ -45,6 +46,37 @@ static void show_written(const struct job *job)
     }
 }
 
+/* Only whoever owns the catalog can claim, so for others a refusal is no news. */
+static void warn_of_claims(const struct error *err)
+{
+    if (err->code != EACCES && err->code != EPERM && err->code != EROFS)
+        report(&(struct reporter){cli_warning_line, NULL}, "policies will not know of this job: %s",
+               err->text);
+}
+
+static void claim_paths(const struct config *config, const struct job *job,
+                        struct claims_hold *hold)
+{
+    struct error err;
+    json_auto_t *list = json_array();
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < job->path_count; i++)
+        result = claims_add(config, list, job->id, job->paths[i].request.path, &err);
+    if (result < 0 || (json_array_size(list) > 0 && claims_hold(config, list, hold, &err) < 0))
+        warn_of_claims(&err);
+}
+
+static void note_uses(const struct config *config, const struct job *job)
+{
+    struct error err;
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct job_path *path = &job->paths[i];
+        if (path->placement == PLACED_LOCAL && path->request.mode != STAGE_OUT &&
+            path->survey.files > 0 && claims_note_use(config, path->request.path, &err) < 0)
+            warn_of_claims(&err);
+    }
+}
+
 int staging_run(const struct cli *cli, const struct staging_options *options, struct job *job,
                 char *const argv[], int *status)
 {
@@ -60,10 +92,14 @@ int staging_run(const struct cli *cli, const struct staging_options *options, st
         .threads = (int)(options->threads ? options->threads : config->cache.threads)};
     struct display display = {.is_quiet = options->is_quiet};
     struct run run = {cache, &mover, {cli_warning_line, NULL}, show_staged, &display};
+    __attribute__((cleanup(claims_let_go))) struct claims_hold hold = {0};
+    claim_paths(config, job, &hold);
     if (!options->is_quiet)
         progress_start(&display.progress, &mover);
     int result = run_job(&run, job, argv, status, &err);
     progress_stop(&display.progress);
+    if (argv)
+        note_uses(config, job);
     if (!options->is_quiet)
         show_written(job);
     return result < 0 ? cli_fail(&err, EXIT_FAILURE) : EXIT_SUCCESS;

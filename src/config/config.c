@@ -347,6 +347,12 @@ char *config_own_file(struct error *err)
     return own;
 }
 
+char *config_slurm_directory(struct error *err)
+{
+    const char *file = getenv("SLURM_CONF");
+    return path_parent(file && *file == '/' ? file : "/etc/slurm/slurm.conf", err);
+}
+
 uid_t config_slurm_uid(const struct config *config)
 {
     uid_t uid;

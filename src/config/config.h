@@ -75,6 +75,8 @@ DEFINE_AUTO(config, config_free)
 /* Where the caller's own configuration is or would be, for the caller to free. */
 char *config_own_file(struct error *err);
 
+/* The directory of slurm.conf, for the caller to free. */
+char *config_slurm_directory(struct error *err);
 /* SlurmUser's uid, or root's if this machine has no such user. */
 uid_t config_slurm_uid(const struct config *config);
 

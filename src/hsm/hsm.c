@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "hsm/claims.h"
 #include "hsm/commit.h"
 
 enum { PART_THREADS = 8 };
@@ -31,7 +32,8 @@ void hsm_close(struct hsm *hsm)
 
 int hsm_exclude_own(const struct config *config, struct fs *fs, struct error *err)
 {
-    const char *const endings[] = {"", "-wal", "-shm", "-journal", ".lock", HSM_DIR_ENDING};
+    const char *const endings[] = {"",      "-wal",         "-shm",           "-journal",
+                                   ".lock", HSM_DIR_ENDING, CLAIMS_DIR_ENDING};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         AUTO_FREE char *path = text_format(err, "%s%s", config->catalog.file, endings[i]);
         if (!path || fs_exclude(fs, path, err) < 0)

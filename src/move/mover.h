@@ -41,7 +41,6 @@ int mover_copy(struct mover *mover, const struct transfer *transfer, struct erro
 int mover_compare(struct mover *mover, int a, int b, struct error *err);
 
 /* Waits until `length` more bytes are within the bandwidth. Fails if it is cancelled. */
-int mover_pace(struct mover *mover, size_t length, struct error *err);
 /* Takes effect at once, also for the threads that are waiting. */
 void mover_set_bandwidth(struct mover *mover, int64_t bandwidth);
 

@@ -352,11 +352,12 @@ static int read_line(struct parser *parser, const char *line, const char *end, s
     /* Slurm stops at the first line that is neither empty nor begun by '#'. */
     if (line < end && *line != '#')
         parser->is_past_header = true;
-    if (!parser->is_past_header && parser->component == 0 &&
-        (size_t)(end - line) >= strlen(PREFIX) && memcmp(line, PREFIX, strlen(PREFIX)) == 0)
-        parser->out->triggers_slurm = true;
-    if (at < end && *at == '#' && is_directive(line, at, end))
+    if (at < end && *at == '#' && is_directive(line, at, end)) {
+        bool is_seen = !parser->is_past_header && (size_t)(end - line) >= strlen(PREFIX) &&
+                       memcmp(line, PREFIX, strlen(PREFIX)) == 0;
+        parser->out->escapes_slurm |= !is_seen && parser->component == 0;
         return read_directive(parser, at, end, err);
+    }
     if (parser->first_line)
         return error_set(err, EINVAL,
                          "it ends with '\\', but the next line does not start with " PREFIX);

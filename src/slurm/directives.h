@@ -13,8 +13,8 @@ struct directive {
 struct directives {
     struct directive *items;
     size_t count;
-    char *after;         /* a Slurm dependency whose jobs' write-back must come first, or NULL */
-    bool triggers_slurm; /* one of the lines is where, and as, Slurm looks for it */
+    char *after;        /* a Slurm dependency whose jobs' write-back must come first, or NULL */
+    bool escapes_slurm; /* one of the lines is not where, or as, Slurm looks for it */
 
     /* From the #SBATCH lines, for explaining a script before Slurm has read it. */
     bool is_heterogeneous;

@@ -96,7 +96,7 @@ local function review(job)
         text = text == "" and option or text .. "\n" .. option
     end
     local nodes = job.min_nodes and job.min_nodes ~= NO_VALUE and job.min_nodes or 1
-    local ok, message, stages, writes, _, triggers_slurm = check(text, string.format("%d", nodes))
+    local ok, message, stages, writes = check(text, string.format("%d", nodes))
     if not ok and is_cron and not check(text) then
         -- scrontab drops this hook's message, but shows that of the burst buffer's own check.
         add_line(job, FURTHER_DOWN)
@@ -118,7 +118,8 @@ local function review(job)
         if writers[job.user_id] and (job.dependency or "") ~= "" then
             add_line(job, "#PCC --after=" .. job.dependency:gsub("[^%w:,?+_]", ""))
         end
-        if stages and not triggers_slurm and not option then
+        -- Slurm calls the hooks only for a line in the script's header, and shows no others.
+        if stages and not is_later_component and select(6, check(job.script or "")) == false then
             add_line(job, FURTHER_DOWN)
         end
     end

@@ -113,11 +113,6 @@ static int add_path(struct job *job, const json_t *written, const struct symbols
     return expanded ? job_add_path(job, &request, err) : -1;
 }
 
-static bool is_unset(const char *cell)
-{
-    return !*cell || strcmp(cell, "(null)") == 0;
-}
-
 /* For an array's task, squeue shows a default name that slurmd does not use. */
 static char *log_path(const char *name, char *const *row, const struct symbols *symbols,
                       struct error *err)
@@ -126,7 +121,7 @@ static char *log_path(const char *name, char *const *row, const struct symbols *
     AUTO_FREE char *usual = text_format(err, "%s/slurm-%s.out", row[WORK_DIR], row[ID]);
     if (!usual)
         return NULL;
-    if (is_unset(name) || strcmp(name, usual) == 0)
+    if (!*query_cell(name) || strcmp(name, usual) == 0)
         name = isdigit((unsigned char)*row[ARRAY_TASK]) ? "slurm-%A_%a.out" : "slurm-%j.out";
     return directives_expand(name, symbols, &is_complete, err);
 }
@@ -135,7 +130,7 @@ static char *log_path(const char *name, char *const *row, const struct symbols *
 static int find_error_file(struct job *job, char *const *row, const struct symbols *symbols,
                            struct error *err)
 {
-    const char *name = row[is_unset(row[ERROR_FILE]) ? OUTPUT_FILE : ERROR_FILE];
+    const char *name = row[*query_cell(row[ERROR_FILE]) ? ERROR_FILE : OUTPUT_FILE];
     return job->is_batch && !(job->error_file = log_path(name, row, symbols, err)) ? -1 : 0;
 }
 

@@ -74,11 +74,6 @@ json_t *planner_totals(struct planner *planner)
     return totals;
 }
 
-static const char *or_empty(const char *cell)
-{
-    return strcmp(cell, "(null)") == 0 || strcmp(cell, "N/A") == 0 ? "" : cell;
-}
-
 int planner_steer(struct planner *planner, const json_t *order, struct error *err)
 {
     static const char *const columns[] = {"JobID",   "JobArrayID", "ReqNodes",
@@ -95,7 +90,7 @@ int planner_steer(struct planner *planner, const json_t *order, struct error *er
     if (!row)
         return -1;
     for (size_t i = 2; columns[i]; i++)
-        if (*or_empty(row[i]))
+        if (*query_cell(row[i]))
             return 0;
     for (size_t i = 0; i < nodes.count; i++)
         buffer_printf(&setting, "%s%s", i ? "|" : "Prefer=", nodes.items[i]);
@@ -122,9 +117,9 @@ static int follow_slurm(struct planner *planner, struct error *err)
     HOLD(&planner->lock);
     for (size_t i = 0; i < table.rows; i++) {
         char *const *row = table_row(&table, i);
-        const char *nodes = or_empty(row[ALLOCATED]);
-        const char *planned = or_empty(row[PLANNED]);
-        const char *required = or_empty(row[REQUIRED]);
+        const char *nodes = query_cell(row[ALLOCATED]);
+        const char *planned = query_cell(row[PLANNED]);
+        const char *required = query_cell(row[REQUIRED]);
         struct sighting sighting = {
             .id = row[ID],
             .node_list = *nodes     ? nodes

@@ -22,10 +22,9 @@ void query_init(void)
     setenv("SLURM_TIME_FORMAT", "%s", 1);
 }
 
-char *query_config_directory(struct error *err)
+const char *query_cell(const char *cell)
 {
-    const char *file = getenv("SLURM_CONF");
-    return path_parent(file && *file == '/' ? file : "/etc/slurm/slurm.conf", err);
+    return strcmp(cell, "(null)") == 0 || strcmp(cell, "N/A") == 0 ? "" : cell;
 }
 
 void table_free(struct table *table)

@@ -9,9 +9,6 @@
  */
 void query_init(void);
 
-/* The directory of slurm.conf, for the caller to free. */
-char *query_config_directory(struct error *err);
-
 /* Rows of text. */
 struct table {
     struct buffer text;
@@ -24,6 +21,8 @@ void table_free(struct table *table);
 #define AUTO_TABLE __attribute__((cleanup(table_free))) struct table
 
 char *const *table_row(const struct table *table, size_t row);
+/* The cell, or "" if it is one of Slurm's ways to say that there is no value. */
+const char *query_cell(const char *cell);
 
 /* Runs squeue with one `filter` such as "--jobs=1,2", over jobs in any state. `columns` are its
  * --Format names, ended by NULL. Unknown jobs just give no rows. */
@@ -48,7 +47,7 @@ const char *query_exact_id(char *const *row);
 int query_update_job(const struct config *config, const char *id, const char *setting,
                      struct error *err);
 
-enum { NODE_NAME, NODE_ADDRESS, NODE_HOSTNAME, NODE_STATE, NODE_COLUMNS };
+enum { NODE_NAME, NODE_ADDRESS, NODE_HOSTNAME, NODE_STATE };
 
 /* Those columns for each node of a host list, or if that is empty of the cluster. A node in several
  * partitions has several rows. */

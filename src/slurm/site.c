@@ -13,7 +13,7 @@ enum { SLURM_DEFAULT_SECONDS = 300, GRACE_MS = 60000 };
 int site_load(const struct config *config, struct site *site, struct error *err)
 {
     site->config = config;
-    AUTO_FREE char *slurm_dir = query_config_directory(err);
+    AUTO_FREE char *slurm_dir = config_slurm_directory(err);
     if (!slurm_dir || lfsccm_load(config, slurm_dir, &site->lfsccm, err) < 0)
         return -1;
     if (config->gateway.nodes && hostlist_expand(config->gateway.nodes, &site->relayed, err) < 0)
@@ -57,7 +57,7 @@ static int64_t other_timeout(void)
 {
     AUTO_BUFFER text = {0};
     struct error ignored;
-    AUTO_FREE char *dir = query_config_directory(&ignored);
+    AUTO_FREE char *dir = config_slurm_directory(&ignored);
     AUTO_FREE char *file = dir ? path_join(dir, "burst_buffer.conf", &ignored) : NULL;
     if (!file || file_read(AT_FDCWD, file, LIMIT_CONFIG_BYTES, &text, &ignored) < 0)
         return 0;
