@@ -55,6 +55,7 @@ sources = files(
   'catalog/du.c',
   'catalog/edit.c',
   'catalog/filter.c',
+  'catalog/lock.c',
   'catalog/reconcile.c',
   'catalog/rows.c',
   'catalog/scan.c',

@@ -17,7 +17,7 @@ static int connect_catalog(struct catalog *catalog, const char *file, enum catal
     catalog->state = catalog->backend->open(file, access, &catalog->files, err);
     if (!catalog->state && err->code == EBADMSG)
         return error_wrap(err, "the catalog %s is damaged; remove it and scan again", file);
-    if (!catalog->state && (access == CATALOG_WRITE || err->code != ENOENT))
+    if (!catalog->state && (access != CATALOG_READ || err->code != ENOENT))
         return error_wrap(err, "the catalog %s", file);
     int found = catalog->state ? rows_by_name(catalog, ABOVE_ROOT, "", &root, err) : 0;
     if (found == 0 && access == CATALOG_READ)
@@ -34,7 +34,7 @@ struct catalog *catalog_open(const char *file, enum catalog_access access, struc
     }
     pthread_mutex_init(&catalog->lock, NULL);
     catalog->backend = &catalog_sqlite;
-    catalog->may_write = access == CATALOG_WRITE;
+    catalog->may_write = access != CATALOG_READ;
     return connect_catalog(catalog, file, access, err) < 0 ? NULL : TAKE(catalog);
 }
 

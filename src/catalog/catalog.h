@@ -62,11 +62,19 @@ struct catalog_item {
 
 struct catalog;
 
-enum catalog_access { CATALOG_READ, CATALOG_WRITE };
+enum catalog_access {
+    CATALOG_READ,
+    /* Waits for one who takes a turn, and is refused at once by any other writer. */
+    CATALOG_WRITE,
+    /* The same, and takes a turn: others wait for it. For work that is soon done. */
+    CATALOG_WRITE_TURN,
+    /* Takes a turn, but only if no other writer has the lock or is waiting for it. */
+    CATALOG_WRITE_IF_FREE,
+};
 
 /* Opens the SQLite catalog in the absolute `file`. To write, it makes the file and its directory
- * if need be, and takes the lock: it fails at once with EBUSY, naming the holder, if another has
- * that. To read, it fails with ENOENT if nothing was scanned yet. */
+ * if need be, and takes the lock, or fails with EBUSY, naming the holder. To read, it fails with
+ * ENOENT if nothing was scanned yet. */
 struct catalog *catalog_open(const char *file, enum catalog_access access, struct error *err);
 void catalog_close(struct catalog *catalog);
 DEFINE_AUTO(catalog, catalog_close)

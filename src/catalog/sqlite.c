@@ -1,13 +1,12 @@
 /* The catalog in one SQLite file, with its lock file beside it. */
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/dir.h"
-#include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "catalog/backend.h"
+#include "catalog/lock.h"
 
 extern const char sqlite_sql[];
 
@@ -28,27 +27,11 @@ static void close_sqlite(void *state)
 
 DEFINE_AUTO(sqlite, close_sqlite)
 
-static int refuse_second_writer(int dir, const char *lock_name, struct error *err)
-{
-    AUTO_BUFFER holder = {0};
-    int64_t pid;
-    if (file_read(dir, lock_name, 64, &holder, err) < 0 ||
-        !text_to_number(buffer_text(&holder), INT32_MAX, &pid))
-        return error_set(err, EBUSY, "another process is writing it; try again when it is done");
-    return error_set(err, EBUSY, "process %d is writing it; try again when that is done", (int)pid);
-}
-
-static int take_lock(struct sqlite *sqlite, int dir, const char *name, struct error *err)
+static int take_lock(struct sqlite *sqlite, int dir, const char *name, enum catalog_access access,
+                     struct error *err)
 {
     AUTO_FREE char *lock_name = text_format(err, "%s.lock", name);
-    if (!lock_name)
-        return -1;
-    sqlite->lock = file_lock(dir, lock_name, LOCK_EX | LOCK_NB, err);
-    if (sqlite->lock < 0)
-        return err->code == EWOULDBLOCK ? refuse_second_writer(dir, lock_name, err) : -1;
-    if (ftruncate(sqlite->lock, 0) < 0 || dprintf(sqlite->lock, "%d", getpid()) < 0)
-        return error_sys(err, "cannot write %s", lock_name);
-    return 0;
+    return sqlite->lock = lock_name ? lock_take(dir, lock_name, access, err) : -1;
 }
 
 /* Returns 1 if the database has the catalog's tables, and 0 if it has none at all. */
@@ -71,7 +54,7 @@ static int refuse_foreign(int dir, const char *name, struct error *err)
 
 static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struct error *err)
 {
-    if (take_lock(sqlite, dir, name, err) < 0 || refuse_foreign(dir, name, err) < 0)
+    if (refuse_foreign(dir, name, err) < 0)
         return -1;
     /* It lists names that other users may not see. SQLite gives its other files the same mode. */
     AUTO_FD int made = io_create(dir, name, 0600);
@@ -108,13 +91,16 @@ static int connect_sqlite(struct sqlite *sqlite, const char *file, enum catalog_
                           struct error *err)
 {
     AUTO_FREE char *parent = path_parent(file, err);
-    if (!parent || (access == CATALOG_WRITE && dir_make_all(parent, 0755, err) < 0))
+    if (!parent || (access != CATALOG_READ && dir_make_all(parent, 0755, err) < 0))
         return -1;
     AUTO_FD int dir = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0)
         return error_sys(err, "cannot open %s", parent);
-    return (access == CATALOG_WRITE ? open_to_write : open_to_read)(sqlite, dir, path_name(file),
-                                                                    err);
+    const char *name = path_name(file);
+    if (access == CATALOG_READ)
+        return open_to_read(sqlite, dir, name, err);
+    return take_lock(sqlite, dir, name, access, err) < 0 ? -1
+                                                         : open_to_write(sqlite, dir, name, err);
 }
 
 static void *open_sqlite(const char *place, enum catalog_access access, struct strings *files,

@@ -24,7 +24,7 @@ int managed_open(const struct cli *cli, enum catalog_access access, struct manag
         cli_error_line(NULL, "no file system is configured; run millrace init FS_PATH");
         return EXIT_USAGE;
     }
-    if (access == CATALOG_WRITE && !(managed->fs = fs_open(config->filesystem.path, &err)))
+    if (access != CATALOG_READ && !(managed->fs = fs_open(config->filesystem.path, &err)))
         return cli_fail(&err, EXIT_FAILURE);
     if (!(managed->catalog = catalog_open(config->catalog.file, access, &err)))
         return cli_fail(&err, EXIT_FAILURE);
