@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static const char *planned_fault(void)
@@ -120,6 +121,16 @@ int io_move_exclusive(int dir, const char *from, int to_dir, const char *to)
     if (fstatat(to_dir, to, &existing, AT_SYMLINK_NOFOLLOW) == 0)
         errno = EEXIST;
     return errno == ENOENT ? io_rename(dir, from, to_dir, to, 0) : -1;
+}
+
+int io_set_attribute(int fd, const char *name, const void *value, size_t length)
+{
+    return fault() ? -1 : value ? fsetxattr(fd, name, value, length, 0) : fremovexattr(fd, name);
+}
+
+int io_punch(int fd, off_t length)
+{
+    return fault() ? -1 : fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, length);
 }
 
 int io_sync(int fd)

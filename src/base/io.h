@@ -26,6 +26,11 @@ int io_rename_exclusive(int dir, const char *from, const char *to);
 /* The same between two directories. */
 int io_move_exclusive(int dir, const char *from, int to_dir, const char *to);
 
+/* Sets an extended attribute, or removes it if `value` is NULL. */
+int io_set_attribute(int fd, const char *name, const void *value, size_t length);
+/* Frees the blocks of the first `length` bytes, and keeps the size. */
+int io_punch(int fd, off_t length);
+
 int io_sync(int fd);
 int io_sync_filesystem(int fd);
 
