@@ -41,6 +41,7 @@ int mover_copy(struct mover *mover, const struct transfer *transfer, struct erro
 int mover_compare(struct mover *mover, int a, int b, struct error *err);
 
 /* Waits until `length` more bytes are within the bandwidth. Fails if it is cancelled. */
+int mover_pace(struct mover *mover, size_t length, struct error *err);
 /* Takes effect at once, also for the threads that are waiting. */
 void mover_set_bandwidth(struct mover *mover, int64_t bandwidth);
 
@@ -53,7 +54,6 @@ int mover_threads(const struct mover *mover, int a, int b);
 int mover_open(int root, const char *path, struct entry *entry, struct error *err);
 
 /* For those who move a file's bytes themselves. mover.c says what each is for. */
-int mover_pace(struct mover *mover, size_t length, struct error *err);
 void mover_forget_pages(int fd, const struct entry *entry);
 bool mover_is_zero(const char *bytes, size_t length);
 int mover_write_nonzero(int fd, const void *data, size_t length, off_t offset);

@@ -200,3 +200,25 @@ reader() { printf '#PCC -p %s -m ro\necho $(hostname) $(cat %s/* | wc -c) $(find
   has "$OUT" " 2048 "
   has "$(as bob scontrol show bbstat)" "the manager does not answer"
 }
+
+@test "each component of a heterogeneous job is prefetched to its own node" {
+  plan
+  dataset first 5 1K
+  dataset second 7 1K
+  occupy n1 5
+  occupy n2 5
+  submit alice <<JOB
+#SBATCH -w n1
+#PCC -p first -m ro
+#SBATCH hetjob
+#SBATCH -w n2
+#PCC -p second -m ro
+true
+JOB
+  await 30 is_kind_on n1 first sealed
+  await 30 is_counted .prefetches.ready 2
+  equal "$(kinds_on n2 second) $(kinds_on n1 second)$(kinds_on n2 first)" "sealed "
+  touch go
+  finish
+  equal "$(copies) $(JOB=$((JOB + 1)) copies)" "0/0 0/0"
+}

@@ -1,0 +1,36 @@
+# What jobs have named is kept from the policies.
+export CLUSTER_MILLRACE_CONF='epilog_wait = 1s'
+load ../lib/ahead
+
+manage() { configure filesystem "path = $W"; }
+claimed() { inside millrace slurm claims --json | jq -r '.claims[].path' | sed "s|^$W/||" | sort -u | xargs; }
+is_claimed() { [[ $(claimed) == "$1" ]]; }
+
+@test "jobs claim what they name from submission on, wherever the line is, with no manager" {
+  manage
+  alice 'mkdir held low late sets real task; ln -s real link'
+  control daemon_stop manager
+  submit alice -H <<<$'#PCC -p held -m ro\n#PCC -p /usr/share -m ro\ntrue\n#PCC -p low -m ro'
+  held=$JOB
+  submit bob -d "afterany:$held" --bb='#PCC -p link -m ro' <<<$'true\n#PCC -p late -m ro'
+  submit alice -H --array=1-2 <<<$'#PCC -p sets/*.h5 -m ro\n#PCC -p task/%a -m rw\ntrue'
+  equal "$(claimed)" "held late link low real sets task/1 task/2"
+  has "$(inside millrace slurm claims)" "$(printf '%-12s %s' "$held" "$W/low")"
+  inside scancel "$JOB"
+  await 30 is_claimed "held late link low real"
+}
+
+@test "a claim lasts until the job's output is written back" {
+  manage
+  submit alice -w n1 <<<"#PCC -p out -m rw
+echo result >out/file; $PAUSE"
+  await 30 test -e ready
+  equal "$(claimed)" out
+  block
+  touch go
+  await 30 is_state "$JOB" STAGE_OUT
+  equal "$(claimed)" out
+  unblock
+  finish
+  equal "$(claimed)" ""
+}
