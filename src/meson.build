@@ -90,6 +90,7 @@ sources = files(
   'hsm/layout.c',
   'hsm/manifest.c',
   'hsm/member.c',
+  'hsm/mirrored.c',
   'hsm/moment.c',
   'hsm/names.c',
   'hsm/packer.c',

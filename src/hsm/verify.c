@@ -4,9 +4,11 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "hsm/commit.h"
 #include "hsm/fetch.h"
 #include "hsm/layout.h"
+#include "hsm/mirrored.h"
 #include "hsm/names.h"
 #include "hsm/save.h"
 #include "hsm/upkeep.h"
@@ -18,6 +20,7 @@ struct scrub {
     bool knows_sizes;
     int64_t budget;
     int64_t chosen;
+    int64_t smallest; /* pack */
     int depth;
     struct saving *saving;
     bool cannot_save;
@@ -28,11 +31,15 @@ static int check_manifests(struct scrub *scrub, struct error *err)
 {
     struct archive *archive = scrub->archive;
     const struct position *position = &archive->position;
+    int64_t harmed_copies =
+        mirrored_check(archive, !archive->config->offline || scrub->request->recalls, err);
+    if (harmed_copies < 0)
+        return -1;
     if (position->lost > 0 && !scrub->request->accepts_loss)
         return error_set(err, EBADMSG,
                          "what those manifests said is lost; put them back from a copy, or run "
                          "millrace verify --accept-loss and then millrace archive");
-    bool is_damaged = archive->has_bad_end;
+    bool is_damaged = archive->has_bad_end || harmed_copies > 0;
     for (int64_t number = position->base; position->lost == 0 && number <= position->number;
          number++) {
         AUTO_MANIFEST manifest = {.archive = archive->id, .number = number};
@@ -119,6 +126,7 @@ static int check_pack(void *context, const struct db_value *columns, struct erro
         scrub->hsm->failed++;
         report(&scrub->hsm->problems, "%s", why);
     }
+    scrub->smallest = scrub->smallest > 0 ? MIN(scrub->smallest, size) : size;
     int64_t share = scrub->archive->config->offline ? scrub->request->share : VERIFY_ALL;
     if (size > scrub->budget || scrub->chosen >= howmany(columns[3].number * share, VERIFY_ALL))
         return 0;
@@ -167,6 +175,9 @@ static int check_data(struct scrub *scrub, struct error *err)
     if (listed < 0 || rows_each(archive->index, "wanted_packs", NULL, check_pack, scrub, err) < 0 ||
         fetch_all(&fetch, err) < 0)
         return -1;
+    if (!reads_all && scrub->chosen == 0 && scrub->budget > 0 && scrub->smallest > scrub->budget)
+        report(&scrub->hsm->warnings, "no pack fits in recall_budget; the smallest has %s",
+               units_size(scrub->smallest).text);
     if (!reads_all &&
         db_run(archive->index, "harm_known", DB_ARGS(db_text("its copy was found damaged before")),
                NULL, NULL, err) < 0)

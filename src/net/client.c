@@ -1,6 +1,5 @@
 #include "net/client.h"
 
-#include <curl/curl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -8,6 +7,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "net/auth.h"
+#include "net/http.h"
 
 enum { CONNECT_TIMEOUT_MS = 5000, KEEPALIVE_SECONDS = 15 };
 
@@ -56,19 +56,12 @@ static int loses_patience(void *context, curl_off_t to_get, curl_off_t got, curl
     return !patience->holds(patience->context);
 }
 
-static int status_of(const struct exchange *exchange)
-{
-    long status = 0;
-    curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &status);
-    return (int)status;
-}
-
 static size_t take_body(char *bytes, size_t size, size_t length, void *context)
 {
     struct exchange *exchange = context;
     if (exchange->seal)
         seal_add(exchange->seal, bytes, length);
-    if (exchange->sink >= 0 && status_of(exchange) == 200)
+    if (exchange->sink >= 0 && http_status_of(exchange->curl) == 200)
         return io_write(exchange->sink, bytes, length) < 0 ? 0 : length;
     buffer_add(&exchange->response, bytes, length);
     return exchange->response.failed || exchange->response.length > LIMIT_MESSAGE_BYTES ? 0
@@ -121,7 +114,7 @@ static int verify(struct exchange *exchange, const struct endpoint *endpoint, st
     struct claim claim;
     if (endpoint->socket)
         return 0;
-    seal_add_status(exchange->seal, status_of(exchange));
+    seal_add_status(exchange->seal, http_status_of(exchange->curl));
     if (claim_read(exchange->signature, endpoint->munge_socket, &claim, err) < 0)
         return error_wrap(err, "the answer cannot be trusted");
     if (!is_trusted(endpoint, claim.uid) || !seal_matches(exchange->seal, &claim))
@@ -174,7 +167,7 @@ static int prepare(struct exchange *exchange, const struct endpoint *endpoint,
 
 static int refusal(const struct exchange *exchange, struct error *err)
 {
-    int status = status_of(exchange);
+    int status = http_status_of(exchange->curl);
     json_auto_t *body = json_parse(&exchange->response, err);
     AUTO_FREE char *text = json_to_bytes(json_object_get(body, "error"), err);
     int code = status == 404                    ? ENOENT
@@ -205,9 +198,9 @@ static int perform(struct exchange *exchange, const struct endpoint *endpoint,
                          *exchange->problem ? exchange->problem : curl_easy_strerror(code));
     }
     /* A server that refuses our credential may be unable to make one that we accept. */
-    if (status_of(exchange) != 401 && verify(exchange, endpoint, err) < 0)
+    if (http_status_of(exchange->curl) != 401 && verify(exchange, endpoint, err) < 0)
         return -1;
-    return status_of(exchange) == 200 ? 0 : refusal(exchange, err);
+    return http_status_of(exchange->curl) == 200 ? 0 : refusal(exchange, err);
 }
 
 json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,

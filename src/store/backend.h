@@ -39,7 +39,7 @@ struct store_ops {
     int64_t (*size)(struct store *store, const char *key, struct error *err);
     int (*list)(struct store *store, const struct store_listing *listing, struct error *err);
     int (*remove)(struct store *store, const char *key, struct error *err);
-    int (*tidy)(struct store *store, int64_t before, struct error *err); /* optional */
+    int (*tidy)(struct store *store, const char *folder, int64_t before, struct error *err);
 
     /* One of these two. The first returns a descriptor for the whole object. */
     int (*fetch)(struct store *store, const char *key, struct error *err);

@@ -1,7 +1,10 @@
 /* A store that a site's own commands reach. Objects pass through temporary files, whole. */
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/dir.h"
+#include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -9,11 +12,13 @@
 #include "store/site.h"
 
 #define SCHEME "command:"
+#define SPOOL "millrace-spool."
 
 /* A private directory with room for one file. Many tools want a real name, or rename onto it. */
 struct spool {
     char *dir;
     char *file;
+    int lock; /* open if `file` is set; it shows that the directory is in use */
 };
 
 struct command_upload {
@@ -29,19 +34,57 @@ static void spool_remove(struct spool *spool)
     AUTO_FD int holder = parent ? open(parent, O_PATH | O_CLOEXEC) : -1;
     if (holder >= 0)
         dir_remove_tree(holder, path_name(spool->dir), &ignored);
+    if (spool->file)
+        close_fd(&spool->lock);
     free(spool->dir);
     free(spool->file);
 }
 
-static int spool_make(struct spool *spool, struct error *err)
+static const char *spool_place(void)
 {
     const char *place = getenv("TMPDIR");
-    place = place && *place == '/' ? place : "/var/tmp";
-    if (!(spool->dir = text_format(err, "%s/millrace-spool.XXXXXX", place)))
+    return place && *place == '/' ? place : "/var/tmp";
+}
+
+static int spool_make(struct spool *spool, struct error *err)
+{
+    if (!(spool->dir = text_format(err, "%s/" SPOOL "XXXXXX", spool_place())))
         return -1;
+    /* ENOENT or EIO would say that an object is damaged. */
     if (!mkdtemp(spool->dir))
-        return error_set(err, EIO, "cannot make a directory in %s: %s", place, strerror(errno));
-    return (spool->file = path_join(spool->dir, "object", err)) ? 0 : -1;
+        return error_set(err, ENOEXEC, "cannot make a directory in %s: %s", spool_place(),
+                         strerror(errno));
+    if (!(spool->file = path_join(spool->dir, "object", err)))
+        return -1;
+    /* Where there are no locks, nobody can take one to clear it either. */
+    if ((spool->lock = open(spool->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0)
+        flock(spool->lock, LOCK_SH);
+    return 0;
+}
+
+struct clearing {
+    int place;
+    int64_t before;
+};
+
+static int clear_spool(void *context, const char *name, unsigned char type, struct error *err)
+{
+    const struct clearing *clearing = context;
+    struct stat found;
+    AUTO_FD int dir = text_starts_with(name, SPOOL) ? dir_open(clearing->place, name) : -1;
+    /* An empty one may be just about to be locked. */
+    if (dir < 0 || fstat(dir, &found) < 0 || found.st_uid != geteuid() ||
+        found.st_mtime > clearing->before || !file_exists(dir, "object") ||
+        flock(dir, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    return dir_remove_tree(clearing->place, name, err);
+}
+
+/* What a killed upload leaves is on this machine. */
+static int tidy(struct store *store, const char *folder, int64_t before, struct error *err)
+{
+    AUTO_FD int place = open(spool_place(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return place < 0 ? 0 : dir_each(place, clear_spool, &(struct clearing){place, before}, err);
 }
 
 static char *full_key(const struct store *store, const char *key, struct error *err)
@@ -58,6 +101,12 @@ static int run(const struct store *store, struct site_call call, struct error *e
 {
     if (!call.command)
         return error_set(err, EOPNOTSUPP, "the archive has no %s", call.setting);
+    /* It would succeed, and do nothing or the wrong thing. */
+    const char *lacked = call.file && !strstr(call.command, "{file}")     ? "{file}"
+                         : !call.output && !strstr(call.command, "{key}") ? "{key}"
+                                                                          : NULL;
+    if (lacked)
+        return error_set(err, EINVAL, "%s: it must have %s among its words", call.setting, lacked);
     AUTO_FREE char *key = full_key(store, call.key, err);
     call.key = key;
     call.timeout_ms = store->config->timeout;
@@ -140,7 +189,11 @@ static int fetch(struct store *store, const char *key, struct error *err)
 static int remove_object(struct store *store, const char *key, struct error *err)
 {
     struct site_call call = {"remove_command", store->config->remove_command, .key = key};
-    return run(store, call, err) < 0 && !is_missing(store, key) ? -1 : 0;
+    if (run(store, call, err) == 0 || is_missing(store, key))
+        return 0;
+    return store->config->list_command
+               ? -1
+               : error_wrap(err, "with no list_command, removing what is missing must succeed");
 }
 
 static int begin(struct upload *upload, struct error *err)
@@ -161,6 +214,28 @@ static int write_bytes(struct upload *upload, const void *bytes, size_t length, 
                : 0;
 }
 
+/* Whether the store holds only a beginning of what was to be put. */
+static bool is_cut_short(const struct command_upload *self)
+{
+    struct error ignored;
+    AUTO_BUFFER whole = {0};
+    AUTO_BUFFER stored = {0};
+    return file_read(AT_FDCWD, self->spool.file, LIMIT_MANIFEST_BYTES, &whole, &ignored) == 0 &&
+           store_get(self->upload.store, self->upload.key, whole.length, &stored, &ignored) == 0 &&
+           stored.length < whole.length &&
+           memcmp(buffer_text(&stored), whole.data, stored.length) == 0;
+}
+
+/* Half a manifest would stop every writer. A pack's name is this upload's alone, but a manifest's
+ * may hold another writer's commit. */
+static int take_back(const struct command_upload *self)
+{
+    struct error ignored;
+    if (self->upload.is_pack || is_cut_short(self))
+        remove_object(self->upload.store, self->upload.key, &ignored);
+    return -1;
+}
+
 static int finish(struct upload *upload, struct error *err)
 {
     struct command_upload *self = (struct command_upload *)upload;
@@ -174,12 +249,13 @@ static int finish(struct upload *upload, struct error *err)
     struct site_call call = {"put_command", store->config->put_command, upload->key,
                              .file = self->spool.file};
     if (run(store, call, err) < 0)
-        return -1;
-    if (can_look && size_of(store, upload->key, err) != written)
-        return error_set(err, EPROTO,
-                         "put_command succeeded, but list_command does not show its %lld bytes",
-                         (long long)written);
-    return 0;
+        return err->code == ENOSPC || err->code == EREMOTEIO ? take_back(self) : -1;
+    int64_t size = can_look ? size_of(store, upload->key, err) : written;
+    if (size == written || (size < 0 && err->code != ENOENT))
+        return size < 0 ? -1 : 0;
+    error_set(err, EPROTO, "put_command succeeded, but list_command does not show its %lld bytes",
+              (long long)written);
+    return take_back(self);
 }
 
 static void end(struct upload *upload)
@@ -205,6 +281,7 @@ const struct store_ops store_command_ops = {
     .size = size_of,
     .list = list,
     .remove = remove_object,
+    .tidy = tidy,
     .fetch = fetch,
     .begin = begin,
     .write = write_bytes,

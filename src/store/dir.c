@@ -132,9 +132,9 @@ static int list(struct store *store, const struct store_listing *listing, struct
     return search_in((struct search){listing, 0, root_of(store), folder}, folder, err);
 }
 
-static int tidy(struct store *store, int64_t before, struct error *err)
+static int tidy(struct store *store, const char *folder, int64_t before, struct error *err)
 {
-    return search_in((struct search){NULL, before, root_of(store), ""}, "", err);
+    return search_in((struct search){NULL, before, root_of(store), folder}, folder, err);
 }
 
 static int remove_object(struct store *store, const char *key, struct error *err)

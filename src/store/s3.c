@@ -67,23 +67,24 @@ static void close_store(struct store *store)
     struct s3_store *self = (struct s3_store *)store;
     cleanup_pool(&self->senders);
     cleanup_s3_client(&self->client);
+    strings_free(&self->unreadable);
     free(self->prefix);
 }
 
 static int64_t size_of(struct store *store, const char *key, struct error *err)
 {
     AUTO_S3_ANSWER answer = {0};
-    if (s3_object_call(store, (struct s3_request){.method = "HEAD", .key = key}, &answer, err) < 0)
-        return -1;
-    return answer.length < 0 ? error_set(err, EPROTO, "the server gave no size") : answer.length;
-}
-
-static int read_range(struct store *store, const char *key, void *bytes, size_t length,
-                      int64_t offset, struct error *err)
-{
-    struct s3_request request = {
-        .method = "GET", .key = key, .range = bytes, .range_bytes = length, .range_offset = offset};
-    return s3_object_call(store, request, NULL, err);
+    if (s3_object_call(store, (struct s3_request){.method = "HEAD", .key = key}, &answer, err) == 0)
+        return answer.length < 0 ? error_set(err, EPROTO, "the server gave no size")
+                                 : answer.length;
+    /* The answer to HEAD has no body, and so no reason. */
+    char byte;
+    struct error reason;
+    struct s3_request request = {.method = "GET", .key = key, .range = &byte, .range_bytes = 1};
+    if ((err->code == EACCES || err->code == EPROTO) &&
+        s3_object_call(store, request, NULL, &reason) < 0 && reason.code == err->code)
+        *err = reason;
+    return -1;
 }
 
 static int remove_object(struct store *store, const char *key, struct error *err)
@@ -113,6 +114,46 @@ static int get_page(struct s3_store *self, const struct buffer *query, const cha
     if (strcmp(json_text_at(page->xml, ""), kind) != 0)
         return error_set(err, EPROTO, "the server's answer is no listing; check the endpoint");
     return 0;
+}
+
+static bool is_serving(struct s3_store *self)
+{
+    struct error ignored;
+    AUTO_BUFFER query = {0};
+    AUTO_S3_ANSWER page = {0};
+    buffer_add_text(&query, "list-type=2&max-keys=1");
+    add_parameter(&query, "prefix", self->prefix, "");
+    return get_page(self, &query, "ListBucketResult", &page, &ignored) == 0;
+}
+
+static bool is_unreadable(struct s3_store *self, const char *key)
+{
+    HOLD(&self->lock);
+    return strings_contain(&self->unreadable, key);
+}
+
+/* A server whose own copy has rotted fails for that object alone. That must not end a recovery, nor
+ * cost each file in the pack its own retries. */
+static int read_range(struct store *store, const char *key, void *bytes, size_t length,
+                      int64_t offset, struct error *err)
+{
+    struct s3_store *self = (struct s3_store *)store;
+    AUTO_S3_ANSWER answer = {0};
+    struct s3_request request = {.method = "GET",
+                                 .key = key,
+                                 .range = bytes,
+                                 .range_bytes = length,
+                                 .range_offset = offset,
+                                 .expects_spoilt = is_unreadable(self, key)};
+    if (s3_object_call(store, request, &answer, err) == 0)
+        return 0;
+    if (!answer.is_spoilt || !is_serving(self))
+        return -1;
+    HOLD(&self->lock);
+    if (!request.expects_spoilt && strings_add(&self->unreadable, key, err) < 0)
+        return -1;
+    err->code = EIO;
+    return error_wrap(err, "the server cannot read it");
 }
 
 /* Keeps the marker of the next page. Returns 1 if there is such a page. */
@@ -182,16 +223,16 @@ static int list(struct store *store, const struct store_listing *listing, struct
     }
 }
 
-static int abort_old(struct s3_store *self, const json_t *upload, int64_t before, struct error *err)
+static int abort_old(struct s3_store *self, const json_t *upload, const char *folder,
+                     int64_t before, struct error *err)
 {
     AUTO_BUFFER query = {0};
     AUTO_S3_ANSWER answer = {0};
     const char *key = json_text_at(upload, "Key");
     int64_t begun = s3_parse_time(json_text_at(upload, "Initiated"));
-    /* The bucket may be shared, and only packs are sent in parts. */
+    /* The bucket may be shared. */
     if (begun == 0 || begun > before || !text_starts_with(key, self->prefix) ||
-        !text_starts_with(key + strlen(self->prefix), "packs/") ||
-        !*json_text_at(upload, "UploadId"))
+        !path_below(folder, key + strlen(self->prefix)) || !*json_text_at(upload, "UploadId"))
         return 0;
     add_parameter(&query, "uploadId", "", json_text_at(upload, "UploadId"));
     struct s3_request request = {.method = "DELETE", .key = key, .query = query.data};
@@ -201,7 +242,7 @@ static int abort_old(struct s3_store *self, const json_t *upload, int64_t before
 }
 
 /* It names no prefix, as some servers then want a whole key. */
-static int tidy(struct store *store, int64_t before, struct error *err)
+static int tidy(struct store *store, const char *folder, int64_t before, struct error *err)
 {
     struct s3_store *self = (struct s3_store *)store;
     AUTO_FREE char *key = NULL;
@@ -216,7 +257,7 @@ static int tidy(struct store *store, int64_t before, struct error *err)
             return err->code == ENOSYS || err->code == EACCES ? 0 : -1;
         const json_t *uploads = json_object_get(page.xml, "Upload");
         for (size_t i = 0; i < json_array_size(uploads); i++)
-            if (abort_old(self, json_array_get(uploads, i), before, err) < 0)
+            if (abort_old(self, json_array_get(uploads, i), folder, before, err) < 0)
                 return -1;
         if ((more = turn_page(&page, "NextUploadIdMarker", &id, err)) <= 0)
             return more;
@@ -229,6 +270,7 @@ const struct store_ops store_s3_ops = {
     .scheme = SCHEME,
     .store_bytes = sizeof(struct s3_store),
     .upload_bytes = sizeof(struct s3_upload),
+    .recalls_when_read = true,
     .open = open_store,
     .close = close_store,
     .size = size_of,

@@ -16,6 +16,7 @@ struct s3_store {
     pthread_mutex_t lock; /* for these, and for what uploads share with the senders */
     pthread_cond_t part_sent;
     int parts_waiting;
+    struct strings unreadable; /* keys */
 };
 
 enum { S3_SENDERS = 6 };

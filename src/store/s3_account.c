@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/user.h"
 #include "store/site.h"
 
 enum { COMMAND_TIMEOUT_MS = 60 * 1000 };
@@ -62,7 +63,7 @@ static int search_lines(struct lines *lines, const char *profile, const char *na
         char *rest = trim(copy);
         bool is_heading = *rest == '[';
         rest += is_heading;
-        char *first = trim(strsep(&rest, is_heading ? "]" : "="));
+        char *first = trim(strsep(&rest, is_heading ? "]" : "=:"));
         if (is_heading)
             is_inside =
                 strcmp(text_starts_with(first, "profile ") ? trim(first + 8) : first, profile) == 0;
@@ -78,8 +79,11 @@ static int look_up(const struct archive_config *config, enum aws_file which, con
 {
     AUTO_BUFFER text = {0};
     struct lines lines;
-    AUTO_FREE char *usual = text_format(err, "%s/.aws/%s", variable("HOME", ""),
-                                        which == CONFIG ? "config" : "credentials");
+    /* A service has no HOME. */
+    AUTO_FREE char *home = user_home(geteuid(), err);
+    AUTO_FREE char *usual = home ? text_format(err, "%s/.aws/%s", variable("HOME", home),
+                                               which == CONFIG ? "config" : "credentials")
+                                 : NULL;
     if (*value || !usual)
         return usual ? 0 : -1;
     const char *file =
@@ -128,13 +132,16 @@ static int find_keys(const struct archive_config *config, struct s3_keys *keys, 
         return fill_keys(keys, id, secret, variable("AWS_SESSION_TOKEN", ""), err);
 
     AUTO_FREE char *process = NULL;
-    if (look_up(config, CREDENTIALS, "aws_access_key_id", &keys->id, err) < 0 ||
-        look_up(config, CREDENTIALS, "aws_secret_access_key", &keys->secret, err) < 0 ||
-        look_up(config, CREDENTIALS, "aws_session_token", &keys->token, err) < 0 ||
-        look_up(config, CONFIG, "credential_process", &process, err) < 0)
-        return -1;
-    if (keys->id && keys->secret)
-        return 0;
+    for (enum aws_file file = CREDENTIALS; file <= CONFIG; file++) {
+        s3_keys_free(keys);
+        if (look_up(config, file, "aws_access_key_id", &keys->id, err) < 0 ||
+            look_up(config, file, "aws_secret_access_key", &keys->secret, err) < 0 ||
+            look_up(config, file, "aws_session_token", &keys->token, err) < 0 ||
+            look_up(config, file, "credential_process", &process, err) < 0)
+            return -1;
+        if (keys->id && keys->secret && (file == CREDENTIALS || !process))
+            return 0;
+    }
     if (process)
         return ask_command("credential_process", process, keys, err);
     return error_set(err, EACCES,

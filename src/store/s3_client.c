@@ -1,7 +1,6 @@
 #include "store/s3_client.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,6 +9,8 @@
 #include "base/json.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "net/client.h"
+#include "net/http.h"
 #include "store/s3_sign.h"
 #include "store/s3_xml.h"
 
@@ -95,13 +96,13 @@ struct s3_client *s3_client_create(const char *bucket, const struct archive_conf
 {
     AUTO(s3_client) client = calloc(1, sizeof(*client));
     AUTO_FREE char *endpoint = NULL;
-    if (!client || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+    if (!client) {
         error_memory(err);
         return NULL;
     }
     client->config = config;
     pthread_mutex_init(&client->lock, NULL);
-    if (s3_place_find(config, &endpoint, &client->region, err) < 0 ||
+    if (client_init(err) < 0 || s3_place_find(config, &endpoint, &client->region, err) < 0 ||
         (!endpoint &&
          !(endpoint = text_format(err, "https://s3.%s.amazonaws.com", client->region))))
         return NULL;
@@ -127,18 +128,11 @@ const char *s3_client_region(const struct s3_client *client)
     return client->region;
 }
 
-static int status_of(const struct attempt *attempt)
-{
-    long status = 0;
-    curl_easy_getinfo(attempt->curl, CURLINFO_RESPONSE_CODE, &status);
-    return (int)status;
-}
-
 static size_t take_body(char *bytes, size_t size, size_t length, void *context)
 {
     struct attempt *attempt = context;
     const struct s3_request *request = attempt->request;
-    int status = status_of(attempt);
+    int status = http_status_of(attempt->curl);
     if (!request->range || status >= 300) {
         buffer_add(&attempt->body, bytes, length);
         return attempt->body.failed || attempt->body.length > LIMIT_MESSAGE_BYTES ? 0 : length;
@@ -278,8 +272,9 @@ static void set_options(struct attempt *attempt, const char *url)
     }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, attempt->headers);
-    if (getenv("AWS_CA_BUNDLE"))
-        curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("AWS_CA_BUNDLE"));
+    const char *certificates = getenv("AWS_CA_BUNDLE");
+    if (certificates && *certificates)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
@@ -297,6 +292,24 @@ static void set_options(struct attempt *attempt, const char *url)
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, attempt->answer);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, attempt->problem);
+}
+
+static const char *advice_for(int status, const char *code)
+{
+    static const char *const advice[][2] = {
+        {"AuthorizationHeaderMalformed", "; check the region"},
+        {"ExpiredToken", "; renew the credentials"},
+        {"InvalidObjectState", "; set offline and recall_command"},
+        {"RequestTimeTooSkewed", "; set this machine's clock"},
+    };
+    for (size_t i = 0; i < COUNT_OF(advice); i++)
+        if (strcmp(code, advice[i][0]) == 0)
+            return advice[i][1];
+    if (status == 403)
+        return "; check the credentials";
+    if (status / 100 == 3)
+        return "; check the region and the endpoint";
+    return status / 100 == 4 && !*code ? "; check the endpoint" : "";
 }
 
 static int refusal(struct attempt *attempt, int status, struct error *err)
@@ -317,17 +330,17 @@ static int refusal(struct attempt *attempt, int status, struct error *err)
                           status == 429 || status == 408 || strcmp(code, "RequestTimeout") == 0 ||
                           strcmp(code, "ConditionalRequestConflict") == 0 ||
                           strcmp(code, "XAmzContentSHA256Mismatch") == 0;
-    const char *advice = status == 301                             ? "; check the region"
-                         : strcmp(code, "InvalidObjectState") == 0 ? "; set recall_command"
-                         : status == 403                           ? "; check the credentials"
-                                                                   : "";
+    attempt->answer->is_spoilt = (status == 500 || status == 503) && *code &&
+                                 strcmp(code, "SlowDown") != 0 &&
+                                 strcmp(code, "ServiceUnavailable") != 0;
     return error_set(err,
                      is_full         ? ENOSPC
                      : status == 501 ? ENOSYS
                      : status == 403 ? EACCES
                                      : EPROTO,
                      "%s answered %d%s%s%s%s%s", attempt->client->host, status, *code ? " " : "",
-                     code, *code ? ": " : "", json_text_at(xml, "Message"), advice);
+                     code, *code ? ": " : "", json_text_at(xml, "Message"),
+                     advice_for(status, code));
 }
 
 static int judge(struct attempt *attempt, CURLcode code, struct error *err)
@@ -335,15 +348,19 @@ static int judge(struct attempt *attempt, CURLcode code, struct error *err)
     const struct s3_request *request = attempt->request;
     struct s3_answer *answer = attempt->answer;
     const char *host = attempt->client->host;
-    int status = status_of(attempt);
+    int status = http_status_of(attempt->curl);
     if (code != CURLE_OK && attempt->was_barred)
         return error_set(err, EINVAL, "%s is a metadata address; check the endpoint", host);
     if (code == CURLE_WRITE_ERROR)
         return error_set(err, EPROTO, "%s sent more than was asked for", host);
     if (code != CURLE_OK && status < 300) {
-        attempt->may_repeat = code != CURLE_PEER_FAILED_VERIFICATION;
-        return error_set(err, EHOSTUNREACH, "cannot reach %s: %s", host,
-                         *attempt->problem ? attempt->problem : curl_easy_strerror(code));
+        bool is_distrusted =
+            code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+        attempt->may_repeat = !is_distrusted;
+        answer->is_spoilt = code == CURLE_PARTIAL_FILE;
+        return error_set(err, EHOSTUNREACH, "cannot reach %s: %s%s", host,
+                         *attempt->problem ? attempt->problem : curl_easy_strerror(code),
+                         is_distrusted ? "; AWS_CA_BUNDLE names the certificates to trust" : "");
     }
     if (attempt->body.length > 0 || request->wants_xml)
         answer->xml = s3_xml_parse(&attempt->body, err);
@@ -397,7 +414,7 @@ int s3_call(struct s3_client *client, const struct s3_request *request, struct s
         if (result == 0 || !attempt.may_repeat)
             return result;
         err->code = EHOSTUNREACH;
-        if (tries > client->config->retries)
+        if (tries > client->config->retries || (request->expects_spoilt && answer->is_spoilt))
             return tries > 1 ? error_wrap(err, "after %d tries", (int)tries) : -1;
         /* Many movers that failed together should not come back together. */
         clock_sleep_ms(pause / 2 + clock_steady_ns() % (pause / 2));

@@ -33,6 +33,7 @@ struct s3_request {
     size_t range_bytes;
     int64_t range_offset;
     bool wants_xml;
+    bool expects_spoilt; /* so such an answer is final */
 };
 
 struct s3_answer {
@@ -40,6 +41,7 @@ struct s3_answer {
     int64_t length;
     char etag[160];
     char writer[40]; /* x-amz-meta-writer */
+    bool is_spoilt;  /* the server began, and failed by itself: it is not just busy or away */
 };
 
 void s3_answer_free(struct s3_answer *answer);

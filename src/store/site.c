@@ -79,8 +79,16 @@ static int complain(int status, int complaints, struct error *err)
     while (length > 0 && strchr("\r\n", text[length - 1]))
         length--;
     text[MAX(length, 0)] = '\0';
-    return error_set(err, strstr(text, strerror(ENOSPC)) ? ENOSPC : EREMOTEIO,
-                     "it exited with %d%s%s", status, *text ? ": " : "", text);
+    bool is_full = strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT));
+    return error_set(err, is_full ? ENOSPC : EREMOTEIO, "it exited with %d%s%s", status,
+                     *text ? ": " : "", text);
+}
+
+/* ENOENT would say that an object is missing. */
+static int cannot_run(struct error *err)
+{
+    err->code = ENOEXEC;
+    return -1;
 }
 
 static int run(const struct site_call *call, struct error *err)
@@ -88,15 +96,14 @@ static int run(const struct site_call *call, struct error *err)
     AUTO_STRINGS words = {0};
     AUTO_FD int complaints = file_scratch(err);
     AUTO_FD int output = call->output ? file_scratch(err) : -1;
-    if (complaints < 0 || (call->output && output < 0) || split(call, &words, err) < 0)
+    if (complaints < 0 || (call->output && output < 0))
+        return cannot_run(err);
+    if (split(call, &words, err) < 0)
         return -1;
     const int fds[] = {call->input ? *call->input : -1, output, complaints};
     pid_t pid = process_start((const char *const *)words.items, fds, false, err);
-    if (pid < 0) {
-        /* ENOENT would say that an object is missing. */
-        err->code = ENOEXEC;
-        return -1;
-    }
+    if (pid < 0)
+        return cannot_run(err);
     int status = await_end(pid, call->timeout_ms, err);
     if (status != 0)
         return status < 0 ? -1 : complain(status, complaints, err);

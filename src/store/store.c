@@ -106,10 +106,11 @@ int store_remove(struct store *store, const char *key, struct error *err)
     return 0;
 }
 
-int store_tidy(struct store *store, int64_t before, struct error *err)
+int store_tidy(struct store *store, const char *folder, int64_t before, struct error *err)
 {
-    return store->ops->tidy && store->ops->tidy(store, before, err) < 0 ? failed(store, "", err)
-                                                                        : 0;
+    if (check_key(folder, err) < 0 || store->ops->tidy(store, folder, before, err) < 0)
+        return failed(store, folder, err);
+    return 0;
 }
 
 static struct upload *begin(struct store *store, const char *key, int64_t most_bytes, bool is_pack,

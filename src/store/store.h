@@ -4,8 +4,8 @@
  * 1. A key is a plain relative path.
  * 2. An object appears whole and durable, or not at all, and never changes.
  * 3. ENOENT says that the store has no such object, ENODATA that it is too short, ENOSPC or EDQUOT
- *    that the store is full, EHOSTUNREACH that it does not answer. Any other code says nothing
- * about the object. */
+ *    that the store is full, EHOSTUNREACH that it does not answer, EIO that it cannot read its own
+ *    copy. Any other code says nothing about the object. */
 #pragma once
 
 #include "base/buffer.h"
@@ -38,8 +38,9 @@ int store_list(struct store *store, const char *folder, const char *after, store
 
 /* A missing object is no error. */
 int store_remove(struct store *store, const char *key, struct error *err);
-/* Removes what uploads that began before this time, in seconds since 1970, have left behind. */
-int store_tidy(struct store *store, int64_t before, struct error *err);
+/* Removes what uploads to `folder` have left behind, if they began before this time, in seconds
+ * since 1970. */
+int store_tidy(struct store *store, const char *folder, int64_t before, struct error *err);
 
 /* For an offline store: asks for all these at once, so that it can read its tapes in order. */
 int store_recall(struct store *store, const struct strings *keys, struct error *err);

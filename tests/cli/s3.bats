@@ -79,7 +79,7 @@ through_proxy() {
   start retries=1
   echo data >fs/file
   AWS_SECRET_ACCESS_KEY=wrong run -1 millrace archive fs
-  has "$output" "answered 403; check the credentials"
+  has "$output" "answered 403 SignatureDoesNotMatch"
   through_proxy full
   run -1 millrace archive fs
   has "$output" "no room for s3://$BUCKET/some/prefix/packs/"
@@ -92,6 +92,20 @@ through_proxy() {
   equal "$(count archived archive fs)" 1
 }
 
+@test "a pack that the server cannot read costs its own files only, and verify mends it" {
+  start retries=1
+  for name in a b; do
+    make_files fs/$name 3 1K
+    millrace archive -q fs
+  done
+  through_proxy rotten
+  run -1 recovered
+  equal "$(grep -c 'the server cannot read it' <<<"$output") $(find back -type f | wc -l)" "3 3"
+  run -1 millrace verify
+  equal "$(grep -c 'it is archived again' <<<"$output")" 3
+  is_recoverable
+}
+
 @test "credentials come from the file or a command, and their absence is told" {
   start
   printf '\xef\xbb\xbf[default]\r\naws_access_key_id=wrong\r\n[ site ]\r\n\tAWS_ACCESS_KEY_ID = %s\r\naws_secret_access_key = %s \r\n' \
@@ -101,6 +115,8 @@ through_proxy() {
   run -1 millrace archive fs
   has "$output" "there are no credentials; set AWS_ACCESS_KEY_ID"
   AWS_PROFILE=site AWS_SHARED_CREDENTIALS_FILE=credentials millrace archive -q fs
+  sed 's/ site /profile site/' credentials >config
+  AWS_PROFILE=site AWS_CONFIG_FILE=config millrace archive -q fs
   recovered --set "credentials_command=sh -c 'echo >>asked; cat keys'"
   # They had expired, so they were asked for again.
   (($(wc -l <asked) > 1))

@@ -203,7 +203,7 @@ load ../lib/archive
   millrace archive -q fs
   is_recoverable "${settings[@]/#/--set=}"
   echo new >fs/new
-  sed -i "s|put_command = .*|put_command = \"sh -c 'echo drive 3 is jammed >\&2; exit 4'\"|" home/millrace.conf
+  sed -i "s|put_command = .*|put_command = \"sh -c 'echo drive 3 is jammed >\&2; exit 4' {file} {key}\"|" home/millrace.conf
   run -1 millrace archive fs
   has "$output" "put_command: it exited with 4: drive 3 is jammed"
   equal "$(state_of fs/new) $(ls -A spool)" "new "

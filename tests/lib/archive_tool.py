@@ -1,7 +1,7 @@
 """Reads and writes archives by docs/archive-format.md alone, sharing no code with millrace.
 
     extract ARCHIVE DEST   writes out the regular files that stand, and checks their checksums
-    append ARCHIVE [FORMAT]   commits the lines on stdin as the next manifest
+    append ARCHIVE [FORMAT [TIME]]   commits the lines on stdin as the next manifest
     hold LOG SECONDS FILE...   makes each file's first open slow, as tape does, and logs it
 """
 import ctypes
@@ -99,11 +99,11 @@ def extract(archive, dest):
     write("1", os.fsencode(dest))
 
 
-def append(archive, version="1"):
+def append(archive, version="1", at=None):
     *_, last = manifests(archive)
     _, _, identity, number, base, moment, _ = last[0]
     number = int(number) + 1
-    heading = ["millrace-manifest", version, identity, str(number), base, moment, last[-1][1]]
+    heading = ["millrace-manifest", version, identity, str(number), base, at or moment, last[-1][1]]
     text = "\t".join(heading).encode() + b"\n" + sys.stdin.buffer.read()
     text += f"end\t{hex128(text)}\n".encode()
     with open(f"{archive}/manifests/{number // 10000:08}/{number:012}.zst", "xb") as file:

@@ -19,19 +19,29 @@ s3_obstacle() {
 
 free_port() { /usr/bin/python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 
-# s3_start DIR: starts it, and makes it the only S3 that this shell's commands know of.
-s3_start() {
+# s3_choose SCHEME: makes a free port the only S3 that this shell's commands know of.
+s3_choose() {
   S3_PORT=$(free_port)
   unset "${!AWS_@}"
-  export S3_PORT AWS_ENDPOINT_URL=http://127.0.0.1:$S3_PORT no_proxy='*' \
+  export S3_PORT AWS_ENDPOINT_URL=$1://127.0.0.1:$S3_PORT no_proxy='*' \
     AWS_ACCESS_KEY_ID=millrace-test AWS_SECRET_ACCESS_KEY=not/a+real=secret \
     AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
-  mkdir -p "$1"
+}
+
+# s3_start DIR [CERTIFICATE KEY]: starts MinIO there, with HTTPS if it is given those.
+s3_start() {
+  s3_choose "http${2:+s}"
+  mkdir -p "$1/.minio/certs"
+  if (($# > 1)); then
+    cp "$2" "$1/.minio/certs/public.crt"
+    cp "$3" "$1/.minio/certs/private.key"
+    export AWS_CA_BUNDLE=$2
+  fi
   HOME=$1 PATH=$PATH:$S3_TOOLS/minio/bin MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY \
     MINIO_UPDATE=off MINIO_BROWSER=off MINIO_DOMAIN=localhost \
     minio server --quiet --address "127.0.0.1:$S3_PORT" "$1/data" >"$1/log" 2>&1 3>&- &
   export S3_PID=$!
-  await 60 curl -fso /dev/null "$AWS_ENDPOINT_URL/minio/health/cluster"
+  await 60 curl -fso /dev/null ${2:+--cacert "$2"} "$AWS_ENDPOINT_URL/minio/health/cluster"
 }
 
 s3_stop() { [[ -z ${S3_PID:-} ]] || kill -KILL "$S3_PID"; }

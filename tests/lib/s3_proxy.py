@@ -4,6 +4,7 @@
 
 flaky: each request fails once, in turn with a 503, a lost answer, or a spoilt body or half answer.
 full: packs are refused with 507. plain: conditional writes are refused with 501.
+rotten: the first pack that is asked for always fails with 500.
 Each request is logged on stdout.
 """
 import http.client
@@ -12,6 +13,7 @@ import sys
 
 own_port, server_port, mode = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
 seen = set()
+rotten = {}
 
 
 class Proxy(http.server.BaseHTTPRequestHandler):
@@ -36,6 +38,9 @@ class Proxy(http.server.BaseHTTPRequestHandler):
             return self.refuse(507, "InsufficientStorage")
         if mode == "plain" and "if-none-match" in self.headers:
             return self.refuse(501, "NotImplemented")
+        if mode == "rotten" and "/packs/" in self.path and self.command == "GET":
+            if rotten.setdefault("pack", self.path) == self.path:
+                return self.refuse(500, "InternalError")
         creates = self.command in ("PUT", "POST") and "partNumber" not in self.path
         if fault == 0 and not creates:
             return self.refuse(503, "SlowDown")

@@ -170,7 +170,7 @@ static void a_large_object_appears_only_when_finished_and_reads_by_range(void **
         assert_lists(store, "", "", "");
         OK(finishes ? upload_finish(upload, &err) : 0);
     }
-    OK(store_tidy(store, clock_wall_ms() / 1000 + 1, &err));
+    OK(store_tidy(store, "packs", clock_wall_ms() / 1000 + 1, &err));
     AUTO(download) download = download_open(store, "packs/big", &err);
     const size_t ranges[][2] = {{0, BYTES}, {(5 << 20) - 1, 2}, {BYTES - 1, 1}};
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
