@@ -37,6 +37,9 @@ static int make_archive(const struct archive_config *archive, const char *root, 
         text_print_line(stdout, is_new ? "Made the archive " : "Found the archive ", archive->url);
     if (is_new >= 0 && path_below(root, archive->url))
         cli_warning_line(NULL, "the archive is within the tree, and would be lost with it");
+    if (is_new > 0 && archive->offline && !archive->index_url)
+        cli_warning_line(NULL, "every command reads the manifests; set index_url, unless the "
+                               "gateway keeps them on disk");
     return is_new;
 }
 

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/token.h"
+#include "hsm/names.h"
 #include "hsm/placer.h"
 #include "hsm/unpack.h"
 #include "move/attrs.h"
@@ -142,8 +143,11 @@ static int make(const struct task *task, struct error *err)
     if (is_whole && placer_complete(intake->placer, to, entry, &xattrs, err) == 0)
         return 0;
     if (fetch_is_fatal(err))
-        return -1;
+        return error_wrap(err, "%s/%s", intake->hsm->shown_root, task->path);
     hsm_fail(intake->hsm, task->path, err);
+    /* The name may be too long, or a directory's: a bucket can have both a and a/b. */
+    if (to < 0 && placer_can_go_on(err))
+        return 0;
     close_fd(&to);
     return is_whole && err->code == EOPNOTSUPP ? 0 : placer_discard(holder, task->work, err);
 }
@@ -189,6 +193,51 @@ static int add_directory(struct intake *intake, const char *path, const struct e
     return placer_add_directory(intake->placer, path, &spot, entry, xattrs, err);
 }
 
+/* Gives the version of the file at `path`, and returns 1, if it is archived as it is. */
+static int find_archived(struct hsm *hsm, const char *path, const struct entry *live,
+                         struct row *version, struct error *err)
+{
+    struct fs_file file;
+    AUTO_KNOWN known = {0};
+    AUTO_FD int dir = dir_open_parent(fs_root(hsm->fs), path);
+    if (dir < 0 || fs_examine(hsm->fs, dir, path_name(path), &file) < 0)
+        return errno == ENOENT ? 0 : error_sys(err, "cannot examine it");
+    int found = names_node_of(hsm->archive, file.id, &known, err);
+    if (found <= 0 || known.is_damaged || !node_is_current(&known.node, file.id, live))
+        return found < 0 ? -1 : 0;
+    return row_fetch(hsm->archive->index, "version_by_id",
+                     DB_ARGS(db_text(known.node.version.text)), version, err);
+}
+
+/* Tying compares the files that it adopts, but passes over these. Whoever imports must hear of each
+ * original that is not in the tree, before they delete it. */
+static int check_taker(struct intake *intake, const struct entry *entry, const char *path,
+                       const struct entry *taker, struct error *err)
+{
+    const struct copies *copies = intake->copies;
+    AUTO_ROW row = {0};
+    bool differs = (taker->mode & S_IFMT) != (entry->mode & S_IFMT) ||
+                   strcmp(taker->target, entry->target) != 0;
+    int is_archived =
+        differs || !S_ISREG(entry->mode) ? 0 : find_archived(intake->hsm, path, taker, &row, err);
+    if (is_archived < 0)
+        return -1;
+    if (is_archived) {
+        struct version version = version_from(row.at);
+        struct store_object object = {.key = entry->path, .size = (int64_t)entry->size};
+        struct hex128 checksum = {0};
+        const char *key = path_below(copies->folder, version.key);
+        if (strcmp(version.source, copies->source) == 0 && key && strcmp(key, entry->path) == 0 &&
+            entry_looks_same(taker, entry))
+            return 0;
+        if (version.size == object.size &&
+            fetch_plain(intake->hsm, copies->store, &object, -1, &checksum, err) < 0)
+            return -1;
+        differs = strcmp(checksum.text, version.checksum.text) != 0;
+    }
+    return differs ? error_set(err, EEXIST, "another file is in its place, and is kept") : 0;
+}
+
 static int place_entry(struct intake *intake, const struct entry *entry, const char *path,
                        struct error *err)
 {
@@ -204,11 +253,9 @@ static int place_entry(struct intake *intake, const struct entry *entry, const c
     if (!parent || add_directory(intake, parent, &intake->stand_in, &xattrs, err) < 0 ||
         placer_find(intake->placer, path, &spot, err) < 0)
         return -1;
-    if (spot.is_taken && (spot.taker.mode & S_IFMT) != (entry->mode & S_IFMT))
-        return error_set(err, EEXIST, "another file is in its place, and is kept");
-    int is_first = spot.is_taken            ? 0
-                   : entry_is_linked(entry) ? links_claim(intake->links, entry, err)
-                                            : 1;
+    if (spot.is_taken)
+        return check_taker(intake, entry, path, &spot.taker, err);
+    int is_first = entry_is_linked(entry) ? links_claim(intake->links, entry, err) : 1;
     return is_first <= 0 ? is_first : start(intake, entry, path, &spot, err);
 }
 

@@ -47,8 +47,10 @@ static int make(struct refill *refill, const char *work, const char *path, const
         return 0;
     }
     if (fetch_is_fatal(err))
-        return -1;
+        return error_wrap(err, "%s/%s", refill->hsm->shown_root, path);
     hsm_fail(refill->hsm, path, err);
+    if (fd < 0 && err->code == ENAMETOOLONG)
+        return 0;
     close_fd(&fd);
     return placer_discard(holder, work, err);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/file.h"
 #include "base/io.h"
@@ -203,10 +204,12 @@ static int find(const struct plan *plan, struct name *name, struct buffer *steps
         return found;
     const char *root = plan->hsm->shown_root ? plan->hsm->shown_root : "";
     bool is_past = plan->time != LATEST;
-    return error_set(err, ENOENT, "%s has nothing%s%s%s%s%s%s", archive->config->url,
+    bool is_too_old = is_past && (clock_wall_ns() - plan->time) / NS_PER_MS > archive->config->keep;
+    return error_set(err, ENOENT, "%s has nothing%s%s%s%s%s%s%s", archive->config->url,
                      *request->path ? " at " : "", *request->path ? root : "",
                      *request->path ? "/" : "", request->path, is_past ? " as of " : "",
-                     is_past ? units_moment(plan->time / 1000000).text : "");
+                     is_past ? units_moment(plan->time / NS_PER_MS).text : "",
+                     is_too_old ? ", which is longer ago than it keeps old versions" : "");
 }
 
 int hsm_undelete(struct hsm *hsm, struct undelete *request, struct error *err)
