@@ -78,6 +78,8 @@ int hsm_link(struct hsm *hsm, const char *path, const char *copy, struct save_to
     AUTO_FREE char *url = own ? canonical_url(copy, err) : NULL;
     if (!url)
         return -1;
+    if (S_ISDIR(entry.mode) && path_below(url, fs_path(hsm->fs)))
+        return error_set(err, EINVAL, "%s holds the tree itself", url);
     const char *name = S_ISDIR(entry.mode) ? url + strlen(url) : path_name(url);
     if (name == url)
         name = strchr(url, ':') + 1;

@@ -33,6 +33,7 @@ CREATE TEMP TABLE linked (node INTEGER, since INTEGER, taken INTEGER, work BLOB,
 CREATE TEMP TABLE present (key BLOB PRIMARY KEY, size INTEGER) WITHOUT ROWID;
 CREATE TEMP TABLE chosen (key BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE harmed (version BLOB PRIMARY KEY, why BLOB) WITHOUT ROWID;
+CREATE TEMP TABLE unchecked (version BLOB PRIMARY KEY, why BLOB) WITHOUT ROWID;
 CREATE TEMP TABLE fetched (key BLOB PRIMARY KEY, checksum BLOB) WITHOUT ROWID;
 CREATE TEMP TABLE shown (path BLOB PRIMARY KEY, state INTEGER, archive INTEGER, time INTEGER,
     version BLOB, checksum BLOB, source BLOB, key BLOB) WITHOUT ROWID;
@@ -214,6 +215,10 @@ FROM version WHERE id IN (SELECT version FROM harmed) AND NOT damaged;
 SELECT node.id, why, max(since) = (SELECT max(since) FROM node AS other WHERE other.id = node.id),
        harmed.version
 FROM node JOIN harmed ON harmed.version = node.version GROUP BY node.id, harmed.version;
+-- name: note_unchecked
+REPLACE INTO unchecked VALUES (?, ?);
+-- name: unchecked_nodes
+SELECT DISTINCT node.id, why FROM node JOIN unchecked USING (version);
 -- name: count_harmed
 SELECT count(*), coalesce(sum(NOT damaged), 0) FROM harmed JOIN version ON id = harmed.version;
 
@@ -249,8 +254,6 @@ SELECT key, size, created, ? FROM pack
 WHERE retired = 0 AND key NOT IN (SELECT key FROM version WHERE source = x'');
 -- name: stray_packs
 SELECT key, size, 0, ? FROM present WHERE key NOT IN (SELECT key FROM pack);
--- name: successor_packs
-SELECT key FROM pack WHERE retired = 0 AND created IN (SELECT retired FROM pack WHERE retired > 0);
 -- name: packs_to_delete
 SELECT key, size FROM pack
 WHERE retired BETWEEN 1 AND ? AND key NOT IN (SELECT key FROM version WHERE source = x'');

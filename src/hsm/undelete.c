@@ -205,11 +205,15 @@ static int find(const struct plan *plan, struct name *name, struct buffer *steps
     const char *root = plan->hsm->shown_root ? plan->hsm->shown_root : "";
     bool is_past = plan->time != LATEST;
     bool is_too_old = is_past && (clock_wall_ns() - plan->time) / NS_PER_MS > archive->config->keep;
+    const char *advice =
+        is_too_old ? ", which is longer ago than it keeps old versions"
+        : !is_past && strchr(request->path, '/')
+            ? "; if another directory was moved into its directory's place, use --as-of"
+            : "";
     return error_set(err, ENOENT, "%s has nothing%s%s%s%s%s%s%s", archive->config->url,
                      *request->path ? " at " : "", *request->path ? root : "",
                      *request->path ? "/" : "", request->path, is_past ? " as of " : "",
-                     is_past ? units_moment(plan->time / NS_PER_MS).text : "",
-                     is_too_old ? ", which is longer ago than it keeps old versions" : "");
+                     is_past ? units_moment(plan->time / NS_PER_MS).text : "", advice);
 }
 
 int hsm_undelete(struct hsm *hsm, struct undelete *request, struct error *err)

@@ -148,13 +148,21 @@ static int check_version(void *context, const struct fetched *fetched, struct er
         HOLD(&scrub->archive->lock);
         return commit_add_version(scrub->archive, &version, err);
     }
-    if (fetch_is_damage(err))
-        return db_run(scrub->archive->index, "harm",
-                      DB_ARGS(db_text(version.id.text), db_text(err->text)), NULL, NULL, err);
     if (fetch_is_fatal(err))
         return -1;
-    scrub->hsm->failed++;
-    report(&scrub->hsm->problems, "version %s was not checked: %s", version.id.text, err->text);
+    return db_run(scrub->archive->index, fetch_is_damage(err) ? "harm" : "note_unchecked",
+                  DB_ARGS(db_text(version.id.text), db_text(err->text)), NULL, NULL, err);
+}
+
+static int name_unchecked(void *context, const struct db_value *columns, struct error *err)
+{
+    struct scrub *scrub = context;
+    bool stands;
+    AUTO_FREE char *path = names_path_of(scrub->archive, columns[0].number, &stands, err);
+    if (!path)
+        return -1;
+    error_set(err, EREMOTEIO, "it was not checked: %s", (const char *)columns[1].bytes);
+    hsm_fail(scrub->hsm, path, err);
     return 0;
 }
 
@@ -173,7 +181,8 @@ static int check_data(struct scrub *scrub, struct error *err)
     int listed = upkeep_list_packs(scrub->hsm, err);
     scrub->knows_sizes = listed > 0;
     if (listed < 0 || rows_each(archive->index, "wanted_packs", NULL, check_pack, scrub, err) < 0 ||
-        fetch_all(&fetch, err) < 0)
+        fetch_all(&fetch, err) < 0 ||
+        rows_each(archive->index, "unchecked_nodes", NULL, name_unchecked, scrub, err) < 0)
         return -1;
     if (!reads_all && scrub->chosen == 0 && scrub->budget > 0 && scrub->smallest > scrub->budget)
         report(&scrub->hsm->warnings, "no pack fits in recall_budget; the smallest has %s",

@@ -51,6 +51,23 @@ static char *trim(char *text)
     return text + strspn(text, " \t");
 }
 
+/* People put quotes around a key, or a comment after it. A command keeps both. */
+static char *bare_value(const char *name, char *text)
+{
+    if (strcmp(name, "credential_process") == 0)
+        return trim(text);
+    for (char *at = text; *at; at++)
+        if (isblank((unsigned char)*at) && (at[1] == '#' || at[1] == ';') &&
+            isspace((unsigned char)at[2]))
+            at[1] = '\0';
+    text = trim(text);
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", *text) || text[length - 1] != *text)
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
 static int search_lines(struct lines *lines, const char *profile, const char *name, char **value,
                         struct error *err)
 {
@@ -68,7 +85,7 @@ static int search_lines(struct lines *lines, const char *profile, const char *na
             is_inside =
                 strcmp(text_starts_with(first, "profile ") ? trim(first + 8) : first, profile) == 0;
         else if (is_inside && rest && strcasecmp(first, name) == 0 && *trim(rest))
-            return text_replace(value, trim(rest), err);
+            return text_replace(value, bare_value(name, rest), err);
     }
     return 0;
 }

@@ -140,7 +140,7 @@ END
   done
 }
 
-@test "without a list_command, verify tells what it cannot read, and expire clears the spool" {
+@test "without a list_command, verify names the files that it cannot read, and expire clears the spool" {
   start_with_commands list_command= index_url="$T/online" grace=0
   echo data >fs/file
   MILLRACE_FAULT=kill:5 run -137 millrace archive fs
@@ -148,7 +148,7 @@ END
   millrace archive -q fs
   rm -r tape/prefix/packs
   run -1 millrace verify
-  has "$output" "was not checked: "
+  has "$output" "$T/fs/file: it was not checked: "
   millrace expire -q
   equal "$(ls -A spool)" ""
 }
@@ -196,6 +196,20 @@ END
   has "$output" "$T/small/f00000: "
   run -1 millrace undelete --as-of '40 days ago' fs
   has "$output" "longer ago than it keeps old versions"
+}
+
+@test "undelete shows the way to what was in a directory that another was moved over" {
+  start
+  mkdir fs/{current,next}
+  echo data >fs/current/file
+  millrace archive -q fs
+  before=$(now)
+  rm -r fs/current
+  mv fs/next fs/current
+  millrace archive -q fs
+  run -1 millrace undelete fs/current/file
+  has "$output" "use --as-of"
+  equal "$(count restored undelete --as-of "$before" fs/current/file)" 1
 }
 
 @test "an offline archive warns if its manifests would go to tape, or its budget reads nothing" {

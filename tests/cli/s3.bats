@@ -106,9 +106,18 @@ through_proxy() {
   is_recoverable
 }
 
+@test "the packs of an offline bucket are all asked for before any is read" {
+  start offline=yes index_url="$T/online" pack_size=64K
+  make_files fs 3 70K
+  millrace archive -q fs
+  through_proxy plain
+  millrace undelete -q --threads 1 --to back fs
+  equal "$(grep '^GET.*/packs/' requests | head -n 3 | grep -c 'bytes=0-0$')" 3
+}
+
 @test "credentials come from the file or a command, and their absence is told" {
   start
-  printf '\xef\xbb\xbf[default]\r\naws_access_key_id=wrong\r\n[ site ]\r\n\tAWS_ACCESS_KEY_ID = %s\r\naws_secret_access_key = %s \r\n' \
+  printf '\xef\xbb\xbf[default]\r\naws_access_key_id=wrong\r\n[ site ]\r\n\tAWS_ACCESS_KEY_ID = "%s"\r\naws_secret_access_key: %s # new\r\n' \
     "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY" >credentials
   jq -n '{AccessKeyId: env.AWS_ACCESS_KEY_ID, SecretAccessKey: env.AWS_SECRET_ACCESS_KEY, Expiration: "2001-01-01T00:00:00Z"}' >keys
   unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY

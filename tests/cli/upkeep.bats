@@ -183,6 +183,8 @@ load ../lib/archive
     run -1 millrace link fs/file "${case%%:*}"
     has "$output" "${case#*:}"
   done
+  run -1 millrace link fs "$T"
+  has "$output" "holds the tree itself"
   equal "$(state_of fs/file)" new
   millrace link -q fs/file copy
   equal "$(state_of fs/file) $(copy_of fs/file) $(names_in ark)" "archived $T/copy manifests millrace-archive"

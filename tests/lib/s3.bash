@@ -48,7 +48,8 @@ s3_stop() { [[ -z ${S3_PID:-} ]] || kill -KILL "$S3_PID"; }
 
 # s3_rclone ARGUMENT...: the server is the remote "s3:".
 s3_rclone() {
+  # shellcheck disable=SC2086 # It is a command, or nothing.
   env -u AWS_CA_BUNDLE RCLONE_CONFIG_S3_TYPE=s3 RCLONE_CONFIG_S3_PROVIDER=Minio RCLONE_CONFIG_S3_ENDPOINT="$AWS_ENDPOINT_URL" \
     RCLONE_CONFIG_S3_ACCESS_KEY_ID="$AWS_ACCESS_KEY_ID" RCLONE_CONFIG_S3_SECRET_ACCESS_KEY="$AWS_SECRET_ACCESS_KEY" \
-    rclone --config /dev/null "$@"
+    ${RUNNER:-} rclone --config /dev/null "$@"
 }

@@ -2,6 +2,9 @@
 # only when named: scripts/test tests/trees/archive.bats
 load ../lib/archive
 
+# shellcheck disable=SC2034 # bats reads it.
+BATS_TEST_TIMEOUT=3600
+
 # round_trip TREE [NAME=VALUE...]: rsync compares contents, attributes, ACLs and hard links.
 round_trip() {
   millrace init "$1" --archive ark "${@:2}"
