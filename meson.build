@@ -42,6 +42,7 @@ subdir('src')
 # These are declared here so that they land at the top of the build directory, side by side.
 executable('millrace', cli_sources, dependencies: millrace_dep, install: true)
 executable('millraced', 'src/cmd/millraced.c', dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
+executable('millrace-gate', gate_sources, dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
 executable('millrace-worker', 'src/cmd/worker.c', dependencies: millrace_dep, install: true, install_dir: private_dir)
 
 plugin_options += {
@@ -75,6 +76,9 @@ install_man(
   'man/millrace-init.1',
   'man/millrace-archive.1',
   'man/millrace-state.1',
+  'man/millrace-release.1',
+  'man/millrace-restore.1',
+  'man/millrace-gate.8',
   'man/millrace-undelete.1',
   'man/millrace-recover.1',
   'man/millrace-verify.1',

@@ -39,6 +39,7 @@ sources = files(
   'net/listen.c',
   'net/server.c',
   'fs/fs.c',
+  'fs/guard.c',
   'fs/posix.c',
   'fs/release.c',
   'move/attrs.c',
@@ -85,6 +86,7 @@ sources = files(
   'hsm/commit.c',
   'hsm/expire.c',
   'hsm/fetch.c',
+  'hsm/filler.c',
   'hsm/hsm.c',
   'hsm/intake.c',
   'hsm/layout.c',
@@ -99,17 +101,23 @@ sources = files(
   'hsm/reading.c',
   'hsm/record.c',
   'hsm/refill.c',
+  'hsm/release.c',
+  'hsm/released.c',
   'hsm/remove.c',
   'hsm/replay.c',
+  'hsm/restore.c',
+  'hsm/restorer.c',
   'hsm/rows.c',
   'hsm/save.c',
   'hsm/save_entry.c',
   'hsm/sight.c',
   'hsm/state.c',
+  'hsm/stub.c',
   'hsm/undelete.c',
   'hsm/unpack.c',
   'hsm/upkeep.c',
   'hsm/verify.c',
+  'hsm/vetting.c',
   'cache/build.c',
   'cache/cache.c',
   'cache/changes.c',
@@ -210,7 +218,9 @@ cli_sources = files(
   'cmd/archive.c',
   'cmd/expire.c',
   'cmd/recover.c',
+  'cmd/release.c',
   'cmd/remove.c',
+  'cmd/restore.c',
   'cmd/setup.c',
   'cmd/state.c',
   'cmd/undelete.c',
@@ -229,6 +239,8 @@ cli_sources = files(
   'cmd/staging.c',
   'cmd/warm.c',
 )
+
+gate_sources = files('cmd/gate.c', 'gate/keep.c', 'gate/marks.c', 'gate/mount.c', 'gate/serve.c')
 
 # Slurm loads the plugins into its own processes, so they need nothing but libc.
 plugin_sources = files(

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cache/pattern.h"
 #include "cache/source.h"
+#include "fs/release.h"
 #include "move/draft.h"
 #include "move/listing.h"
 #include "move/walk.h"
@@ -236,6 +237,8 @@ static int visit(void *context, struct walk_item *item, struct error *err)
     int next = WALK_ENTER;
     if (draft_name_is_ours(item->name))
         return WALK_SKIP;
+    if (S_ISLNK(entry->mode) && fs_is_stub(entry->target))
+        return error_set(err, ENODATA, "it is released; run millrace restore on it");
     if (S_ISCHR(entry->mode) || S_ISBLK(entry->mode))
         entry->flags |= ENTRY_DENIED;
     if (S_ISDIR(entry->mode) && strings_contain(&lister->survey.hollow, entry->path)) {

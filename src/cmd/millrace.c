@@ -21,6 +21,8 @@ static const char help[] =
     "\n"
     "  init      configure a file system, and make its archive\n"
     "  archive   copy what is new or has changed to the archive\n"
+    "  release   free the blocks of archived files, which come back when they are read\n"
+    "  restore   bring released files back now\n"
     "  state     say whether files are archived\n"
     "  undelete  bring back a file or a tree, as it last was or as of a time\n"
     "  recover   rebuild the tree and the catalog from the archive alone\n"
@@ -39,13 +41,14 @@ static const struct {
     const char *name;
     int (*run)(struct cli *cli);
 } commands[] = {
-    {"enter", cmd_enter},       {"cache", cmd_cache},   {"check", cmd_check},
-    {"copy", cmd_copy},         {"jobs", cmd_jobs},     {"run", cmd_run},
-    {"slurm", cmd_slurm},       {"init", cmd_init},     {"scan", cmd_scan},
-    {"find", cmd_find},         {"du", cmd_du},         {"report", cmd_report},
-    {"archive", cmd_archive},   {"state", cmd_state},   {"remove", cmd_remove},
-    {"undelete", cmd_undelete}, {"expire", cmd_expire}, {"import", cmd_import},
-    {"link", cmd_link},         {"verify", cmd_verify}, {"recover", cmd_recover},
+    {"enter", cmd_enter},     {"cache", cmd_cache},     {"check", cmd_check},
+    {"copy", cmd_copy},       {"jobs", cmd_jobs},       {"run", cmd_run},
+    {"slurm", cmd_slurm},     {"init", cmd_init},       {"scan", cmd_scan},
+    {"find", cmd_find},       {"du", cmd_du},           {"report", cmd_report},
+    {"release", cmd_release}, {"restore", cmd_restore}, {"archive", cmd_archive},
+    {"state", cmd_state},     {"remove", cmd_remove},   {"undelete", cmd_undelete},
+    {"expire", cmd_expire},   {"import", cmd_import},   {"link", cmd_link},
+    {"verify", cmd_verify},   {"recover", cmd_recover},
 };
 
 static int dispatch(struct cli *cli)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cmd/progress.h"
 #include "hsm/claims.h"
+#include "hsm/restore.h"
 
 struct display {
     struct progress progress;
@@ -77,6 +78,18 @@ static void note_uses(const struct config *config, const struct job *job)
     }
 }
 
+static void restore_inputs(const struct config *config, const struct job *job)
+{
+    struct error err;
+    for (size_t i = 0; i < job->path_count; i++) {
+        const struct request *request = &job->paths[i].request;
+        if (request->mode != STAGE_OUT &&
+            hsm_restore_for_job(config, request->path, (struct reporter){cli_warning_line, NULL},
+                                &err) < 0)
+            cli_warning_line(NULL, err.text);
+    }
+}
+
 int staging_run(const struct cli *cli, const struct staging_options *options, struct job *job,
                 char *const argv[], int *status)
 {
@@ -87,6 +100,7 @@ int staging_run(const struct cli *cli, const struct staging_options *options, st
     AUTO(cache) cache = cache_open(config, &err);
     if (!cache)
         return cli_fail(&err, EXIT_FAILURE);
+    restore_inputs(config, job);
     struct mover mover = {
         .bandwidth = options->bandwidth ? options->bandwidth : config->cache.bandwidth,
         .threads = (int)(options->threads ? options->threads : config->cache.threads)};

@@ -10,7 +10,7 @@
 
 static const char help[] =
     "Usage: millrace state [OPTION...] PATH...\n"
-    "Says of each file at or below PATH whether it is new, archived, dirty or lost.\n"
+    "Says of each file at or below PATH whether it is new, archived, dirty, released or lost.\n"
     "\n"
     "  --confirm         ask the archive's confirm_command about each copy\n"
     "  --no-wait         changes nothing here\n" VERB_HELP;

@@ -1,6 +1,7 @@
-/* millrace-worker: the processes that millraced and the SPANK plugin start on a node.
+/* millrace-worker: the processes that millraced, the SPANK plugin and millrace-gate start.
  *
  *     act                                    become a user, and work on their paths
+ *     restore                                be a mover of millrace-gate
  *     tend CONFIG KEY                        be a job's shepherd
  *     enter CONFIG ID UID FLAGS              bind a job's views; FLAGS: b batch step, f first task
  *     epilog CONFIG ID                       write a job back */
@@ -16,6 +17,7 @@
 #include "cache/logs.h"
 #include "cache/primer.h"
 #include "cache/writeback.h"
+#include "hsm/restorer.h"
 #include "net/client.h"
 #include "slurm/task.h"
 
@@ -30,6 +32,11 @@ static int act(void)
         _exit(EXIT_FAILURE);
     }
     _exit(EXIT_SUCCESS);
+}
+
+static void print_problem(void *unused, const char *text)
+{
+    text_print_line(stderr, "millrace-gate: ", text);
 }
 
 static void print_warning(void *unused, const char *text)
@@ -83,6 +90,10 @@ int main(int argc, char **argv)
     process_prepare();
     if (argc == 2 && strcmp(argv[1], "act") == 0)
         return act();
+    if (argc == 2 && strcmp(argv[1], "restore") == 0) {
+        restorer_serve(STDIN_FILENO, (struct reporter){print_problem, NULL});
+        return EXIT_SUCCESS;
+    }
     if (argc < 4 || chdir("/") < 0) {
         fputs("millrace-worker is started by millraced and by Slurm.\n", stderr);
         return 2;

@@ -266,3 +266,16 @@ SELECT checksum FROM fetched WHERE key = ?;
 REPLACE INTO shown VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 -- name: all_shown
 SELECT * FROM shown ORDER BY path;
+
+-- name: note_none_released
+CREATE TEMP TABLE IF NOT EXISTS released (version BLOB PRIMARY KEY) WITHOUT ROWID;
+DELETE FROM released;
+-- name: note_released
+INSERT OR IGNORE INTO released VALUES (?);
+-- name: unmark_released
+DELETE FROM marked WHERE node IN (SELECT id FROM node WHERE version IN released);
+-- name: is_marked
+SELECT 1 FROM marked WHERE node = ?;
+-- name: versions_to_restore
+SELECT version.*, path FROM wanted CROSS JOIN version ON version.id = wanted.version
+ORDER BY source, key, start;

@@ -11,6 +11,7 @@
 #include "hsm/mirrored.h"
 #include "hsm/names.h"
 #include "hsm/packer.h"
+#include "hsm/released.h"
 #include "hsm/save.h"
 #include "hsm/sight.h"
 #include "hsm/upkeep.h"
@@ -70,7 +71,8 @@ static int drop_nameless(struct hsm *hsm, struct error *err)
     if (db_run(archive->index, "mark_nameless", NULL, NULL, NULL, err) < 0)
         return -1;
     int has_data = db_run(archive->index, "any_marked_data", NULL, NULL, NULL, err);
-    if (has_data < 0 || (has_data && spare_live_files(hsm, err) < 0))
+    if (has_data < 0 ||
+        (has_data && (spare_live_files(hsm, err) < 0 || released_spare(hsm, err) < 0)))
         return -1;
     if (hsm->failed == 0)
         return commit_rows(archive, RECORD_DROP_NODE, "marked_states", NULL, err);

@@ -15,6 +15,10 @@ struct outcomes {
     void *context;
 };
 
+/* Also counts and reports a failure. */
+void outcomes_tell(const struct outcomes *outcomes, struct hsm *hsm, const char *path,
+                   const struct error *err);
+
 struct release {
     const struct strings *paths; /* in the tree; a directory stands for the regular files below */
     bool allows_stubs;           /* where files cannot be released in place */

@@ -2,7 +2,7 @@
 
 #include "base/dir.h"
 #include "hsm/commit.h"
-#include "hsm/names.h"
+#include "hsm/released.h"
 #include "hsm/sight.h"
 
 struct removal {
@@ -19,7 +19,7 @@ static int drop_name(void *context, const struct db_value *columns, struct error
     return commit_add(archive, RECORD_DROP_NAME, DB_ARGS(columns[0], columns[1], columns[2]), err);
 }
 
-/* The file is here and whole, so nothing else can be claiming its versions. */
+/* The file is here and whole, so it does not claim its versions. */
 static int remove_live(void *context, const struct walk_item *item, struct fs_id id,
                        struct error *err)
 {
@@ -29,6 +29,13 @@ static int remove_live(void *context, const struct walk_item *item, struct fs_id
     struct name name;
     if (S_ISDIR(item->entry.mode))
         return 0;
+    struct fs_marker marker;
+    int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
+    if (is_released != 0)
+        return is_released < 0 ? -1
+                               : error_set(err, EBUSY,
+                                           "it is released, so the archive has its only copy; run "
+                                           "millrace restore first");
     int is_named = names_resolve(archive, item->entry.path, LATEST, &name, NULL, err);
     int is_known = is_named < 0 ? -1 : names_node_of(archive, id, &known, err);
     const struct db_value *node = DB_ARGS(db_int(known.node.id));

@@ -20,6 +20,10 @@ struct restore {
 /* Give it many paths at once. Call hsm_update_catalog() afterwards. */
 int hsm_restore(struct hsm *hsm, struct restore *request, struct error *err);
 
+/* The same from each configured archive but the one that `like` has open, if any. `like` lends its
+ * configuration, reporters and limits, and counts the failures. */
+int hsm_restore_from_all(struct hsm *like, struct restore *request, struct error *err);
+
 /* For staging: restores what is released at and below the absolute `path`, from any archive. It
  * returns at once if that is outside the tree, or if nothing was ever released. */
 int hsm_restore_for_job(const struct config *config, const char *path, struct reporter problems,

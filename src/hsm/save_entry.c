@@ -6,9 +6,10 @@
 #include "base/dir.h"
 #include "base/path.h"
 #include "base/token.h"
+#include "fs/guard.h"
 #include "hsm/commit.h"
 #include "hsm/member.h"
-#include "hsm/names.h"
+#include "hsm/released.h"
 #include "move/attrs.h"
 
 /* A name, and what the archive knows of it. */
@@ -261,6 +262,36 @@ static int tie_to_copy(struct matter *matter, const struct reading *reading, str
     return record_copy(matter, &version, err);
 }
 
+/* Whether the archive has all that it needs to know of the file, under this name. */
+static bool is_recorded(const struct matter *matter)
+{
+    const struct node *was = &matter->same.node;
+    const struct node *is = &matter->node;
+    return kept_its_name(matter) && strcmp(was->version.text, is->version.text) == 0 &&
+           entry_looks_same(&was->entry, &is->entry) && was->entry.mode == is->entry.mode &&
+           was->entry.uid == is->entry.uid && was->entry.gid == is->entry.gid &&
+           was->entry.nlink == is->entry.nlink && was->xattrs.length == is->xattrs.length &&
+           memcmp(buffer_text(&was->xattrs), buffer_text(&is->xattrs), is->xattrs.length) == 0;
+}
+
+/* A file that was only restored has a new ctime, which is recorded but is no change. */
+static int record_same_data(struct matter *matter, struct error *err)
+{
+    bool is_unchanged = is_recorded(matter);
+    matter->saver->totals->unchanged += is_unchanged;
+    matter->saver->totals->updated -= is_unchanged;
+    return record(matter, true, err);
+}
+
+/* Root's `rsync -X` onto a released file removes its marker, and leaves one hole. */
+static bool has_lost_marker(const struct matter *matter, const struct reading *reading)
+{
+    return reading->layout.size > 0 &&
+           entry_looks_same(&matter->same.node.entry, &reading->entry) &&
+           mover_next_data(reading->fd, 0, reading->layout.size) == reading->layout.size &&
+           guard_was_used(fs_root(matter->saver->hsm->fs));
+}
+
 static int save_file(struct matter *matter, struct error *err)
 {
     const struct sighting *seen = matter->seen;
@@ -275,14 +306,117 @@ static int save_file(struct matter *matter, struct error *err)
     int found = find_version(matter, &reading, &row, err);
     if (found < 0)
         return -1;
+    if (!found && has_lost_marker(matter, &reading))
+        return error_set(err, ENODATA,
+                         "it seems to have lost its release marker; delete it and run millrace "
+                         "undelete, or touch it if it is meant to be all zeros");
     struct version version =
         found ? version_from(row.at) : (struct version){.id = new_version_id(saver)};
     choose_file(matter, version.id);
     if (found && !version.is_damaged && !must_tie(saver, seen))
         return reading_confirm(&reading, version.checksum, err) < 0 ? -1
-                                                                    : record(matter, true, err);
+                                                                    : record_same_data(matter, err);
     /* A damaged version keeps its id, so all that refers to it is mended too. */
     return (saver->copies ? tie_to_copy : store_data)(matter, &reading, version, err);
+}
+
+/* With a ctime of 0, so that the marker is looked at each time. */
+static int record_released(struct matter *matter, struct error *err)
+{
+    matter->node.ctime = 0;
+    if (!is_recorded(matter))
+        return record(matter, true, err);
+    matter->saver->totals->unchanged++;
+    return 0;
+}
+
+/* The version that the marker names, or in another archive one with the same content. */
+static int find_released_version(const struct matter *matter, const struct fs_marker *marker,
+                                 struct hex128 *id, struct error *err)
+{
+    const char *const ids[] = {marker->version, matter->same.node.version.text,
+                               matter->former.node.version.text};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        AUTO_ROW row = {0};
+        int found =
+            row_fetch(matter->archive->index, "version_by_id", DB_ARGS(db_text(ids[i])), &row, err);
+        if (found < 0)
+            return -1;
+        if (found && strcmp(version_from(row.at).checksum.text, marker->checksum) == 0) {
+            *id = version_from(row.at).id;
+            return 0;
+        }
+    }
+    return error_set(err, ENODATA,
+                     "it is released, and this archive lacks its data; run millrace restore first");
+}
+
+static int save_released(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    struct entry entry = seen->entry;
+    struct fs_marker marker;
+    struct hex128 version;
+    AUTO_FD int fd = openat(seen->dir, seen->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &entry) < 0)
+        return error_sys(err, "cannot examine it");
+    if (entry.ino != seen->entry.ino || fs_marker_read(fd, "", &marker) <= 0)
+        return error_set(err, EAGAIN, "it kept changing while it was being read");
+    if (marker.is_moving) {
+        entry.mtime = marker.mtime;
+        entry.size = (uint64_t)marker.length;
+    }
+    if (!entry_looks_same(&entry, &matter->same.node.entry) &&
+        released_require_unwritten(seen->dir, seen->name, err) < 0)
+        return -1;
+    /* It was truncated by name, so its content is new, and only a gate can supply it. */
+    if (entry.size != (uint64_t)marker.size)
+        return released_require_gate(fd, err) < 0 ? -1 : save_file(matter, err);
+    if (find_released_version(matter, &marker, &version, err) < 0 ||
+        describe(matter, fd, &entry, err) < 0)
+        return -1;
+    choose_file(matter, version);
+    return record_released(matter, err);
+}
+
+/* The archive goes on having the file, under the stub's name. */
+static int save_stub(struct matter *matter, const struct entry *stub,
+                     const struct fs_marker *marker, struct error *err)
+{
+    struct hsm *hsm = matter->saver->hsm;
+    if (released_vouch(matter->archive, stub, matter->seen->id, marker, &matter->same, err) < 0) {
+        if (err->code == ENOKEY)
+            report(&hsm->warnings, "%s/%s is left out: it is not a stub that this archive made",
+                   hsm->shown_root, stub->path);
+        return err->code == ENOKEY ? 0 : -1;
+    }
+    matter->node = matter->same.node;
+    matter->node.file = fs_id_show(matter->seen->id);
+    matter->node.entry.nlink = stub->nlink;
+    if (released_note(hsm, err) < 0)
+        return -1;
+    return strcmp(matter->node.file.text, matter->same.node.file.text) == 0
+               ? record_released(matter, err)
+               : record(matter, true, err);
+}
+
+/* Returns 1, and does nothing, unless it is released or a stub. */
+static int save_if_released(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    struct entry entry = seen->entry;
+    struct fs_marker marker;
+    AUTO_BUFFER target = {0};
+    if (S_ISLNK(entry.mode) && !*entry.target &&
+        entry_read_target(seen->dir, seen->name, &entry, &target) < 0)
+        return 1;
+    int found = released_find(seen->dir, seen->name, &entry, &marker, err);
+    if (found <= 0)
+        return found < 0 ? -1 : 1;
+    if (must_tie(matter->saver, seen))
+        return error_set(err, EBUSY, "it is released; run millrace restore first");
+    return S_ISLNK(entry.mode) ? save_stub(matter, &entry, &marker, err)
+                               : save_released(matter, err);
 }
 
 static int save_changed(struct matter *matter, struct error *err)
@@ -296,6 +430,9 @@ static int save_changed(struct matter *matter, struct error *err)
         matter->node = matter->same.node;
         return record(matter, false, err);
     }
+    int is_whole = save_if_released(matter, err);
+    if (is_whole <= 0)
+        return is_whole;
     return S_ISREG(seen->entry.mode) ? save_file(matter, err) : save_other(matter, err);
 }
 

@@ -1,5 +1,8 @@
 #include "hsm/sight.h"
 
+#include <string.h>
+
+#include "base/dir.h"
 #include "base/path.h"
 #include "move/draft.h"
 
@@ -52,4 +55,14 @@ int sight_walk(struct hsm *hsm, const char *path, sight_visitor *visit, void *co
                         .visit = visit_item,
                         .failed = fail};
     return walk_tree(&walk, root, path, -1, err);
+}
+
+int sight_walk_existing(struct hsm *hsm, const char *path, sight_visitor *visit, void *context,
+                        struct error *err)
+{
+    AUTO_FD int fd = dir_open_below(fs_root(hsm->fs), path, O_PATH);
+    if (fd < 0)
+        return error_set(err, errno, "%s",
+                         dir_is_absent(errno) ? "it does not exist" : strerror(errno));
+    return sight_walk(hsm, path, visit, context, err);
 }

@@ -16,3 +16,6 @@ typedef int sight_visitor(void *context, const struct walk_item *item, struct fs
                           struct error *err);
 int sight_walk(struct hsm *hsm, const char *path, sight_visitor *visit, void *context,
                struct error *err);
+/* The same, but it fails if nothing is at `path`. */
+int sight_walk_existing(struct hsm *hsm, const char *path, sight_visitor *visit, void *context,
+                        struct error *err);

@@ -4,17 +4,16 @@
 
 #include "base/clock.h"
 #include "base/dir.h"
+#include "base/path.h"
 #include "catalog/scan.h"
-#include "hsm/names.h"
 #include "hsm/reading.h"
+#include "hsm/released.h"
 #include "hsm/sight.h"
 
 enum { HINT_BATCH = 20000, CATALOG_PATIENCE_MS = 3000 };
 
-/* Finds the file by its id, or else what now has its name, as after a recovery. Returns its state,
- * or -1. Sets *is_unsure if it is called archived only for its size and mtime. */
-static int look_up(struct archive *archive, struct fs_id id, const struct entry *entry,
-                   struct known *known, bool *is_unsure, struct error *err)
+int hsm_look_up(struct archive *archive, struct fs_id id, const struct entry *entry,
+                struct known *known, bool *is_unsure, struct error *err)
 {
     struct name name;
     int found = names_node_of(archive, id, known, err);
@@ -37,6 +36,23 @@ static int look_up(struct archive *archive, struct fs_id id, const struct entry 
     return CATALOG_ARCHIVED;
 }
 
+/* Returns its state in this archive, and fills in the version if that has it. */
+static int judge_released(struct archive *archive, const struct entry *entry, struct fs_id id,
+                          const struct fs_marker *marker, struct known *known, struct row *version,
+                          struct error *err)
+{
+    if (marker->archive_id != archive->config->id)
+        return CATALOG_NEW;
+    if (S_ISLNK(entry->mode) ? released_vouch(archive, entry, id, marker, known, err) < 0
+                             : names_node_of(archive, id, known, err) < 0)
+        return err->code == ENOKEY ? CATALOG_LOST : -1;
+    int found =
+        row_fetch(archive->index, "version_by_id", DB_ARGS(db_text(marker->version)), version, err);
+    if (found <= 0)
+        return found < 0 ? -1 : CATALOG_LOST;
+    return version_from(version->at).is_damaged ? CATALOG_LOST : CATALOG_RELEASED;
+}
+
 struct survey {
     struct hsm *hsms;
     size_t count;
@@ -49,7 +65,13 @@ static int judge(struct hsm *hsm, const struct walk_item *item, struct fs_id id,
                  struct known *known, struct row *version, struct error *err)
 {
     bool is_unsure;
-    int state = look_up(hsm->archive, id, &item->entry, known, &is_unsure, err);
+    struct fs_marker marker;
+    int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
+    if (is_released != 0)
+        return is_released < 0
+                   ? -1
+                   : judge_released(hsm->archive, &item->entry, id, &marker, known, version, err);
+    int state = hsm_look_up(hsm->archive, id, &item->entry, known, &is_unsure, err);
     if (state <= CATALOG_NEW || !S_ISREG(item->entry.mode))
         return state;
     int found = row_fetch(hsm->archive->index, "version_by_id",
@@ -66,31 +88,74 @@ static int judge(struct hsm *hsm, const struct walk_item *item, struct fs_id id,
                                                                                : CATALOG_DIRTY;
 }
 
+static bool is_best(int state)
+{
+    return state == CATALOG_ARCHIVED || state == CATALOG_RELEASED;
+}
+
+/* An archive that was not asked may have a released file. */
+static int find_elsewhere(const struct walk_item *item, int64_t *archive_id, struct error *err)
+{
+    struct fs_marker marker;
+    int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
+    *archive_id = is_released > 0 ? marker.archive_id : 0;
+    return is_released < 0 ? -1 : is_released ? CATALOG_RELEASED : CATALOG_NEW;
+}
+
+struct finding {
+    int64_t archive_id;
+    int64_t recorded;
+    struct row version;
+};
+
+static int find_best(struct hsm hsms[], size_t count, const struct walk_item *item, struct fs_id id,
+                     struct finding *best, struct error *err)
+{
+    int result = CATALOG_NEW;
+    for (size_t i = 0; i < count && !is_best(result); i++) {
+        AUTO_KNOWN known = {0};
+        AUTO_ROW row = {0};
+        int state = judge(&hsms[i], item, id, &known, &row, err);
+        if (state < 0 || (state != CATALOG_NEW && row_copy(row.at, &best->version, err) < 0))
+            return -1;
+        if (state == CATALOG_NEW)
+            continue;
+        result = state;
+        best->archive_id = hsms[i].archive->config->id;
+        best->recorded = known.node.since;
+    }
+    return result == CATALOG_NEW ? find_elsewhere(item, &best->archive_id, err) : result;
+}
+
+int hsm_state_of(struct hsm hsms[], size_t count, const struct walk_item *item, struct fs_id id,
+                 int64_t *archive_id, int64_t *recorded, struct error *err)
+{
+    struct finding best = {0};
+    int state = find_best(hsms, count, item, id, &best, err);
+    *archive_id = best.archive_id;
+    *recorded = best.recorded;
+    row_free(&best.version);
+    return state;
+}
+
 static int survey_item(void *context, const struct walk_item *item, struct fs_id id,
                        struct error *err)
 {
     const struct survey *survey = context;
-    int state = CATALOG_NEW;
-    for (size_t i = 0; i < survey->count && state != CATALOG_ARCHIVED && !S_ISDIR(item->entry.mode);
-         i++) {
-        AUTO_KNOWN known = {0};
-        AUTO_ROW row = {0};
-        if ((state = judge(&survey->hsms[i], item, id, &known, &row, err)) < 0)
-            return err->code == ENOENT ? 0 : -1;
-        bool is_new = state == CATALOG_NEW;
-        struct version version =
-            row.at[0].type ? version_from(row.at) : (struct version){.source = "", .key = ""};
-        if ((i == 0 || !is_new) &&
-            db_run(survey->hsms->archive->index, "show",
-                   DB_ARGS(db_text(item->entry.path), db_int(state),
-                           db_int(is_new ? 0 : survey->hsms[i].archive->config->id),
-                           db_int(is_new ? 0 : known.node.since), db_text(version.id.text),
-                           db_text(version.checksum.text), db_text(version.source),
-                           db_text(version.key)),
-                   NULL, NULL, err) < 0)
-            return -1;
-    }
-    return 0;
+    struct finding best = {0};
+    if (S_ISDIR(item->entry.mode))
+        return 0;
+    int state = find_best(survey->hsms, survey->count, item, id, &best, err);
+    AUTO_ROW row = best.version;
+    if (state < 0)
+        return err->code == ENOENT ? 0 : -1;
+    struct version version =
+        row.at[0].type ? version_from(row.at) : (struct version){.source = "", .key = ""};
+    const struct db_value *shown =
+        DB_ARGS(db_text(item->entry.path), db_int(state), db_int(best.archive_id),
+                db_int(best.recorded), db_text(version.id.text), db_text(version.checksum.text),
+                db_text(version.source), db_text(version.key));
+    return db_run(survey->hsms->archive->index, "show", shown, NULL, NULL, err) < 0 ? -1 : 0;
 }
 
 static int show(void *context, const struct db_value *columns, struct error *err)
@@ -107,18 +172,14 @@ int hsm_state(struct hsm hsms[], size_t count, const struct strings *paths, stat
               void *context, struct error *err)
 {
     struct survey survey = {hsms, count, visit, context};
-    for (size_t i = 0; i < paths->count; i++) {
-        AUTO_FD int fd = dir_open_below(fs_root(hsms->fs), paths->items[i], O_PATH);
-        if (fd < 0)
-            error_set(err, errno, "%s",
-                      dir_is_absent(errno) ? "it does not exist" : strerror(errno));
-        if (fd < 0 || sight_walk(hsms, paths->items[i], survey_item, &survey, err) < 0)
+    for (size_t i = 0; i < paths->count; i++)
+        if (sight_walk_existing(hsms, paths->items[i], survey_item, &survey, err) < 0)
             hsm_fail(hsms, paths->items[i], err);
-    }
     return rows_each(hsms->archive->index, "all_shown", NULL, show, &survey, err) < 0 ? -1 : 0;
 }
 
 struct hinting {
+    struct hsm *hsm;
     struct archive *archive;
     struct catalog *catalog;
     struct catalog_update *updates;
@@ -137,6 +198,26 @@ static unsigned char digit_value(char digit)
     return (unsigned char)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
 }
 
+/* A file that is just as it was archived cannot be released, and costs no system call. */
+static int guess(const struct hinting *hinting, const struct catalog_item *item,
+                 struct known *known, uint32_t *archive_id, bool *is_unsure, struct error *err)
+{
+    const struct entry *entry = &item->entry;
+    int state = hsm_look_up(hinting->archive, item->id, entry, known, is_unsure, err);
+    if (state < 0 || S_ISDIR(entry->mode) || (state == CATALOG_ARCHIVED && !*is_unsure))
+        return state;
+    struct fs_marker marker;
+    AUTO_ROW version = {0};
+    AUTO_FD int dir = dir_open_parent(fs_root(hinting->hsm->fs), entry->path);
+    if (dir < 0 || released_find(dir, path_name(entry->path), entry, &marker, err) <= 0)
+        return state;
+    state = judge_released(hinting->archive, entry, item->id, &marker, known, &version, err);
+    memcpy(known->node.version.text, marker.version, sizeof(marker.version));
+    *archive_id = marker.archive_id;
+    *is_unsure = false;
+    return state == CATALOG_NEW ? CATALOG_RELEASED : state;
+}
+
 static int hint_item(void *context, const struct catalog_item *item, struct error *err)
 {
     struct hinting *hinting = context;
@@ -144,10 +225,10 @@ static int hint_item(void *context, const struct catalog_item *item, struct erro
     uint32_t archive_id = (uint32_t)hinting->archive->config->id;
     AUTO_KNOWN known = {0};
     bool is_unsure;
-    int state = look_up(hinting->archive, item->id, &item->entry, &known, &is_unsure, err);
+    int state = guess(hinting, item, &known, &archive_id, &is_unsure, err);
     if (state < 0)
         return -1;
-    if (state != CATALOG_ARCHIVED && old->state != CATALOG_NEW && old->archive_id != archive_id)
+    if (!is_best(state) && old->state != CATALOG_NEW && old->archive_id != archive_id)
         return CATALOG_ENTER;
     struct catalog_hsm hint = {.state = (enum catalog_state)state,
                                .flags = (old->flags & ~(uint32_t)CATALOG_TOUCHED) |
@@ -170,7 +251,7 @@ static struct catalog *await_catalog(const char *file, struct error *err)
 {
     int64_t deadline = clock_steady_ms() + CATALOG_PATIENCE_MS;
     for (int64_t pause = 10;; clock_back_off(&pause, 200)) {
-        struct catalog *catalog = catalog_open(file, CATALOG_WRITE, err);
+        struct catalog *catalog = catalog_open(file, CATALOG_WRITE_TURN, err);
         if (catalog || err->code != EBUSY || clock_steady_ms() > deadline)
             return catalog;
     }
@@ -186,7 +267,7 @@ static int update_catalog(struct hsm *hsm, const struct strings *paths, struct e
         return -1;
     if (!updates)
         return error_memory(err);
-    struct hinting hinting = {hsm->archive, catalog, updates, 0};
+    struct hinting hinting = {hsm, hsm->archive, catalog, updates, 0};
     for (size_t i = 0; i < paths->count; i++) {
         if ((catalog_each(catalog, paths->items[i], hint_item, &hinting, err) < 0 &&
              err->code != ENOENT) ||

@@ -3,6 +3,8 @@
 
 #include "catalog/catalog.h"
 #include "hsm/hsm.h"
+#include "hsm/names.h"
+#include "move/walk.h"
 
 struct file_state {
     const char *path;
@@ -22,6 +24,15 @@ struct file_state {
 typedef int state_visitor(void *context, const struct file_state *state, struct error *err);
 int hsm_state(struct hsm hsms[], size_t count, const struct strings *paths, state_visitor *visit,
               void *context, struct error *err);
+
+/* The same for one entry, which needs only its `entry`, `dir` and `name`. Returns its state. */
+int hsm_state_of(struct hsm hsms[], size_t count, const struct walk_item *item, struct fs_id id,
+                 int64_t *archive_id, int64_t *recorded, struct error *err);
+/* For a file that is not released: finds it by its id, or else what now has its name, as after a
+ * recovery. Returns its state. Sets *is_unsure if it is called archived only for its size and
+ * mtime. */
+int hsm_look_up(struct archive *archive, struct fs_id id, const struct entry *entry,
+                struct known *known, bool *is_unsure, struct error *err);
 
 /* Scans the paths into the catalog, and sets its hints from the index. The tree must be known for
  * the archive's. A failure is only a warning, since the archive has the truth. */

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "fs/release.h"
 #include "move/copy_file.h"
 #include "move/links.h"
 #include "move/listing.h"
@@ -94,6 +95,8 @@ static int visit(void *context, struct walk_item *item, struct error *err)
         return visit_directory(copy, item, err);
     if (draft_name_is_ours(item->name))
         return 0;
+    if (S_ISLNK(item->entry.mode) && fs_is_stub(item->entry.target))
+        return error_set(err, ENODATA, "it is released; run millrace restore on it");
     int first = links_claim(copy->links, &item->entry, err);
     if (first <= 0)
         return first;

@@ -13,7 +13,7 @@ make_top() {
   chmod 755 "$TOP"
   mkdir -m 755 "$TOP/bin"
   mkdir -m 1777 "$TOP/reports"
-  install -m 755 "$MILLRACE_BUILD"/{millrace,millraced,millrace-worker,*.so} "$TOP/bin"
+  install -m 755 "$MILLRACE_BUILD"/{millrace,millraced,millrace-gate,millrace-worker,*.so} "$TOP/bin"
   export TOP PATH=$TOP/bin:$PATH
   # Reports go to files, since many processes have no stderr that a test would see.
   export ASAN_OPTIONS=log_path=$TOP/reports/asan:exitcode=99

@@ -1,0 +1,58 @@
+#include "hsm/restore.h"
+
+#include "cmd/verb.h"
+#include "hsm/state.h"
+
+static const char help[] =
+    "Usage: millrace restore [OPTION...] PATH...\n"
+    "Brings back the data of each released file and stub at or below PATH.\n"
+    "\n"
+    "  --keep-written    keep as it is a file that was written to with no gate\n"
+    "  --overwrite       give such a file its archived content\n"
+    "  --no-wait         go on in the background\n" VERB_HELP;
+
+static int restore(struct verb *verb, struct restore *request, struct error *err)
+{
+    struct hsm *hsm = &verb->hsm;
+    request->skips_other_archives = verb->archive_id == 0;
+    if (hsm_open_tree(hsm, verb->config->filesystem.path, err) < 0 ||
+        hsm_restore(hsm, request, err) < 0 ||
+        (verb->archive_id == 0 && hsm_restore_from_all(hsm, request, err) < 0))
+        return -1;
+    if (request->restored > 0)
+        hsm_update_catalog(hsm, &verb->paths);
+    return 0;
+}
+
+int cmd_restore(struct cli *cli)
+{
+    static const struct option options[] = {{"keep-written", no_argument, NULL, 'k'},
+                                            {"overwrite", no_argument, NULL, 'o'},
+                                            {"no-wait", no_argument, NULL, 'n'},
+                                            VERB_OPTIONS};
+    AUTO_VERB verb = {.cli = cli};
+    struct restore request = {.paths = &verb.paths};
+    bool waits = true;
+    for (int option; (option = verb_option(&verb, help, options)) != -1;) {
+        enum restore_conflict conflict = option == 'k' ? CONFLICT_KEEP : CONFLICT_OVERWRITE;
+        if (option == 'n')
+            waits = false;
+        else if (request.conflict != CONFLICT_FAIL && request.conflict != conflict)
+            return cli_usage(cli, "choose one of --keep-written and --overwrite");
+        else
+            request.conflict = conflict;
+    }
+    if (optind == cli->argc)
+        return cli_usage(cli, "restore takes at least one path");
+    int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
+    if (status == 0 && !waits)
+        return verb_detach(&verb);
+    if (status != 0 || (status = verb_open_chosen(&verb, ARCHIVE_READ)) != 0)
+        return status;
+
+    struct error err;
+    int result = restore(&verb, &request, &err);
+    const struct figure figures[] = {
+        {"restored", request.restored}, {"bytes_restored", request.bytes}, {0}};
+    return verb_finish(&verb, result, &err, figures);
+}

@@ -1,0 +1,19 @@
+/* The part of restoring that writes data into released files. */
+#pragma once
+
+#include "fs/guard.h"
+#include "hsm/restore.h"
+#include "hsm/unpack.h"
+
+/* Writes the version into a held, released file, which holds_finish() then makes whole. After a
+ * failure it is released as before. */
+int filler_fill(struct hsm *hsm, struct hold *hold, const struct fetched *fetched,
+                enum restore_conflict conflict, struct error *err);
+
+/* Notes that the file or stub at `path` is to be restored. */
+int filler_want(struct hsm *hsm, const char *path, const struct fs_marker *marker,
+                struct error *err);
+/* Restores all that were noted, in the order of the packs, and forgets them. `request->paths` is
+ * not read. */
+int filler_run(struct hsm *hsm, const struct guard *guard, struct restore *request,
+               struct error *err);
