@@ -167,6 +167,7 @@ sources = files(
   'slurm/holdings.c',
   'slurm/hooks.c',
   'slurm/hostlist.c',
+  'slurm/inputs.c',
   'slurm/install.c',
   'slurm/ledger.c',
   'slurm/lfsccm.c',

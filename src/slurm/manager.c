@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "base/text.h"
-#include "hsm/claims.h"
 #include "slurm/dispatch.h"
 #include "slurm/hostlist.h"
+#include "slurm/inputs.h"
 #include "slurm/muster.h"
 #include "slurm/query.h"
 #include "slurm/summary.h"
@@ -149,26 +149,6 @@ static void count_start(struct manager *manager, const struct run_record *run)
     manager->hits += is_hit;
 }
 
-/* Reading a cached copy moves no access time, so the policies are told. */
-static void note_uses(const struct manager *manager, const struct run_record *run)
-{
-    const json_t *paths = json_object_get(run->order, "paths");
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        struct error err;
-        bool is_used = false;
-        for (size_t j = 0; !is_used && j < run->post_count; j++) {
-            const json_t *seen = json_array_get(json_object_get(run->posts[j].report, "paths"), i);
-            is_used = strcmp(json_text_at(seen, "placement"), "local") == 0 &&
-                      strcmp(json_text_at(seen, "mode"), "out") != 0 &&
-                      json_int_at(seen, "files") > 0;
-        }
-        AUTO_FREE char *path =
-            is_used ? json_to_bytes(json_object_get(json_array_get(paths, i), "path"), &err) : NULL;
-        if (is_used && (!path || claims_note_use(manager->config, path, &err) < 0))
-            log_line("job %s: %s", json_text_at(run->order, "id"), err.text);
-    }
-}
-
 /* Before any node hears of it, so that no crash leaves a node with a job that is not here. */
 static int record_start(struct round *round, const struct order *order, struct error *err)
 {
@@ -204,11 +184,12 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
         timeout = order.job->stage_timeout_ms = allowed;
     if (record_start(&round, &order, err) < 0)
         return -1;
+    inputs_restore(manager->config, order.job);
     muster_stage(
         &(struct muster){manager->config, manager->holdings, manager->ledger, &round.run, patience,
                          timeout ? clock_steady_ms() + timeout + STAGE_GRACE_MS : INT64_MAX});
     count_start(manager, &round.run);
-    note_uses(manager, &round.run);
+    inputs_note_use(manager->config, &round.run);
     if (!patience->holds(patience->context))
         return error_set(err, ESHUTDOWN, "the manager is stopping");
 
@@ -288,7 +269,7 @@ static int load_if_ended(struct round *round, const char *key, struct error *err
     if (is_live != 0)
         return is_live < 0 ? -1 : 0;
     round->run.ended_at = clock_wall_ms();
-    note_uses(manager, &round->run);
+    inputs_note_use(manager->config, &round->run);
     return ledger_end_run(manager->ledger, key, err) < 0 ? -1 : 1;
 }
 

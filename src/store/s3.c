@@ -66,6 +66,8 @@ static void close_store(struct store *store)
 {
     struct s3_store *self = (struct s3_store *)store;
     cleanup_pool(&self->senders);
+    while (self->spare_count > 0)
+        close(self->spares[--self->spare_count]);
     cleanup_s3_client(&self->client);
     strings_free(&self->unreadable);
     free(self->prefix);

@@ -6,6 +6,8 @@
 #include "store/backend.h"
 #include "store/s3_client.h"
 
+enum { S3_SENDERS = 6 };
+
 struct s3_store {
     struct store store;
     struct s3_client *client;
@@ -16,10 +18,10 @@ struct s3_store {
     pthread_mutex_t lock; /* for these, and for what uploads share with the senders */
     pthread_cond_t part_sent;
     int parts_waiting;
+    int spares[S3_SENDERS]; /* parts in memory that were sent: new pages cost more than the copy */
+    int spare_count;
     struct strings unreadable; /* keys */
 };
-
-enum { S3_SENDERS = 6 };
 
 struct s3_upload {
     struct upload upload;

@@ -82,9 +82,11 @@ static void send_part(void *task)
     if (!query ||
         (!self->failure.claimed && s3_object_call(&store->store, request, &answer, &err) < 0))
         first_error_keep(&self->failure, &err);
-    close_fd(&part->fd);
 
     HOLD(&store->lock);
+    if (self->part_bytes <= PART_IN_MEMORY_BYTES && store->spare_count < S3_SENDERS)
+        store->spares[store->spare_count++] = take_fd(&part->fd);
+    close_fd(&part->fd);
     if (text_replace(&self->etags.items[part->number - 1], answer.etag, &err) < 0)
         first_error_keep(&self->failure, &err);
     self->parts_waiting--;
@@ -130,6 +132,16 @@ static int hand_off(struct s3_upload *self, struct error *err)
     return 0;
 }
 
+static int open_part(struct s3_upload *self, struct error *err)
+{
+    struct s3_store *store = store_of(self);
+    if (self->part_bytes > PART_IN_MEMORY_BYTES)
+        return file_scratch(err);
+    HOLD(&store->lock);
+    return store->spare_count > 0 ? store->spares[--store->spare_count]
+                                  : memfd_create("part", MFD_CLOEXEC);
+}
+
 int s3_upload_write(struct upload *upload, const void *bytes, size_t length, struct error *err)
 {
     struct s3_upload *self = (struct s3_upload *)upload;
@@ -137,11 +149,10 @@ int s3_upload_write(struct upload *upload, const void *bytes, size_t length, str
         if (self->filled == self->part_bytes && hand_off(self, err) < 0)
             return -1;
         if (self->part < 0)
-            self->part = self->part_bytes > PART_IN_MEMORY_BYTES
-                             ? file_scratch(err)
-                             : memfd_create("part", MFD_CLOEXEC);
+            self->part = open_part(self, err);
         piece = MIN(length - done, (size_t)(self->part_bytes - self->filled));
-        if (self->part < 0 || io_write(self->part, (const char *)bytes + done, piece) < 0)
+        if (self->part < 0 ||
+            io_write_at(self->part, (const char *)bytes + done, piece, self->filled) < 0)
             return error_sys(err, "cannot keep a part in a temporary file");
         self->filled += (int64_t)piece;
     }

@@ -34,3 +34,36 @@ echo result >out/file; $PAUSE"
   finish
   equal "$(claimed)" ""
 }
+
+# hsm VERB...: as root, with $W for the managed file system.
+hsm() { inside env --chdir="$W" millrace "$@"; }
+
+manage_with_archive() {
+  configure catalog "file = $TOP/state-${T##*.}/catalog.db"
+  hsm init "$W" --archive "$T/archive"
+}
+
+@test "release leaves what a held job has named, and frees nothing while Slurm is away" {
+  manage_with_archive
+  alice 'mkdir data other; echo input >data/file; echo other >other/file'
+  hsm archive
+  submit alice -H <<<'#PCC -p data -m ro'
+  control daemon_stop slurmctld
+  sed '$a MessageTimeout=1' "$SLURM_CONF" >"$CLUSTER/etc/impatient.conf"
+  run -1 inside env "SLURM_CONF=$CLUSTER/etc/impatient.conf" millrace release --stubs "$W"
+  has "$output" "cannot learn from Slurm what jobs need, so nothing is freed"
+  control daemon_start slurmctld
+  run -1 hsm release --stubs .
+  has "$output" "data/file: job $JOB has named $W/data"
+  equal "$(hsm state --json . | jq -r '.files[].state' | xargs)" "archived released"
+}
+
+@test "a job's start brings stubs back" {
+  manage_with_archive
+  restart manager
+  make_input
+  hsm archive
+  hsm release --stubs data
+  job alice -w n1 <<<$'#PCC -p data -m ro --strict\nwhence data/file'
+  equal "$OUT" input@n1
+}

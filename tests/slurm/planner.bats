@@ -216,7 +216,7 @@ reader() { printf '#PCC -p %s -m ro\necho $(hostname) $(cat %s/* | wc -c) $(find
 true
 JOB
   await 30 is_kind_on n1 first sealed
-  await 30 is_counted .prefetches.ready 2
+  await 30 is_counted .prefetch.ready 2
   equal "$(kinds_on n2 second) $(kinds_on n1 second)$(kinds_on n2 first)" "sealed "
   touch go
   finish
