@@ -67,6 +67,7 @@ install_man(
   'man/millrace-copy.1',
   'man/millrace-enter.1',
   'man/millrace-du.1',
+  'man/millrace-feed.1',
   'man/millrace-find.1',
   'man/millrace-jobs.1',
   'man/millrace-report.1',

@@ -7,6 +7,9 @@
 /* Their context is a struct manager. */
 extern const struct route manager_routes[];
 
+/* Their context is a struct follower, or NULL if no file system is managed. */
+extern const struct route feed_routes[];
+
 /* Their context is a struct shepherd. */
 extern const struct route node_routes[];
 

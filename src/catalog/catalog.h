@@ -39,8 +39,9 @@ enum catalog_flag {
 
 enum { CATALOG_VERSION_BYTES = 16 };
 
-/* Entries of every type have one; zeroed, it is that of a new entry. A scan changes only two
- * things: it turns archived into dirty, and it sets CATALOG_TOUCHED. */
+/* Entries of every type have one; zeroed, it is that of a new entry. A scan turns archived into
+ * dirty, sets CATALOG_TOUCHED, and follows releases and restores by the marker of a file that has
+ * changed (fs/release.h). */
 struct catalog_hsm {
     enum catalog_state state;
     uint32_t flags;

@@ -32,6 +32,9 @@ int edit_link(struct catalog *catalog, struct row *row, int64_t parent, const ch
 int edit_unlink(struct catalog *catalog, struct row *row, int64_t parent, const char *name,
                 struct error *err);
 
+/* Marks a directory as unlisted (catalog/track.h), as each is when it is added. */
+int edit_doubt(struct catalog *catalog, int64_t key, struct error *err);
+
 /* Whether du must watch for other names of it. */
 bool edit_is_linked(const struct entry *entry);
 /* What one entry adds to `owners`, and if it is a regular file, to `ages` for a clock. */

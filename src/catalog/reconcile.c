@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/dir.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/token.h"
 #include "catalog/edit.h"
+#include "catalog/hints.h"
 
 static int64_t most_names(const struct entry *entry)
 {
@@ -14,19 +16,13 @@ static int64_t most_names(const struct entry *entry)
 }
 
 /* Returns 1 if it changed the row. */
-static int refresh(struct catalog *catalog, struct row *row, const struct entry *seen,
+static int refresh(const struct reconciler *with, struct row *row, struct sighting *seen,
                    struct error *err)
 {
-    const struct entry *known = &row->item.entry;
-    struct catalog_hsm hsm = row->item.hsm;
-    if (rows_digest(row->item.id, known) == rows_digest(row->item.id, seen))
+    if (rows_digest(row->item.id, &row->item.entry) == rows_digest(row->item.id, &seen->entry))
         return 0;
-    if (hsm.state == CATALOG_ARCHIVED &&
-        (!entry_looks_same(known, seen) || strcmp(known->target, seen->target) != 0))
-        hsm.state = CATALOG_DIRTY;
-    if (hsm.state != CATALOG_NEW && !entry_same_version(known, seen))
-        hsm.flags |= CATALOG_TOUCHED;
-    return edit_change(catalog, row, seen, &hsm, err) < 0 ? -1 : 1;
+    struct catalog_hsm hsm = hints_revise(with->fs, &row->item, seen);
+    return edit_change(with->catalog, row, &seen->entry, &hsm, err) < 0 ? -1 : 1;
 }
 
 static int delete_name(const struct reconciler *with, struct row *row, struct error *err)
@@ -53,18 +49,32 @@ static int detach(const struct reconciler *with, struct row *row, struct error *
 
 enum verdict { STALE, PRESENT, UNKNOWN };
 
-/* Asks the file system whether a name that the catalog has still leads to the file `id`. */
+static bool is_directory(const struct reconciler *with, int dir, int64_t key)
+{
+    struct fs_file file;
+    struct fs_id id;
+    struct error ignored;
+    return fs_examine(with->fs, dir, "", &file) == 0 &&
+           rows_id_of(with->catalog, key, &id, &ignored) > 0 && fs_id_equal(file.id, id);
+}
+
+/* Asks the file system whether a name that the catalog has still leads to the file `id`. If its
+ * directory has moved, the name may have gone along, so that is to be listed again. */
 static int judge(const struct reconciler *with, int64_t parent, const char *name, struct fs_id id,
                  struct fs_file *file, struct error *err)
 {
     AUTO_BUFFER path = {0};
     int is_in_tree = rows_path(with->catalog, parent, name, &path, err);
-    if (is_in_tree <= 0)
-        return is_in_tree < 0 ? -1 : STALE;
-    AUTO_FD int dir = dir_open_parent(fs_root(with->fs), buffer_text(&path));
-    if (dir < 0 || fs_examine(with->fs, dir, name, file) < 0)
-        return dir_is_absent(errno) ? STALE : UNKNOWN;
-    return file->is_foreign ? UNKNOWN : fs_id_equal(file->id, id) ? PRESENT : STALE;
+    if (is_in_tree < 0)
+        return -1;
+    AUTO_FD int dir = is_in_tree ? dir_open_parent(fs_root(with->fs), buffer_text(&path)) : -1;
+    bool is_there = dir >= 0 && fs_examine(with->fs, dir, name, file) == 0;
+    if (is_there ? file->is_foreign : is_in_tree && !dir_is_absent(errno))
+        return UNKNOWN;
+    if (is_there && fs_id_equal(file->id, id))
+        return PRESENT;
+    bool is_sure = parent <= ABOVE_ROOT || (dir >= 0 && is_directory(with, dir, parent));
+    return !is_sure && edit_doubt(with->catalog, parent, err) < 0 ? -1 : STALE;
 }
 
 /* Whether `name` in `parent` is the name that `other` has, to a file system that ignores case. */
@@ -131,14 +141,17 @@ static int has_moved(const struct reconciler *with, const struct row *row, int64
     if (verdict < 0 || !S_ISDIR(seen->entry.mode))
         return verdict < 0 ? -1 : 1;
     int loops = is_above(with->catalog, row->item.key, parent, err);
-    return loops < 0 ? -1 : !loops;
+    /* Its new parent has left it, which the catalog has yet to learn. */
+    if (loops < 0 || (loops && edit_doubt(with->catalog, parent, err) < 0))
+        return -1;
+    return !loops;
 }
 
 static int take_known_name(const struct reconciler *with, struct row *row, struct sighting *seen,
                            struct error *err)
 {
     seen->key = row->item.key;
-    int changed = refresh(with->catalog, row, &seen->entry, err);
+    int changed = refresh(with, row, seen, err);
     if (changed <= 0)
         return changed;
     with->totals->changed++;
@@ -161,7 +174,7 @@ static int take_known_id(const struct reconciler *with, int64_t parent, struct s
         return found;
     struct row *row = page.rows;
     seen->key = row->item.key;
-    if (refresh(with->catalog, row, &seen->entry, err) < 0 ||
+    if (refresh(with, row, seen, err) < 0 ||
         edit_link(with->catalog, row, parent, seen->entry.path, err) < 0)
         return -1;
     int dropped =
@@ -175,7 +188,7 @@ static int take_known_id(const struct reconciler *with, int64_t parent, struct s
 static int take_new_name(const struct reconciler *with, int64_t parent, struct sighting *seen,
                          struct error *err)
 {
-    struct row row = {.item = {.entry = seen->entry, .id = seen->id, .first_seen = with->now},
+    struct row row = {.item = {.entry = seen->entry, .id = seen->id, .hsm = hints_first(&seen->entry), .first_seen = with->now},
                       .parent = parent};
     int added = edit_create(with->catalog, &row, err);
     if (added <= 0)
@@ -271,22 +284,88 @@ int reconcile_absent(const struct reconciler *with, int64_t parent, const char *
     return edit_name(with, parent, name, detach, err);
 }
 
-static int delete_children(const struct reconciler *with, int64_t parent, struct error *err)
+static int take_file(const struct reconciler *with, struct sighting *seen, struct error *err)
+{
+    AUTO_PAGE page = {0};
+    int found = rows_by_id(with->catalog, seen->id, &page, err);
+    if (found <= 0 || page.rows->names == 0)
+        return found;
+    struct sighting whole = *seen;
+    whole.entry.target = page.rows->item.entry.target;
+    seen->key = page.rows->item.key;
+    int changed = refresh(with, page.rows, &whole, err);
+    with->totals->changed += changed > 0;
+    return changed;
+}
+
+int reconcile_file(const struct reconciler *with, struct sighting *seen, struct error *err)
+{
+    HOLD(&with->catalog->lock);
+    int result = edit_begin(with->catalog, err);
+    if (result == 0)
+        result = take_file(with, seen, err);
+    return edit_end(with->catalog, result, false, err);
+}
+
+int reconcile_listed(const struct reconciler *with, int64_t key, int64_t began_at,
+                     struct error *err)
+{
+    HOLD(&with->catalog->lock);
+    int result = edit_begin(with->catalog, err);
+    if (result == 0)
+        result = rows_run(with->catalog, "drop_unlisted",
+                          DB_ARGS(db_int(key), db_int(began_at), db_int(clock_wall_ns())), NULL,
+                          NULL, err);
+    return edit_end(with->catalog, result < 0 ? -1 : 0, false, err);
+}
+
+static int doubt_name(const struct reconciler *with, struct row *row, struct error *err)
+{
+    return edit_doubt(with->catalog, row->item.key, err);
+}
+
+static int delete_children(const struct reconciler *with, int64_t parent, int64_t deadline_ms,
+                           struct error *err)
 {
     AUTO_PAGE page = {0};
     int count;
     while ((count = rows_page(with->catalog, "children", parent, &page, err)) > 0) {
         for (const struct row *row = page.rows; row < page.rows + count; row++) {
-            if (S_ISDIR(row->item.entry.mode) && delete_children(with, row->item.key, err) < 0)
-                return -1;
-            if (edit_name(with, parent, row->item.entry.path, delete_name, err) < 0)
+            const char *name = row->item.entry.path;
+            int result = clock_steady_ms() >= deadline_ms;
+            /* It may come back when only some of it is left. */
+            if (result == 0 && S_ISDIR(row->item.entry.mode))
+                result = edit_name(with, parent, name, doubt_name, err) < 0
+                             ? -1
+                             : delete_children(with, row->item.key, deadline_ms, err);
+            if (result != 0)
+                return result;
+            if (edit_name(with, parent, name, delete_name, err) < 0)
                 return -1;
         }
     }
     return count;
 }
 
-int reconcile_sweep(const struct reconciler *with, struct error *err)
+int reconcile_sweep(const struct reconciler *with, int64_t deadline_ms, struct error *err)
 {
-    return delete_children(with, LIMBO, err);
+    return delete_children(with, LIMBO, deadline_ms, err);
+}
+
+static int set_fact(struct catalog *catalog, const char *name, int64_t value, struct error *err)
+{
+    return rows_run(catalog, "set_fact", DB_ARGS(db_text(name), db_int(value)), NULL, NULL, err);
+}
+
+int reconcile_commit(const struct reconciler *with, const struct catalog_freshness *whole_scan,
+                     struct error *err)
+{
+    struct catalog *catalog = with->catalog;
+    HOLD(&catalog->lock);
+    int result = edit_begin(catalog, err);
+    if (result == 0 && whole_scan &&
+        (set_fact(catalog, "scanned_at", whole_scan->scanned_at, err) < 0 ||
+         set_fact(catalog, "scan_failures", whole_scan->failures, err) < 0))
+        result = -1;
+    return edit_end(catalog, result, true, err);
 }

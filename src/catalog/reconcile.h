@@ -8,6 +8,7 @@
 
 #include "catalog/rows.h"
 #include "catalog/scan.h"
+#include "catalog/totals.h"
 
 struct reconciler {
     struct catalog *catalog;
@@ -19,6 +20,7 @@ struct reconciler {
 struct sighting {
     struct entry entry; /* `path` is the name alone */
     struct fs_id id;
+    int dir; /* where that name is */
     /* The results. */
     int64_t key;  /* 0: the name was not taken, as the file has moved on or `is_twin` */
     bool is_twin; /* another file, which is still there, has the same id */
@@ -30,5 +32,15 @@ int reconcile_seen(const struct reconciler *with, int64_t parent, struct sightin
 /* Takes a name that the file system says is not there. */
 int reconcile_absent(const struct reconciler *with, int64_t parent, const char *name,
                      struct error *err);
-/* Deletes what is still in limbo. No other call may be under way. */
-int reconcile_sweep(const struct reconciler *with, struct error *err);
+/* Takes the attributes of a file that was seen by no name, if the catalog has it. */
+int reconcile_file(const struct reconciler *with, struct sighting *seen, struct error *err);
+/* Takes note that all has been done to list the directory `key`. It stays unlisted if that was put
+ * in doubt since `began_at`, in nanoseconds since 1970. */
+int reconcile_listed(const struct reconciler *with, int64_t key, int64_t began_at,
+                     struct error *err);
+/* Deletes what is still in limbo. Returns 1 if the steady clock reached `deadline_ms` first. No
+ * other call may be under way, and a commit must come next. */
+int reconcile_sweep(const struct reconciler *with, int64_t deadline_ms, struct error *err);
+/* `whole_scan`, unless it is NULL, is one that has just ended. */
+int reconcile_commit(const struct reconciler *with, const struct catalog_freshness *whole_scan,
+                     struct error *err);

@@ -29,6 +29,7 @@ struct scan_options {
     bool accepts_new_root;    /* the root was replaced on purpose, as by a recovery */
     struct reporter problems; /* hears of each failure; may be zeroed */
     struct reporter warnings; /* hears of each mount point; may be zeroed */
+    const atomic_bool *is_stopping; /* makes it fail with ECANCELED; may be NULL */
 };
 
 /* Scans each of `paths` in the tree, with all below it and the directories that lead to it. No

@@ -66,7 +66,9 @@ static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struc
     int found = has_schema(sqlite->db, err);
     if (found < 0 || db_script(sqlite->db, "open_to_write", err) < 0)
         return -1;
-    return found ? 0 : db_script(sqlite->db, "schema", err);
+    if (!found && db_script(sqlite->db, "schema", err) < 0)
+        return -1;
+    return db_script(sqlite->db, "additions", err);
 }
 
 static int open_to_read(struct sqlite *sqlite, int dir, const char *name, struct error *err)

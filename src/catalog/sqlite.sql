@@ -69,6 +69,11 @@ CREATE TABLE departures (
 CREATE INDEX departures_by_entry ON departures (entry);
 COMMIT;
 
+-- name: additions
+-- What a catalog of this version may lack, and a program that does not know it may ignore.
+-- Directories whose names the catalog may not have, and since when in nanoseconds since 1970.
+CREATE TABLE IF NOT EXISTS unlisted (key INTEGER PRIMARY KEY, since INTEGER);
+
 -- name: begin
 BEGIN IMMEDIATE;
 -- name: commit
@@ -159,6 +164,16 @@ SELECT names, size, blocks, linked, children, child_size FROM directories WHERE 
 INSERT OR REPLACE INTO directories VALUES (?, ?, ?, ?, ?, ?, ?);
 -- name: drop_directory
 DELETE FROM directories WHERE key = ?;
+
+-- name: unlisted
+SELECT e.*, 0, x'' FROM unlisted u CROSS JOIN directories USING (key) CROSS JOIN entries e USING (key)
+WHERE u.key > ? ORDER BY u.key LIMIT ?;
+-- name: add_unlisted
+INSERT OR REPLACE INTO unlisted VALUES (?, ?);
+-- name: doubt_all
+INSERT OR IGNORE INTO unlisted SELECT key, 0 FROM directories;
+-- name: drop_unlisted
+DELETE FROM unlisted WHERE key = ? AND since NOT BETWEEN ? AND ?;
 
 -- name: owners
 SELECT * FROM owners;

@@ -25,6 +25,7 @@ int cmd_check(struct cli *cli);
 int cmd_copy(struct cli *cli);
 int cmd_enter(struct cli *cli);
 int cmd_du(struct cli *cli);
+int cmd_feed(struct cli *cli);
 int cmd_find(struct cli *cli);
 int cmd_jobs(struct cli *cli);
 int cmd_report(struct cli *cli);

@@ -15,6 +15,7 @@ static const char help[] =
     "  copy    make one directory a copy of another\n"
     "  slurm   install the shims that connect Slurm to millrace\n"
     "  scan    bring the catalog up to date with the file system\n"
+    "  feed    show how closely the manager keeps the catalog up to date\n"
     "  find    list the files in the catalog that pass find's tests\n"
     "  du      show how much is in each directory, from the catalog\n"
     "  report  sum up the catalog by user, group, state, size or age\n"
@@ -48,7 +49,7 @@ static const struct {
     {"release", cmd_release}, {"restore", cmd_restore}, {"archive", cmd_archive},
     {"state", cmd_state},     {"remove", cmd_remove},   {"undelete", cmd_undelete},
     {"expire", cmd_expire},   {"import", cmd_import},   {"link", cmd_link},
-    {"verify", cmd_verify},   {"recover", cmd_recover},
+    {"verify", cmd_verify},   {"recover", cmd_recover}, {"feed", cmd_feed},
 };
 
 static int dispatch(struct cli *cli)

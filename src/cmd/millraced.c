@@ -1,16 +1,15 @@
 #include <getopt.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "api/routes.h"
-#include "base/clock.h"
+#include "base/chores.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "hsm/follower.h"
 #include "slurm/dispatch.h"
 #include "slurm/manager.h"
 #include "slurm/query.h"
@@ -24,66 +23,39 @@ static const char help[] =
     "  --check            only check the configuration\n"
     "  -V, --version      print the version\n";
 
-enum { EXIT_USAGE = 2, WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, MOST_CHORES = 4 };
-
-/* Work that is repeated on a thread of its own, so that one that hangs holds up no other. */
-struct chore {
-    void (*run)(void *context);
-    void *context;
-    int64_t every_ms;
-    const atomic_bool *is_stopping;
-    pthread_t thread;
-};
+enum { EXIT_USAGE = 2, WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, STOP_MS = 5000 };
 
 struct daemon {
     const char *listen;
     struct config *config;
     struct manager *manager;
+    bool needs_slurm;
+    bool has_missed_slurm;
+    struct follower *follower;
     struct cache *cache;
     char *worker;
     struct shepherd shepherd;
     struct audience own_name;
     struct server *servers[3];
     size_t server_count;
-    struct chore chores[MOST_CHORES];
-    size_t chore_count;
-    atomic_bool is_stopping;
+    struct chores chores;
 };
 
 static void daemon_free(struct daemon *daemon)
 {
-    daemon->is_stopping = true;
+    daemon->chores.is_stopping = true;
     while (daemon->server_count > 0)
         server_stop(daemon->servers[--daemon->server_count]);
-    while (daemon->chore_count > 0)
-        pthread_join(daemon->chores[--daemon->chore_count].thread, NULL);
+    /* Each step of their work can be repeated after kill -9, so one that hangs is left. */
+    if (!chores_stop(&daemon->chores, STOP_MS)) {
+        log_line("stopping with work under way");
+        _exit(EXIT_SUCCESS);
+    }
+    cleanup_follower(&daemon->follower);
     cleanup_manager(&daemon->manager);
     cleanup_cache(&daemon->cache);
     cleanup_config(&daemon->config);
     free(daemon->worker);
-}
-
-static void *repeat(void *context)
-{
-    const struct chore *chore = context;
-    while (!*chore->is_stopping) {
-        chore->run(chore->context);
-        for (int64_t slept = 0; slept < chore->every_ms && !*chore->is_stopping; slept += TEND_MS)
-            clock_sleep_ms(chore->every_ms < TEND_MS ? chore->every_ms : TEND_MS);
-    }
-    return NULL;
-}
-
-static int add_chore(struct daemon *daemon, void (*run)(void *context), void *context,
-                     int64_t every_ms, struct error *err)
-{
-    struct chore *chore = &daemon->chores[daemon->chore_count];
-    *chore = (struct chore){
-        .run = run, .context = context, .every_ms = every_ms, .is_stopping = &daemon->is_stopping};
-    if ((errno = pthread_create(&chore->thread, NULL, repeat, chore)) != 0)
-        return error_sys(err, "cannot start a thread");
-    daemon->chore_count++;
-    return 0;
 }
 
 static int serve(struct daemon *daemon, struct server_options options, struct error *err)
@@ -101,45 +73,76 @@ static int serve(struct daemon *daemon, struct server_options options, struct er
     return 0;
 }
 
-static void wake_scheduler(void *manager)
+static int64_t wake_scheduler(void *manager)
 {
     manager_wake_scheduler(manager);
+    return WAKE_MS;
 }
 
-static void catch_up(void *manager)
+/* A site that manages a file system may have no Slurm. It is missed only once it has answered. */
+static int64_t catch_up(void *context)
 {
-    manager_catch_up(manager);
+    struct daemon *daemon = context;
+    AUTO_TABLE nodes = {0};
+    struct error err;
+    daemon->needs_slurm = daemon->needs_slurm || query_nodes(daemon->config, "", &nodes, &err) == 0;
+    if (daemon->needs_slurm)
+        manager_catch_up(daemon->manager);
+    else if (!daemon->has_missed_slurm)
+        log_line("going on without Slurm until it answers: %s", err.text);
+    daemon->has_missed_slurm = true;
+    return CATCH_UP_MS;
 }
 
-static void plan(void *planner)
+static int64_t plan(void *context)
 {
-    planner_work(planner);
+    const struct manager *manager = context;
+    planner_work(manager->planner);
+    return MAX(MIN(manager->config->planner.interval, TEND_MS), WAKE_MS);
 }
 
-static void tend_jobs(void *shepherd)
+static int64_t follow(void *follower)
+{
+    follower_run(follower);
+    return 0;
+}
+
+static int64_t tend_jobs(void *shepherd)
 {
     node_tend_jobs(shepherd);
+    return TEND_MS;
+}
+
+static void to_log(void *unused, const char *text)
+{
+    log_line("%s", text);
 }
 
 static int start_manager(struct daemon *daemon, struct error *err)
 {
     const struct config *config = daemon->config;
-    if (!(daemon->manager = manager_open(config, err)))
+    const struct reporter log = {to_log, NULL};
+    struct chores *chores = &daemon->chores;
+    daemon->needs_slurm = !config->filesystem.path;
+    if (!(daemon->manager = manager_open(config, err)) ||
+        (config->filesystem.path &&
+         !(daemon->follower = follower_create(config, log, &chores->is_stopping, err))))
         return -1;
     struct server_options options = {.address = config->manager.listen,
                                      .port = (int)config->manager.port,
                                      .audience = "manager",
                                      .routes = manager_routes,
-                                     .context = daemon->manager};
+                                     .context = daemon->manager,
+ .more_routes = feed_routes,
+ .more_context = daemon->follower};
     if (serve(daemon, options, err) < 0)
         return -1;
     options.socket = config->manager.socket;
-    int64_t plan_ms = MAX(MIN(config->planner.interval, TEND_MS), WAKE_MS);
-    if (serve(daemon, options, err) < 0 ||
-        add_chore(daemon, plan, daemon->manager->planner, plan_ms, err) < 0 ||
-        add_chore(daemon, wake_scheduler, daemon->manager, WAKE_MS, err) < 0)
+    if (serve(daemon, options, err) < 0 || chores_add(chores, plan, daemon->manager, err) < 0 ||
+        chores_add(chores, wake_scheduler, daemon->manager, err) < 0 ||
+        (daemon->follower && chores_add(chores, follow, daemon->follower, err) < 0))
         return -1;
-    return add_chore(daemon, catch_up, daemon->manager, CATCH_UP_MS, err);
+    return chores_add(chores, catch_up, daemon, err);
 }
 
 static int start_node(struct daemon *daemon, struct error *err)
@@ -167,7 +170,7 @@ static int start_node(struct daemon *daemon, struct error *err)
                                      .context = &daemon->shepherd};
     return serve(daemon, options, err) < 0
                ? -1
-               : add_chore(daemon, tend_jobs, &daemon->shepherd, TEND_MS, err);
+               : chores_add(&daemon->chores, tend_jobs, &daemon->shepherd, err);
 }
 
 static int run(struct daemon *daemon, bool is_manager, bool is_node, struct error *err)

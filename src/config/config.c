@@ -31,6 +31,12 @@ struct setting {
 static const struct setting settings[] = {
     SETTING(filesystem, path, PATH, NULL),
     SETTING(catalog, file, PATH, NULL),
+    SETTING(feed, follow, SWITCH, "yes"),
+    SETTING(feed, follow_system_disk, SWITCH, "no"),
+    SETTING(feed, follow_reads, SWITCH, "no"),
+    SETTING(feed, delay, DURATION, "1s"),
+    SETTING(feed, scan_interval, DURATION, "1h"),
+    SETTING(feed, rescan_interval, DURATION, "1d"),
     SETTING(cache, directory, PATH, NULL),
     SETTING(cache, size, SIZE, NULL),
     SETTING(cache, bandwidth, SIZE, NULL),

@@ -19,6 +19,14 @@ struct config {
     struct {
         char *file;
     } catalog;
+    struct {
+        bool follow;
+        bool follow_system_disk;
+        bool follow_reads;
+        int64_t delay;
+        int64_t scan_interval;   /* 0: never */
+        int64_t rescan_interval; /* 0: never */
+    } feed;
     struct archive_config *archives; /* NULL: none */
     struct {
         char *directory;

@@ -175,15 +175,22 @@ static bool matches(const char *pattern, char *path, struct call *call)
     return true;
 }
 
+static const struct route *find_route(const struct route *route, const char *method, char *path,
+                                      struct call *call)
+{
+    for (; route && route->method; route++)
+        if (strcmp(route->method, method) == 0 && matches(route->path, path, call))
+            return route;
+    return NULL;
+}
+
 static int dispatch(struct call *call, const char *method, char *path, const struct buffer *body,
                     struct error *err)
 {
     const struct server_options *options = &call->server->options;
-    const struct route *route = options->routes;
-    while (route->method &&
-           (strcmp(route->method, method) != 0 || !matches(route->path, path, call)))
-        route++;
-    if (!route->method)
+    const struct route *route = find_route(options->routes, method, path, call);
+    void *context = route ? options->context : options->more_context;
+    if (!route && !(route = find_route(options->more_routes, method, path, call)))
         return error_set(err, ENOENT, "there is no route %s %s", method, path);
     call->is_privileged = call->uid == 0 || call->uid == options->trusted || call->uid == geteuid();
     if (route->access == PRIVILEGED && !call->is_privileged)
@@ -194,7 +201,7 @@ static int dispatch(struct call *call, const char *method, char *path, const str
     if (body->length > 0 && !parsed)
         return -1;
     call->body = parsed;
-    if (route->handle(options->context, call, err) < 0)
+    if (route->handle(context, call, err) < 0)
         return -1;
     return call->reply || call->reply_file >= 0 || call->is_upgraded ? 0 : error_memory(err);
 }

@@ -53,6 +53,8 @@ struct server_options {
     uid_t trusted;
     const struct route *routes; /* ended by {0} */
     void *context;
+    const struct route *more_routes; /* may be NULL */
+    void *more_context;
 };
 
 struct server;

@@ -19,6 +19,7 @@ load ../lib/cli
 @test "each command's man page has all its options, and renders cleanly" {
   for command in cache check copy enter jobs run slurm scan find du report \
     release restore \
+    feed \
     init archive state undelete recover verify remove expire import link; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
     equal "$(<warnings)" ""

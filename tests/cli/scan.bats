@@ -31,6 +31,17 @@ in_namespace() {
   equal "$(stat -c %x fs fs/d | cut -c 1-4 | xargs)" "2001 2001"
 }
 
+@test "a rescan does not read a symlink that it knows, which could move its access time" {
+  manage
+  ln -s target fs/link
+  touch -h -a -d '+1 hour' fs/link
+  millrace scan -q
+  strace -o /dev/null true || skip "tracing is not allowed here"
+  ASAN_OPTIONS=detect_leaks=0 strace -f -o trace -e readlinkat millrace scan -q
+  lacks "$(<trace)" '"link"'
+  catalog_is_current
+}
+
 @test "scan of a path needs no earlier scan, and answers say that they are partial" {
   manage
   mkdir -p fs/a/b fs/c

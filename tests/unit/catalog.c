@@ -1,8 +1,9 @@
 /* What every back end of the catalog must do. A new one adds a place_maker, and a run in main(). */
-#include "catalog_rig.h"
+#include "catalog_churn.h"
 
 #include "base/clock.h"
 #include "catalog/rows.h"
+#include "catalog/track.h"
 
 static const struct catalog_hsm archived = {CATALOG_ARCHIVED, CATALOG_NO_RELEASE, 7,
                                             "ver\0sion\xff", 1234567890123};
@@ -225,95 +226,6 @@ static void directories_and_links_may_outgrow_a_page_and_a_batch(void **state)
     assert_sums_are_right(rig);
 }
 
-static int list_path(void *paths, const struct catalog_item *item, struct error *err)
-{
-    return strings_add(paths, item->entry.path, err);
-}
-
-/* Any of these may fail, as by moving a directory into itself, and then changes nothing. */
-static int change_at_random(struct rig *rig, uint64_t *seed)
-{
-    AUTO_STRINGS paths = {0};
-    visit_live(rig, "", list_path, &paths);
-    const char *from = paths.items[next_random(seed) % paths.count];
-    const char *other = paths.items[next_random(seed) % paths.count];
-    const char *names[] = {"a", "b", "a-", "\xff"};
-    AUTO_FREE char *to = path_join(other, names[next_random(seed) % 4], &rig->err);
-    uint64_t draw = next_random(seed);
-    AUTO_FD int fd =
-        draw % 16 < 3 ? openat(rig->root, to, O_WRONLY | O_CREAT | O_NOFOLLOW, 0644) : -1;
-    struct timespec times[2] = {{(time_t)(draw >> 33), 1}, {(time_t)(draw >> 34) - (1 << 29), 2}};
-    switch (draw % 16) {
-    case 0 ... 2:
-        return pwrite(fd, "x", 1, (off_t)(draw >> (40 + draw % 23))) < 0 ? -1 : 0;
-    case 3 ... 6:
-        return mkdirat(rig->root, to, 0755);
-    case 7:
-        return symlinkat("/nowhere", rig->root, to);
-    case 8 ... 9:
-        return linkat(rig->root, from, rig->root, to, 0);
-    case 10 ... 11:
-        return renameat(rig->root, from, rig->root, to);
-    case 12:
-        return renameat2(rig->root, from, rig->root, other, RENAME_EXCHANGE);
-    case 13:
-        return utimensat(rig->root, from, times, AT_SYMLINK_NOFOLLOW);
-    case 14:
-        return fchownat(rig->root, from, (uid_t)(draw >> 62), (gid_t)-1, AT_SYMLINK_NOFOLLOW);
-    default:
-        return *from ? dir_remove_tree(rig->root, from, &rig->err) : -1;
-    }
-}
-
-static void change_some(struct rig *rig, int count, uint64_t *seed)
-{
-    while (count > 0)
-        count -= change_at_random(rig, seed) == 0;
-}
-
-struct hinting {
-    struct catalog_update updates[1000];
-    size_t count;
-};
-
-/* Each entry's hint names the entry, so that one which is lost or misplaced shows. */
-static int hint_with_own_id(void *context, const struct catalog_item *item, struct error *err)
-{
-    struct hinting *hinting = context;
-    assert_true(hinting->count < COUNT_OF(hinting->updates));
-    struct catalog_update *update = &hinting->updates[hinting->count++];
-    *update = (struct catalog_update){item->id, {.state = CATALOG_ARCHIVED}, NULL};
-    memcpy(update->hsm.version, &item->id, sizeof(item->id));
-    return 0;
-}
-
-static void hint_all(struct rig *rig, struct hinting *hinting)
-{
-    hinting->count = 0;
-    must(catalog_each(rig->catalog, "", hint_with_own_id, hinting, &rig->err));
-    must(catalog_set_hsm(rig->catalog, hinting->updates, hinting->count, &rig->err));
-    must(catalog_forget(rig->catalog, "", INT64_MAX, &rig->err));
-}
-
-static int check_own_hint(void *context, const struct catalog_item *item, struct error *err)
-{
-    const struct hinting *hinting = context;
-    bool was_hinted = false;
-    for (size_t i = 0; i < hinting->count; i++)
-        was_hinted = was_hinted || fs_id_equal(hinting->updates[i].id, item->id);
-    assert_int_equal(item->hsm.state != CATALOG_NEW, was_hinted);
-    if (was_hinted)
-        assert_memory_equal(item->hsm.version, &item->id, sizeof(item->id));
-    return 0;
-}
-
-static void assert_all_is_right(struct rig *rig, struct hinting *hinting)
-{
-    assert_catalog_is_the_tree(rig);
-    assert_sums_are_right(rig);
-    must(catalog_each(rig->catalog, "", check_own_hint, hinting, &rig->err));
-}
-
 static void after_any_changes_a_scan_leaves_names_sums_and_hints_right(void **state)
 {
     struct rig *rig = *state;
@@ -334,6 +246,86 @@ static void after_any_changes_a_scan_leaves_names_sums_and_hints_right(void **st
     }
 }
 
+/* Returns how many turns it took. */
+static int track(struct rig *rig, bool is_whole, struct scan_totals *totals)
+{
+    struct track_round round = {0};
+    int turns = 0;
+    clock_sleep_ms(TRACK_SETTLE_MS + 1);
+    for (; !round.is_done || round.leaves_work; turns++) {
+        struct track_turn turn = {.doubts_all = is_whole && turns == 0, .sweeps = true};
+        must(catalog_track(rig->catalog, rig->fs, &turn, &round,
+                           &(struct scan_options){.threads = 3}, totals, &rig->err));
+    }
+    return turns;
+}
+
+static void a_scan_in_the_shortest_turns_leaves_names_sums_and_hints_right(void **state)
+{
+    struct rig *rig = *state;
+    AUTO_FREE struct hinting *hinting = calloc(1, sizeof(*hinting));
+    uint64_t seed = 5;
+    for (int round = 0; round < 15; round++) {
+        change_some(rig, 25, &seed);
+        assert_true(track(rig, true, &(struct scan_totals){0}) > 1);
+        assert_all_is_right(rig, hinting);
+        hint_all(rig, hinting);
+    }
+}
+
+static void a_directory_that_a_scan_only_passed_through_is_listed_later(void **state)
+{
+    struct rig *rig = *state;
+    struct scan_totals totals = {0};
+    make(rig, "old/ old/file");
+    scan(rig, "");
+    make(rig, "a/ a/b/ a/b/c a/other");
+    scan(rig, "a/b");
+    track(rig, false, &totals);
+    assert_paths(rig, "a", "a;a/b;a/b/c;a/other;");
+    assert_int_equal(totals.seen, 2);
+}
+
+static void a_link_survives_while_its_directory_is_not_where_the_catalog_has_it(void **state)
+{
+    struct rig *rig = *state;
+    make(rig, "a/ a/first second/");
+    must(linkat(rig->root, "a/first", rig->root, "second/old", 0));
+    scan(rig, "");
+    must(renameat(rig->root, "a", rig->root, "b"));
+    must(renameat(rig->root, "second/old", rig->root, "second/new"));
+    scan(rig, "second/new");
+    must(catalog_scan(rig->catalog, rig->fs, &(struct strings){(char *[]){(char[]){"b"}, NULL}, 1},
+                      &(struct scan_options){.is_shallow = true}, &(struct scan_totals){0},
+                      &rig->err));
+    track(rig, false, &(struct scan_totals){0});
+    assert_paths(rig, "", ";b;b/first;second;second/new;");
+}
+
+static void *close_soon(void *catalog)
+{
+    clock_sleep_ms(200);
+    catalog_close(catalog);
+    return NULL;
+}
+
+static void a_writer_waits_only_for_one_that_takes_a_turn(void **state)
+{
+    struct rig *rig = *state;
+    pthread_t closer;
+    for (enum catalog_access access = CATALOG_WRITE; access <= CATALOG_WRITE_IF_FREE; access++) {
+        assert_null(catalog_open(rig->place, access, &rig->err));
+        assert_int_equal(rig->err.code, EBUSY);
+    }
+    catalog_close(TAKE(rig->catalog));
+    struct catalog *first = catalog_open(rig->place, CATALOG_WRITE_TURN, &rig->err);
+    assert_non_null(first);
+    assert_null(catalog_open(rig->place, CATALOG_WRITE_IF_FREE, &rig->err));
+    assert_int_equal(pthread_create(&closer, NULL, close_soon, first), 0);
+    reopen(rig);
+    pthread_join(closer, NULL);
+}
+
 /* Stands between the catalog and its back end. */
 static struct {
     struct catalog *catalog;
@@ -351,8 +343,9 @@ static int spy_on(void *state, const char *statement, const struct db_value *arg
     /* An old transaction is committed at the next chance. */
     if (spy.until_failure > 0 && spy.catalog->began_ms != 0 && spy.until_failure % 50 == 0)
         spy.catalog->began_ms = -1000000;
-    spy.writes += !visit && args && strcmp(statement, "set_fact") != 0;
-    return spy.real->run(state, statement, args, visit, context, err);
+    int rows = spy.real->run(state, statement, args, visit, context, err);
+    spy.writes += !visit && args && strcmp(statement, "set_fact") != 0 ? rows : 0;
+    return rows;
 }
 
 static void start_spying(struct rig *rig, long until_failure)
@@ -446,6 +439,10 @@ static int run_suite(const char *name, CMFixtureFunction start)
         TEST(there_is_one_writer_and_a_reader_keeps_its_view),
         TEST(directories_and_links_may_outgrow_a_page_and_a_batch),
         TEST(after_any_changes_a_scan_leaves_names_sums_and_hints_right),
+        TEST(a_scan_in_the_shortest_turns_leaves_names_sums_and_hints_right),
+        TEST(a_directory_that_a_scan_only_passed_through_is_listed_later),
+        TEST(a_link_survives_while_its_directory_is_not_where_the_catalog_has_it),
+        TEST(a_writer_waits_only_for_one_that_takes_a_turn),
         TEST(a_scan_writes_only_what_has_changed),
         TEST(a_scan_that_stops_anywhere_is_finished_by_the_next),
         TEST(a_search_finds_what_a_walk_would_in_the_same_order),
