@@ -143,6 +143,8 @@ int hold_claim(struct hold *hold, const struct fs_marker *marker, struct timespe
                struct error *err)
 {
     struct stat now;
+    if (hold->is_released)
+        return error_set(err, EAGAIN, "it has just changed");
     if (mark(hold, FAN_MARK_ADD) < 0)
         return error_sys(err, "the gate cannot guard it");
     if ((hold->fd = guard_open_file(hold->guard, hold->place, O_RDWR, err)) < 0 ||

@@ -46,6 +46,8 @@ int filler_fill(struct hsm *hsm, struct hold *hold, const struct fetched *fetche
     if (hold->marker.is_moving && read_again(hold, err) == 0)
         return hold_end_filling(hold, err);
     int is_written = hold->marker.is_moving ? 0 : guard_is_written(hold->fd, err);
+    if (is_written > 0 && read_again(hold, err) == 0)
+        return 0;
     if (is_written < 0 || (is_written && conflict == CONFLICT_FAIL))
         return is_written < 0 ? -1 : released_conflict(err);
     if (is_written && conflict == CONFLICT_KEEP)

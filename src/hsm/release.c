@@ -28,6 +28,7 @@ struct releasing {
     bool uses_stubs;
     char *config_file;
     struct claims *claims;
+    atomic_bool are_claims_unknown;
     struct links *links;
     bool takes_first_names;
     struct vetting vetting;
@@ -61,12 +62,21 @@ static void conclude(struct releasing *releasing, const struct candidate *candid
     tell(releasing, candidate->path, result == 0 ? NULL : err);
 }
 
-static int require_unclaimed(const struct releasing *releasing, const char *path, struct error *err)
+static int require_unclaimed(struct releasing *releasing, const char *path, struct error *err)
 {
     AUTO_FREE char *absolute = path_join(fs_path(releasing->hsm->fs), path, err);
-    if (absolute && strcmp(absolute, releasing->config_file) == 0)
+    if (!absolute)
+        return -1;
+    if (strcmp(absolute, releasing->config_file) == 0)
         return error_set(err, EPERM, "it is the configuration, which a restore needs");
-    return absolute ? claims_require_free(releasing->claims, absolute, err) : -1;
+    /* Each further question could take as long to fail. */
+    if (releasing->are_claims_unknown)
+        return error_set(err, EHOSTUNREACH, "it is not known what jobs claim");
+    if (claims_require_free(releasing->claims, absolute, err) == 0)
+        return 0;
+    if (err->code != EBUSY)
+        releasing->are_claims_unknown = true;
+    return -1;
 }
 
 static int claim(struct releasing *releasing, const struct candidate *candidate, struct hold *hold,

@@ -23,8 +23,10 @@ static int note(struct restoring *restoring, const struct walk_item *item, struc
     if (marker.archive_id == hsm->archive->config->id)
         return filler_want(hsm, item->entry.path, &marker, err);
     if (restoring->request->skips_other_archives &&
-        archive_config_find(hsm->config->archives, marker.archive_id, err))
+        archive_config_find(hsm->config->archives, marker.archive_id, err)) {
+        restoring->request->skipped++;
         return 0;
+    }
     return error_set(err, EXDEV, "its data is in the archive with id %u", marker.archive_id);
 }
 
@@ -40,6 +42,7 @@ int hsm_restore(struct hsm *hsm, struct restore *request, struct error *err)
 {
     struct restoring restoring = {hsm, request};
     AUTO_GUARD guard = GUARD_INIT;
+    request->skipped = 0;
     if (geteuid() == 0 && guard_open(&guard, fs_root(hsm->fs), err) < 0 && err->code != ENOTCONN)
         return error_wrap(err, "%s", fs_path(hsm->fs));
     if (db_script(hsm->archive->index, "want_nothing", err) < 0)
@@ -53,7 +56,8 @@ int hsm_restore(struct hsm *hsm, struct restore *request, struct error *err)
 int hsm_restore_from_all(struct hsm *like, struct restore *request, struct error *err)
 {
     request->skips_other_archives = true;
-    for (const struct archive_config *at = like->config->archives; at; at = at->next) {
+    bool is_needed = !like->archive || request->skipped > 0;
+    for (const struct archive_config *at = like->config->archives; at && is_needed; at = at->next) {
         AUTO_HSM hsm = {like->config, like->problems, .warnings = like->warnings,
                         .mover = {like->mover.bandwidth, .threads = like->mover.threads}};
         if (like->archive && like->archive->config == at)
@@ -63,6 +67,7 @@ int hsm_restore_from_all(struct hsm *like, struct restore *request, struct error
                          ? -1
                          : hsm_restore(&hsm, request, err);
         like->failed += hsm.failed;
+        is_needed = request->skipped > 0;
         if (result < 0)
             return -1;
     }

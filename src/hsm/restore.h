@@ -15,13 +15,14 @@ struct restore {
 
     _Atomic int64_t restored;
     _Atomic int64_t bytes;
+    _Atomic int64_t skipped; /* by the last call */
 };
 
 /* Give it many paths at once. Call hsm_update_catalog() afterwards. */
 int hsm_restore(struct hsm *hsm, struct restore *request, struct error *err);
 
-/* The same from each configured archive but the one that `like` has open, if any. `like` lends its
- * configuration, reporters and limits, and counts the failures. */
+/* The same from each configured archive that may be needed. `like` lends its configuration,
+ * reporters and limits, and counts the failures. If it has an archive open, that one is done. */
 int hsm_restore_from_all(struct hsm *like, struct restore *request, struct error *err);
 
 /* For staging: restores what is released at and below the absolute `path`, from any archive. It

@@ -92,13 +92,13 @@ every_way() {
   slow_store
   has_replaced() { [[ $($1) && $($1) != "$2" ]]; }
   scenario() {
-    for name in mover gate keeper later; do put $name 100K; done
+    for name in mover gate keeper later; do put "$name" 100K; done
     release_all
     why=$(refusal)
     for victim in mover gate keeper; do
       : >gets
       touch stall
-      is_intact $victim 2>said &
+      is_intact "$victim" 2>said &
       reader=$!
       await 20 has_gets 1
       keeper=$(keeper_pid)
@@ -106,8 +106,8 @@ every_way() {
       kill -9 $(if [[ $victim == mover ]]; then mover_pids; else "${victim}_pid"; fi)
       [[ $victim == mover ]] || await 20 has_replaced keeper_pid "$keeper"
       rm stall
-      wait $reader || { [[ $victim != mover ]] && has "$(<said)" "$why"; }
-      is_intact $victim
+      wait "$reader" || { [[ $victim != mover ]] && has "$(<said)" "$why"; }
+      is_intact "$victim"
     done
     kill "$(gate_pid)" "$(keeper_pid)"
     is_intact later
@@ -150,12 +150,12 @@ every_way() {
     await 10 no_gate
     is_intact file &
     reader=$!
-    await 10 grep -qs fanotify /proc/$reader/wchan "/proc/$(pgrep -P $reader || echo $reader)/wchan"
+    await 10 grep -qs fanotify /proc/"$reader"/wchan "/proc/$(pgrep -P "$reader" || echo "$reader")/wchan"
     has_marker fs/file
     touch again
-    wait $reader
+    wait "$reader"
     umount fs
-    wait $service
+    wait "$service"
   }
   gated ext4
 }
@@ -169,7 +169,7 @@ every_way() {
     millrace archive -q
     for i in {1..9}; do put "first/later$i" 4K; done
     release_all
-    for i in 0 1 2; do is_intact first/f0000$i; done
+    for i in 0 1 2; do is_intact first/f0000"$i"; done
     for file in fs/first/f*; do await 20 is_whole "$file"; done
     has_marker fs/first/later1
     has_marker fs/elsewhere/f00000

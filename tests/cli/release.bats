@@ -23,7 +23,7 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
     equal "$(find fs -type f -size +0 ! -name first ! -name second ! -name file -printf '%b\n' | sort -u)" 0
     equal "$(metadata)" "$before"
     equal "$(state_of fs/tree/{first,sparse,sub/deep/second})" released
-    equal "$(millrace find -state released | wc -l)" 16
+    equal "$(millrace find -state released -printf x | wc -c)" 16
     # The root has been given a note.
     equal "$(changes)" "0 1 0"
     equal "$(count restored restore fs)" 15
@@ -40,7 +40,7 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
 @test "release refuses a file that is new, changed, open or claimed, or has no good copy" {
   scenario() {
     put unlucky 9M
-    for name in changed disguised touched open claimed; do put $name 5000; done
+    for name in changed disguised touched open claimed; do put "$name" 5000; done
     ln fs/claimed fs/alias
     millrace archive -q
     put new 10
@@ -54,7 +54,10 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
     fails "cannot be read back" millrace release --verify fs/unlucky
     truncate -s 1M "$pack"
     fails "is truncated" millrace release fs/unlucky
-    millrace run -q --ro fs/claimed -- millrace release fs 7<fs/open 2>said || true
+    millrace run -q --ro fs/claimed -- sh -c "$PAUSE" &
+    await 20 test -e ready
+    millrace release -q fs 7<fs/open 2>said || touch go
+    wait
     for line in "new: it is not archived" "changed: it has changed" "disguised: it has changed" \
       "open: it is in use" "alias: a job claims it by another name"; do
       has "$(<said)" "$line"
@@ -95,10 +98,10 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
     rm {fs,plain}/tree/filler
     millrace release -q fs/tree
     for top in fs plain; do
-      mv $top/tree/moved $top/tree/renamed
-      ln $top/tree/renamed $top/tree/link
-      chmod 640 $top/tree/link
-      mv $top/tree/leaves $top/outside
+      mv "$top"/tree/moved "$top"/tree/renamed
+      ln "$top"/tree/renamed "$top"/tree/link
+      chmod 640 "$top"/tree/link
+      mv "$top"/tree/leaves "$top"/outside
     done
     equal "$(count archived archive)" 0
     fails "run millrace restore first" millrace remove fs/tree
@@ -126,19 +129,40 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
 
 @test "files come back while an archive runs, after the index is lost, and for a job" {
   scenario() {
-    for name in during after staged/one staged/two users/file; do put $name 5000; done
+    for name in during after staged/one staged/two users/file; do put "$name" 5000; done
     release_all
     put big 2M
     millrace archive -q --bandwidth 10K &
     writer=$!
     await 20 grep -q "FLOCK.* $writer " /proc/locks
     is_intact during
-    kill -9 $writer
+    kill -9 "$writer"
     rm -r home/catalog.db*
     is_intact after
     millrace run -q --strict --ro fs/staged -- diff -r plain/staged fs/staged
     install -d -o "$USER_ID" own
     MILLRACE_HOME=$T/own user millrace run -q --strict --ro fs/users -- cmp {plain,fs}/users/file
+  }
+  gated ext4
+}
+
+@test "each file comes back from its own archive, and another archive never reads it" {
+  scenario() {
+    echo "archive { id = 2; url = $T/second; }" >>home/millrace.conf
+    millrace init >/dev/null
+    put both 5000
+    put only-second 5000
+    millrace archive -q fs/both
+    millrace archive -q --archive-id 2
+    millrace release -q --archive-id 2 fs
+    equal "$(state_of --archive-id 1 fs)" released
+    mv fs/both fs/moved
+    fails "only-second: it is released, and this archive lacks its data" millrace archive
+    recovered
+    cmp plain/both back/moved
+    is_intact only-second
+    equal "$(count restored restore fs)" 1
+    cmp plain/both fs/moved
   }
   gated ext4
 }
@@ -164,7 +188,7 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
 
 @test "with no gate, release refuses, archive stores no zeros, and restore is the way back" {
   scenario() {
-    for name in quiet kept undone; do put $name 5000; done
+    for name in quiet kept undone; do put "$name" 5000; done
     release_all
     unmount
     mount "$DEVICE" fs
@@ -221,7 +245,7 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
 }
 
 @test "without root, release refuses unless it may leave stubs, which restore and staging undo" {
-  RUNNER=user
+  export RUNNER=user
   put dir/one 5000
   put two 5000
   setfattr -n user.colour -v blue fs/two
@@ -246,6 +270,7 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
   recovered
   cmp plain/two back/moved
   user mv fs/moved fs/two
+  user millrace archive -q
   user cp -P fs/two fs/copy
   run -1 user millrace restore fs/copy
   has "$output" "it is a copy of a stub"
@@ -276,10 +301,11 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
       [[ $verb == restore ]] || millrace release -q --stubs fs/file
       millrace restore -q fs/file
       is_intact file
-      equal "$(drafts fs)" ""
+      equal "$(drafts fs -type f)" ""
     done
     ((step > 4))
   done
+  equal "$(drafts fs)" ""
 }
 
 @test "on a network file system it leaves only stubs, which another client can rename" {
