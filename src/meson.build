@@ -95,6 +95,7 @@ sources = files(
   'hsm/fetch.c',
   'hsm/filler.c',
   'hsm/follower.c',
+  'hsm/hints.c',
   'hsm/hsm.c',
   'hsm/intake.c',
   'hsm/layout.c',

@@ -27,7 +27,8 @@ int cmd_archive(struct cli *cli)
     struct error err;
     struct save_totals totals = {0};
     AUTO(saving) saving = saving_begin(&verb.hsm, NULL, &totals, &err);
-    if (!saving || (verb.paths.count == 0 && strings_add(&verb.paths, "", &err) < 0))
+    if (!saving || (verb.paths.count == 0 && strings_add(&verb.paths, "", &err) < 0) ||
+        !(verb.early_scan = early_scan_begin(&verb.hsm, &verb.paths, &err)))
         return cli_fail(&err, EXIT_FAILURE);
     for (size_t i = 0; i < verb.paths.count; i++)
         saving_add(saving, verb.paths.items[i]);

@@ -4,7 +4,6 @@
 #include "cmd/setup.h"
 #include "cmd/verb.h"
 #include "hsm/names.h"
-#include "hsm/state.h"
 #include "hsm/undelete.h"
 
 static const char help[] =

@@ -1,7 +1,6 @@
 #include "hsm/release.h"
 
 #include "cmd/verb.h"
-#include "hsm/state.h"
 
 static const char help[] =
     "Usage: millrace release [OPTION...] PATH...\n"

@@ -2,7 +2,6 @@
 
 #include "cmd/verb.h"
 #include "hsm/commit.h"
-#include "hsm/state.h"
 
 static const char help[] =
     "Usage: millrace remove [OPTION...] PATH...\n"

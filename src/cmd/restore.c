@@ -1,7 +1,6 @@
 #include "hsm/restore.h"
 
 #include "cmd/verb.h"
-#include "hsm/state.h"
 
 static const char help[] =
     "Usage: millrace restore [OPTION...] PATH...\n"

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cmd/verb.h"
-#include "hsm/state.h"
 
 static const char help[] =
     "Usage: millrace undelete [OPTION...] PATH...\n"

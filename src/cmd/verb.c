@@ -9,11 +9,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "hsm/moment.h"
-#include "hsm/state.h"
 
 void verb_free(struct verb *verb)
 {
     progress_stop(&verb->progress);
+    cleanup_early_scan(&verb->early_scan);
     hsm_close(&verb->hsm);
     strings_free(&verb->paths);
     cleanup_config(&verb->config);
@@ -159,7 +159,9 @@ int verb_finish(struct verb *verb, int result, const struct error *err,
 int verb_finish_saving(struct verb *verb, int result, const struct error *err, const char *copied,
                        const struct save_totals *totals)
 {
-    if (result >= 0)
+    if (result >= 0 && verb->early_scan)
+        early_scan_finish(verb->early_scan);
+    else if (result >= 0)
         hsm_update_catalog(&verb->hsm, &verb->paths);
     const struct figure figures[] = {
         {copied, totals->copied},     {"bytes_copied", verb->hsm.mover.bytes_moved},

@@ -3,13 +3,15 @@
 
 #include "cmd/cli.h"
 #include "cmd/progress.h"
+#include "hsm/hints.h"
 #include "hsm/save.h"
 
 struct verb {
     struct cli *cli;
     struct config *config;
     struct hsm hsm;
-    struct strings paths; /* in the tree */
+    struct strings paths;          /* in the tree */
+    struct early_scan *early_scan; /* may be NULL */
     struct progress progress;
     int64_t archive_id; /* 0: the first */
     bool as_json;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cmd/verb.h"
-#include "hsm/state.h"
 
 static const char help[] =
     "Usage: millrace verify [OPTION...] [PATH...]\n"

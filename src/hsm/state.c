@@ -2,15 +2,11 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/dir.h"
 #include "base/path.h"
-#include "catalog/scan.h"
 #include "hsm/reading.h"
 #include "hsm/released.h"
 #include "hsm/sight.h"
-
-enum { HINT_BATCH = 20000, CATALOG_PATIENCE_MS = 3000 };
 
 int hsm_look_up(struct archive *archive, struct fs_id id, const struct entry *entry,
                 struct known *known, bool *is_unsure, struct error *err)
@@ -178,108 +174,22 @@ int hsm_state(struct hsm hsms[], size_t count, const struct strings *paths, stat
     return rows_each(hsms->archive->index, "all_shown", NULL, show, &survey, err) < 0 ? -1 : 0;
 }
 
-struct hinting {
-    struct hsm *hsm;
-    struct archive *archive;
-    struct catalog *catalog;
-    struct catalog_update *updates;
-    size_t count;
-};
-
-static int flush_hints(struct hinting *hinting, struct error *err)
-{
-    size_t count = hinting->count;
-    hinting->count = 0;
-    return count > 0 ? catalog_set_hsm(hinting->catalog, hinting->updates, count, err) : 0;
-}
-
-static unsigned char digit_value(char digit)
-{
-    return (unsigned char)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-}
-
 /* A file that is just as it was archived cannot be released, and costs no system call. */
-static int guess(const struct hinting *hinting, const struct catalog_item *item,
-                 struct known *known, uint32_t *archive_id, bool *is_unsure, struct error *err)
+int hsm_guess_state(struct hsm *hsm, const struct catalog_item *item, struct known *known,
+                    uint32_t *archive_id, bool *is_unsure, struct error *err)
 {
     const struct entry *entry = &item->entry;
-    int state = hsm_look_up(hinting->archive, item->id, entry, known, is_unsure, err);
+    int state = hsm_look_up(hsm->archive, item->id, entry, known, is_unsure, err);
     if (state < 0 || S_ISDIR(entry->mode) || (state == CATALOG_ARCHIVED && !*is_unsure))
         return state;
     struct fs_marker marker;
     AUTO_ROW version = {0};
-    AUTO_FD int dir = dir_open_parent(fs_root(hinting->hsm->fs), entry->path);
+    AUTO_FD int dir = dir_open_parent(fs_root(hsm->fs), entry->path);
     if (dir < 0 || released_find(dir, path_name(entry->path), entry, &marker, err) <= 0)
         return state;
-    state = judge_released(hinting->archive, entry, item->id, &marker, known, &version, err);
+    state = judge_released(hsm->archive, entry, item->id, &marker, known, &version, err);
     memcpy(known->node.version.text, marker.version, sizeof(marker.version));
     *archive_id = marker.archive_id;
     *is_unsure = false;
     return state == CATALOG_NEW ? CATALOG_RELEASED : state;
-}
-
-static int hint_item(void *context, const struct catalog_item *item, struct error *err)
-{
-    struct hinting *hinting = context;
-    const struct catalog_hsm *old = &item->hsm;
-    uint32_t archive_id = (uint32_t)hinting->archive->config->id;
-    AUTO_KNOWN known = {0};
-    bool is_unsure;
-    int state = guess(hinting, item, &known, &archive_id, &is_unsure, err);
-    if (state < 0)
-        return -1;
-    if (!is_best(state) && old->state != CATALOG_NEW && old->archive_id != archive_id)
-        return CATALOG_ENTER;
-    struct catalog_hsm hint = {.state = (enum catalog_state)state,
-                               .flags = (old->flags & ~(uint32_t)CATALOG_TOUCHED) |
-                                        (is_unsure ? CATALOG_TOUCHED : 0)};
-    if (state != CATALOG_NEW) {
-        const char *digits = known.node.version.text;
-        for (size_t i = 0; *digits; i++, digits += 2)
-            hint.version[i] = (unsigned char)(digit_value(digits[0]) << 4 | digit_value(digits[1]));
-        hint.archive_id = archive_id;
-        hint.archived_at = known.node.since / NS_PER_SECOND;
-    }
-    if (hint.state != old->state || hint.flags != old->flags ||
-        hint.archived_at != old->archived_at || hint.archive_id != old->archive_id ||
-        memcmp(hint.version, old->version, sizeof(hint.version)) != 0)
-        hinting->updates[hinting->count++] = (struct catalog_update){item->id, hint, NULL};
-    return hinting->count == HINT_BATCH && flush_hints(hinting, err) < 0 ? -1 : CATALOG_ENTER;
-}
-
-static struct catalog *await_catalog(const char *file, struct error *err)
-{
-    int64_t deadline = clock_steady_ms() + CATALOG_PATIENCE_MS;
-    for (int64_t pause = 10;; clock_back_off(&pause, 200)) {
-        struct catalog *catalog = catalog_open(file, CATALOG_WRITE_TURN, err);
-        if (catalog || err->code != EBUSY || clock_steady_ms() > deadline)
-            return catalog;
-    }
-}
-
-static int update_catalog(struct hsm *hsm, const struct strings *paths, struct error *err)
-{
-    AUTO(catalog) catalog = await_catalog(hsm->config->catalog.file, err);
-    AUTO_FREE struct catalog_update *updates = calloc(HINT_BATCH, sizeof(*updates));
-    struct scan_options options = {.threads = hsm->mover.threads, .accepts_new_root = true};
-    if (!catalog ||
-        catalog_scan(catalog, hsm->fs, paths, &options, &(struct scan_totals){0}, err) < 0)
-        return -1;
-    if (!updates)
-        return error_memory(err);
-    struct hinting hinting = {hsm, hsm->archive, catalog, updates, 0};
-    for (size_t i = 0; i < paths->count; i++) {
-        if ((catalog_each(catalog, paths->items[i], hint_item, &hinting, err) < 0 &&
-             err->code != ENOENT) ||
-            catalog_forget(catalog, paths->items[i], INT64_MAX, err) < 0)
-            return -1;
-    }
-    return flush_hints(&hinting, err);
-}
-
-void hsm_update_catalog(struct hsm *hsm, const struct strings *paths)
-{
-    struct error err;
-    if (update_catalog(hsm, paths, &err) < 0)
-        report(&hsm->warnings, "the catalog was not brought up to date: %s", err.text);
 }

@@ -34,6 +34,6 @@ int hsm_state_of(struct hsm hsms[], size_t count, const struct walk_item *item, 
 int hsm_look_up(struct archive *archive, struct fs_id id, const struct entry *entry,
                 struct known *known, bool *is_unsure, struct error *err);
 
-/* Scans the paths into the catalog, and sets its hints from the index. The tree must be known for
- * the archive's. A failure is only a warning, since the archive has the truth. */
-void hsm_update_catalog(struct hsm *hsm, const struct strings *paths);
+/* The state of what the catalog has, without reading it. Sets *archive_id if it is released. */
+int hsm_guess_state(struct hsm *hsm, const struct catalog_item *item, struct known *known,
+                    uint32_t *archive_id, bool *is_unsure, struct error *err);
