@@ -36,7 +36,7 @@ static int walk_row(struct walker *walker, struct catalog_item *item, struct err
     const struct catalog_walk *walk = walker->walk;
     item->entry.path = buffer_text(&walker->path);
     int result = walk->visit(walk->context, item, err);
-    if (result != CATALOG_ENTER || !S_ISDIR(item->entry.mode))
+    if (result != CATALOG_ENTER || !S_ISDIR(item->entry.mode) || item->depth == MOST_ANCESTORS)
         return result;
     result = walk_children(walker, item, err);
     item->entry.path = buffer_text(&walker->path);

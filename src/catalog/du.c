@@ -87,7 +87,7 @@ static int measure_children(struct catalog_du *du, const struct catalog_item *it
     bool is_shown = depth < du->options.max_depth;
     bool needs_all = du->is_filtered || (is_shown && du->options.shows_files) ||
                      has_any_below(&du->inside, buffer_text(&du->path));
-    if (!needs_all && !is_shown && !measure->has_links)
+    if ((!needs_all && !is_shown && !measure->has_links) || depth == MOST_ANCESTORS)
         return 0;
     const char *statement = needs_all ? "children" : "directories_and_links";
     AUTO_PAGE page = {0};

@@ -184,7 +184,8 @@ static int add_name(struct catalog *catalog, const struct row *row, int64_t pare
     struct db_value zero = db_int(0);
     if (S_ISDIR(row->item.entry.mode) && row->names == 1 &&
         (rows_run(catalog, "set_directory", DB_ARGS(key, zero, zero, zero, zero, zero, zero), NULL,
-                 NULL, err) < 0 || edit_doubt(catalog, row->item.key, err) < 0))
+                  NULL, err) < 0 ||
+         edit_doubt(catalog, row->item.key, err) < 0))
         return -1;
     if (rows_run(catalog, "add_name", DB_ARGS(db_int(parent), db_text(name), key), NULL, NULL,
                  err) < 0)
@@ -291,7 +292,8 @@ int edit_unlink(struct catalog *catalog, struct row *row, int64_t parent, const 
         return 0;
     if (S_ISDIR(row->item.entry.mode) &&
         (rows_run(catalog, "drop_directory", key, NULL, NULL, err) < 0 ||
-         rows_run(catalog, "drop_unlisted", DB_ARGS(*key, db_int(1), db_int(0)), NULL, NULL, err) < 0))
+         rows_run(catalog, "drop_unlisted", DB_ARGS(*key, db_int(1), db_int(0)), NULL, NULL, err) <
+             0))
         return -1;
     return rows_run(catalog, "drop_nameless_entry", key, NULL, NULL, err);
 }

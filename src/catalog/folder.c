@@ -27,8 +27,7 @@ struct child {
 };
 
 int scanner_start(struct scanner *scanner, struct catalog *catalog, const struct fs *fs,
-                  const struct scan_options *options, struct scan_totals *totals,
-                  struct error *err)
+                  const struct scan_options *options, struct scan_totals *totals, struct error *err)
 {
     *scanner = (struct scanner){
         .with = {catalog, fs, totals, clock_wall_ns() / NS_PER_SECOND},
@@ -62,8 +61,8 @@ struct folder *folder_create(struct scanner *scanner, int fd, int64_t key, char 
 {
     struct folder *folder = fd >= 0 && path ? malloc(sizeof(*folder)) : NULL;
     if (folder) {
-        *folder = (struct folder){scanner, 1, 1, 0, fd, path_depth(path) + 1, key, path,
-                                  .opened_at = clock_wall_ns()};
+        *folder = (struct folder){
+            scanner, 1, 1, 0, fd, path_depth(path) + 1, key, path, .opened_at = clock_wall_ns()};
         return folder;
     }
     error_sys(err, "cannot keep a directory open");
@@ -146,7 +145,8 @@ enum presence folder_look(const struct folder *folder, const char *name, struct 
         tell(&scanner->options->warnings, folder, name, "left out: it is another file system");
         return NAME_UNKNOWN;
     }
-    if ((!recall_target(folder, seen, &target) && entry_read_target(folder->fd, name, &seen->entry, &target) < 0) ||
+    if ((!recall_target(folder, seen, &target) &&
+         entry_read_target(folder->fd, name, &seen->entry, &target) < 0) ||
         (target.data && !(seen->entry.target = strdup(target.data)))) {
         /* EINVAL: what is no symlink has taken its place. */
         if (errno != ENOENT && errno != EINVAL)
@@ -241,9 +241,10 @@ int folder_open(const struct folder *parent, const char *path, struct folder_id 
     AUTO_FD int above = is_far ? dir_open_parent(parent->fd, path) : -1;
     int dir = is_far ? above : parent->fd;
     const char *name = *path ? path_name(path) : ".";
-    AUTO_FD int fd = dir < 0      ? -1
-                     : is_to_list ? fs_open_directory(dir, name)
-                                  : openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int fd = dir < 0 ? -1
+                     : is_to_list
+                         ? fs_open_directory(dir, name)
+                         : openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     /* Looking up "." fails once for a directory that cannot be searched, not for each name. */
     if (fd < 0 || fs_examine(parent->scanner->with.fs, fd, ".", &file) < 0) {
         if (dir_is_absent(errno))
@@ -257,7 +258,8 @@ int folder_open(const struct folder *parent, const char *path, struct folder_id 
                             path_join(parent->path, path, err), err);
     if (!*opened)
         return -1;
-    (*opened)->ctime = (struct timespec){file.status.stx_ctime.tv_sec, file.status.stx_ctime.tv_nsec};
+    (*opened)->ctime =
+        (struct timespec){file.status.stx_ctime.tv_sec, file.status.stx_ctime.tv_nsec};
     return FOLDER_OPEN;
 }
 
@@ -310,7 +312,8 @@ static int examine_batch(const struct batch *batch, struct error *err)
     const char *previous = "";
     for (size_t i = 0; i < batch->count; i++, previous = name) {
         name = sightings[i].entry.path;
-        count += strcmp(name, previous) != 0 && folder_look(folder, name, &sightings[count]) == NAME_PRESENT;
+        count += strcmp(name, previous) != 0 &&
+                 folder_look(folder, name, &sightings[count]) == NAME_PRESENT;
     }
     if (folder_take(folder, sightings, count, err) < 0)
         return -1;

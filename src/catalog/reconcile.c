@@ -188,7 +188,10 @@ static int take_known_id(const struct reconciler *with, int64_t parent, struct s
 static int take_new_name(const struct reconciler *with, int64_t parent, struct sighting *seen,
                          struct error *err)
 {
-    struct row row = {.item = {.entry = seen->entry, .id = seen->id, .hsm = hints_first(&seen->entry), .first_seen = with->now},
+    struct row row = {.item = {.entry = seen->entry,
+                               .id = seen->id,
+                               .hsm = hints_first(&seen->entry),
+                               .first_seen = with->now},
                       .parent = parent};
     int added = edit_create(with->catalog, &row, err);
     if (added <= 0)
@@ -324,32 +327,50 @@ static int doubt_name(const struct reconciler *with, struct row *row, struct err
     return edit_doubt(with->catalog, row->item.key, err);
 }
 
-static int delete_children(const struct reconciler *with, int64_t parent, int64_t deadline_ms,
-                           struct error *err)
+static int delete_children(const struct reconciler *with, int64_t parent, int depth,
+                           int64_t deadline_ms, struct error *err);
+
+static int delete_tree(const struct reconciler *with, const struct row *row, int depth,
+                       int64_t deadline_ms, struct error *err)
+{
+    const char *name = row->item.entry.path;
+    bool has_children = S_ISDIR(row->item.entry.mode);
+    if (clock_steady_ms() >= deadline_ms)
+        return 1;
+    if (has_children && depth > LIMIT_TREE_DEPTH)
+        return edit_name(with, row->parent, name, detach, err) < 0 ? -1 : 0;
+    if (has_children) {
+        /* It may come back when only some of it is left. */
+        if (edit_name(with, row->parent, name, doubt_name, err) < 0)
+            return -1;
+        int result = delete_children(with, row->item.key, depth + 1, deadline_ms, err);
+        if (result != 0)
+            return result;
+    }
+    return edit_name(with, row->parent, name, delete_name, err) < 0 ? -1 : 0;
+}
+
+static int delete_children(const struct reconciler *with, int64_t parent, int depth,
+                           int64_t deadline_ms, struct error *err)
 {
     AUTO_PAGE page = {0};
     int count;
     while ((count = rows_page(with->catalog, "children", parent, &page, err)) > 0) {
         for (const struct row *row = page.rows; row < page.rows + count; row++) {
-            const char *name = row->item.entry.path;
-            int result = clock_steady_ms() >= deadline_ms;
-            /* It may come back when only some of it is left. */
-            if (result == 0 && S_ISDIR(row->item.entry.mode))
-                result = edit_name(with, parent, name, doubt_name, err) < 0
-                             ? -1
-                             : delete_children(with, row->item.key, deadline_ms, err);
+            int result = delete_tree(with, row, depth, deadline_ms, err);
             if (result != 0)
                 return result;
-            if (edit_name(with, parent, name, delete_name, err) < 0)
-                return -1;
         }
+        /* What was too deep has come to limbo by itself. */
+        if (parent == LIMBO)
+            page_free(&page);
     }
     return count;
 }
 
 int reconcile_sweep(const struct reconciler *with, int64_t deadline_ms, struct error *err)
 {
-    return delete_children(with, LIMBO, deadline_ms, err);
+    return delete_children(with, LIMBO, 0, deadline_ms, err);
 }
 
 static int set_fact(struct catalog *catalog, const char *name, int64_t value, struct error *err)

@@ -6,9 +6,6 @@
 
 #include "base/token.h"
 
-/* More than any real tree has: the names of a damaged catalog may form a loop. */
-enum { MOST_ANCESTORS = 100 * LIMIT_TREE_DEPTH };
-
 void page_free(struct page *page)
 {
     buffer_free(&page->storage);
@@ -253,13 +250,13 @@ int rows_path(struct catalog *catalog, int64_t parent, const char *name, struct 
 {
     AUTO_BUFFER above = {0};
     buffer_truncate(path, 0);
-    for (int steps = 0; parent > ABOVE_ROOT; steps++) {
+    for (int steps = 0; parent > ABOVE_ROOT && steps <= MOST_ANCESTORS; steps++) {
         prepend(path, name);
         buffer_truncate(&above, 0);
         int found = rows_parent_of(catalog, parent, &parent, &above, err);
         if (found < 0)
             return -1;
-        if (found == 0 || steps == MOST_ANCESTORS)
+        if (found == 0)
             return error_set(err, EBADMSG, "the catalog %s is damaged; remove it and scan again",
                              catalog->place);
         name = buffer_text(&above);

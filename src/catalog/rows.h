@@ -8,6 +8,9 @@
 
 /* Parents that are not entries; see sqlite.sql. */
 enum { ABOVE_ROOT = 0, LIMBO = -1 };
+/* No scan goes this deep, but moves can stack what scans have entered without end. Nothing follows
+ * the catalog further, so that no user can overflow a stack. */
+enum { MOST_ANCESTORS = 2 * LIMIT_TREE_DEPTH };
 enum { ENTRY_COLUMNS = 26, PAGE_ROWS = 256 };
 
 struct catalog {
@@ -82,7 +85,7 @@ int rows_id_of(struct catalog *catalog, int64_t key, struct fs_id *id, struct er
 int rows_parent_of(struct catalog *catalog, int64_t key, int64_t *parent, struct buffer *name,
                    struct error *err);
 /* Sets `path` to that of `name` in `parent`. Returns 1 if that is in the tree, or 0 if it is in
- * limbo and this is where it was. */
+ * limbo and this is where it was, or if it is too deep and this is its end. */
 int rows_path(struct catalog *catalog, int64_t parent, const char *name, struct buffer *path,
               struct error *err);
 /* Takes the lock, and makes `item` from a row that has a name, with its path kept in `path`.

@@ -26,7 +26,8 @@ static int descend(struct folder *folder, struct sighting *seen, char *rest, str
     if (!rest || !*rest)
         return folder->scanner->options->is_shallow ? 0 : folder_submit(folder, seen, err);
     AUTO(folder) inner = NULL;
-    int opened = folder_open(folder, seen->entry.path, (struct folder_id){seen->key, seen->id}, false, &inner, err);
+    int opened = folder_open(folder, seen->entry.path, (struct folder_id){seen->key, seen->id},
+                             false, &inner, err);
     if (!inner)
         return opened < 0 ? -1 : 0;
     struct sighting next;

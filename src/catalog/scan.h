@@ -24,11 +24,11 @@ struct scan_totals {
 };
 
 struct scan_options {
-    int threads;              /* 0: what suits the file system */
-    bool is_shallow;          /* only the paths themselves, not what is below them */
-    bool accepts_new_root;    /* the root was replaced on purpose, as by a recovery */
-    struct reporter problems; /* hears of each failure; may be zeroed */
-    struct reporter warnings; /* hears of each mount point; may be zeroed */
+    int threads;                    /* 0: what suits the file system */
+    bool is_shallow;                /* only the paths themselves, not what is below them */
+    bool accepts_new_root;          /* the root was replaced on purpose, as by a recovery */
+    struct reporter problems;       /* hears of each failure; may be zeroed */
+    struct reporter warnings;       /* hears of each mount point; may be zeroed */
     const atomic_bool *is_stopping; /* makes it fail with ECANCELED; may be NULL */
 };
 

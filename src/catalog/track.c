@@ -173,7 +173,8 @@ static void list_share(void *task)
     struct share *share = task;
     struct error err;
     for (size_t i; (share->next == 0 || clock_steady_ms() < share->deadline_ms) &&
-                   !scanner_is_to_stop(share->scanner) && (i = share->next++) < share->page.count;) {
+                   !scanner_is_to_stop(share->scanner) &&
+                   (i = share->next++) < share->page.count;) {
         int listed = list_one(share, &share->page.rows[i].item, &err);
         if (listed < 0)
             first_error_keep(&share->scanner->failure, &err);
@@ -197,7 +198,8 @@ static int list_some(struct share *share, struct track_round *round, struct erro
         return -1;
     if (count == 0) {
         round->passes++;
-        round->is_listed = round->passes > 0 && (!round->has_progress || round->passes >= MOST_PASSES);
+        round->is_listed =
+            round->passes > 0 && (!round->has_progress || round->passes >= MOST_PASSES);
         round->leaves_work = round->has_progress;
         round->cursor = 0;
         round->has_progress = false;
@@ -222,7 +224,8 @@ static int list_until(struct scanner *scanner, struct track_round *round, int64_
     AUTO(folder) root = folder_of_root(scanner, err);
     struct share share = {.scanner = scanner, .root = root, .deadline_ms = deadline_ms};
     int result = root ? 0 : -1;
-    for (bool has_time = true; result == 0 && !round->is_listed && has_time; has_time = clock_steady_ms() < deadline_ms)
+    for (bool has_time = true; result == 0 && !round->is_listed && has_time;
+         has_time = clock_steady_ms() < deadline_ms)
         result = list_some(&share, round, err);
     page_free(&share.page);
     return result;

@@ -18,14 +18,14 @@ enum { TRACK_SETTLE_MS = 20 };
 /* One go at all that is unlisted, over any number of turns. Zeroed, it is a new one. */
 struct track_round {
     bool is_whole;
-    bool is_listed;     /* it has been through all that can be listed */
-    bool is_done;       /* and has swept, if it was to */
+    bool is_listed;   /* it has been through all that can be listed */
+    bool is_done;     /* and has swept, if it was to */
     bool leaves_work; /* for another round, even if nothing changes */
-    int64_t began_at;   /* of a whole one, in seconds since 1970 */
+    int64_t began_at; /* of a whole one, in seconds since 1970 */
     int64_t failures;
-    int64_t cursor;     /* the last key of this pass */
+    int64_t cursor; /* the last key of this pass */
     int passes;
-    bool has_progress;  /* in this pass */
+    bool has_progress; /* in this pass */
 };
 
 struct track_turn {

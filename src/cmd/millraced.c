@@ -133,8 +133,8 @@ static int start_manager(struct daemon *daemon, struct error *err)
                                      .audience = "manager",
                                      .routes = manager_routes,
                                      .context = daemon->manager,
- .more_routes = feed_routes,
- .more_context = daemon->follower};
+                                     .more_routes = feed_routes,
+                                     .more_context = daemon->follower};
     if (serve(daemon, options, err) < 0)
         return -1;
     options.socket = config->manager.socket;

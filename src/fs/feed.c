@@ -197,8 +197,8 @@ int fs_feed_take(struct fs_feed *feed, const struct fs *fs, struct fs_batch *bat
     }
     if (backlog_merge(&feed->batch, &arrived, err) < 0)
         return -1;
-    *batch = (struct fs_batch){feed->is_due, feed->batch.has_gap, is_partial,
-                               feed->batch.set.count};
+    *batch =
+        (struct fs_batch){feed->is_due, feed->batch.has_gap, is_partial, feed->batch.set.count};
     return 0;
 }
 

@@ -4,8 +4,9 @@
  *    place merge, their order does not matter, and applying one twice does no harm.
  * 2. What was taken stays in the batch until it is acknowledged, which the caller does once the
  *    catalog has committed it. A source that keeps a log may forget it only then.
- * 3. At most LIMIT_FEED_BYTES gather between takes, and a batch half that large takes no more. Other
- *    changes wait at their source. If that loses any, the batch has a gap, which only a scan fills.
+ * 3. At most LIMIT_FEED_BYTES gather between takes, and a batch half that large takes no more.
+ * Other changes wait at their source. If that loses any, the batch has a gap, which only a scan
+ * fills.
  * 4. A feed keeps nothing open on the file system, which can be unmounted while it is followed.
  *
  * What differs between sources is behind fs/feed_backend.h. */
@@ -29,8 +30,8 @@ struct fs_batch {
      * wait for others: applying a batch makes more of those. */
     bool is_due;
     bool has_gap;
-    bool is_partial;  /* more had happened than there was room for */
-    size_t count;     /* of changes, once merged */
+    bool is_partial; /* more had happened than there was room for */
+    size_t count;    /* of changes, once merged */
 };
 
 /* Adds all that has happened so far to the batch, and describes that. `fs` is the same tree as at

@@ -292,6 +292,7 @@ static int look(struct follower *follower, int64_t ticket, struct error *err)
         !follower->round.leaves_work) {
         standing->current_at_ms = follower->feed ? chance.at_ms : standing->current_at_ms;
         standing->served = ticket;
+        follower->swept_ms = chance.taken_ms;
         return 0;
     }
     publish(follower);

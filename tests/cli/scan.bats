@@ -226,6 +226,21 @@ for _ in range(1002):
   equal "$(scanned removed)" 1001
 }
 
+@test "trees that are stacked by moves, deeper than any scan goes, can be listed and deleted" {
+  manage
+  chain=$(printf 'd/%.0s' {1..900})
+  mkdir -p fs/{1,2,3}/"$chain"
+  millrace scan -q
+  mv fs/1 "fs/2/$chain"
+  run -1 millrace scan -q
+  mv fs/2 "fs/3/$chain"
+  run -1 millrace scan -q
+  equal "$(millrace find -printf '%d\n' 2>/dev/null | tail -n 1)" 2000
+  rm -rf fs/3
+  equal "$(scanned removed)" 2703
+  like_du -s "$FS"
+}
+
 @test "sums come right again after sizes too large to add" {
   need_mounts
   manage
