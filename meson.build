@@ -60,6 +60,8 @@ endif
 
 subdir('tests/unit')
 
+install_subdir('examples/policy', install_dir: get_option('datadir') / 'millrace')
+
 install_man(
   'man/millrace.1',
   'man/millrace-cache.1',
@@ -70,6 +72,7 @@ install_man(
   'man/millrace-feed.1',
   'man/millrace-find.1',
   'man/millrace-jobs.1',
+  'man/millrace-policy.1',
   'man/millrace-report.1',
   'man/millrace-run.1',
   'man/millrace-scan.1',

@@ -74,6 +74,7 @@ sources = files(
   'catalog/top.c',
   'catalog/totals.c',
   'catalog/track.c',
+  'catalog/unrecorded.c',
   'store/command.c',
   'store/dir.c',
   'store/offline.c',
@@ -168,6 +169,36 @@ sources = files(
   'cache/view.c',
   'cache/watchdog.c',
   'cache/writeback.c',
+  'policy/account.c',
+  'policy/act.c',
+  'policy/act_place.c',
+  'policy/audit.c',
+  'policy/batch.c',
+  'policy/bounds.c',
+  'policy/choose.c',
+  'policy/deed.c',
+  'policy/deleted.c',
+  'policy/engine.c',
+  'policy/explain.c',
+  'policy/judge.c',
+  'policy/lexer.c',
+  'policy/load_action.c',
+  'policy/load_condition.c',
+  'policy/load_policy.c',
+  'policy/load_trigger.c',
+  'policy/marks.c',
+  'policy/outline.c',
+  'policy/policy.c',
+  'policy/queue.c',
+  'policy/run.c',
+  'policy/schedule.c',
+  'policy/settings.c',
+  'policy/source.c',
+  'policy/subject.c',
+  'policy/syntax.c',
+  'policy/template.c',
+  'policy/trigger.c',
+  'policy/usage.c',
   'slurm/directives.c',
   'slurm/dispatch.c',
   'slurm/explain.c',
@@ -202,6 +233,20 @@ sources = files(
 embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
 embedded = [embedded, embed.process('catalog/sqlite.sql')]
 embedded = [embedded, embed.process('hsm/archive.sql', 'hsm/placer.sql')]
+
+# The programs hold these too, so that an include is found with nothing installed.
+policy_includes = files(
+  '../examples/policy/includes/alerts.inc',
+  '../examples/policy/includes/backup.inc',
+  '../examples/policy/includes/check.inc',
+  '../examples/policy/includes/hsm.inc',
+  '../examples/policy/includes/lhsm.inc',
+  '../examples/policy/includes/modeguard.inc',
+  '../examples/policy/includes/rmdir.inc',
+  '../examples/policy/includes/rmdir_old.inc',
+  '../examples/policy/includes/tmpfs.inc',
+)
+embedded = [embedded, embed.process('policy/marks.sql', 'policy/queue.sql', policy_includes)]
 
 # Each program takes only the objects and the libraries that it uses.
 millrace_dep = declare_dependency(
@@ -240,6 +285,9 @@ cli_sources = files(
   'cmd/jobs.c',
   'cmd/managed.c',
   'cmd/millrace.c',
+  'cmd/policy.c',
+  'cmd/policy_explain.c',
+  'cmd/policy_run.c',
   'cmd/progress.c',
   'cmd/report.c',
   'cmd/run.c',

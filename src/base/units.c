@@ -18,6 +18,7 @@ static const struct unit size_units[] = {
     {" g gb gib ", 0x1p30},
     {" t tb tib ", 0x1p40},
     {" p pb pib ", 0x1p50},
+    {" e eb eib ", 0x1p60},
     {NULL, 0},
 };
 
@@ -28,6 +29,7 @@ static const struct unit duration_units[] = {
     {" h hr hrs hour hours ", 3600e3},
     {" d day days ", 86400e3},
     {" w week weeks ", 604800e3},
+    {" y year years ", 365 * 86400e3},
     {NULL, 0},
 };
 

@@ -201,3 +201,9 @@ FROM departures CROSS JOIN entries e ON key = entry WHERE serial > ? ORDER BY se
 INSERT INTO departures (entry, time, parent_high, parent_low, path) VALUES (?, ?, ?, ?, ?);
 -- name: drop_departure
 DELETE FROM departures WHERE serial = ?;
+
+-- name: unrecorded
+SELECT *, 0, x'' FROM entries
+WHERE key > ? AND names > 0
+  AND CASE mode & 61440 WHEN 16384 THEN state <> 1 OR flags & 1 ELSE state IN (1, 3) AND flags & 1 END
+ORDER BY key LIMIT ?;

@@ -119,12 +119,69 @@ static int read_name(struct parser *parser, struct block *item, struct error *er
     return (item->name = text_format(err, "%.*s", (int)(parser->at - start), start)) ? 0 : -1;
 }
 
+static bool is_policy_block(const char *name)
+{
+    const char *ending = strrchr(name, '_');
+    const char *const endings[] = {"_rules", "_trigger", "_parameters"};
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
+        if (blocks_is_named(ending, endings[i]))
+            return true;
+    return blocks_is_named(name, "define_policy") || blocks_is_named(name, "fileclass") ||
+           blocks_is_named(name, "modeguard_config");
+}
+
+/* Passes over one quoted text, word or sign of a policy, and returns its first character. */
+static char skip_lexeme(struct parser *parser)
+{
+    char first = *parser->at++;
+    if (first != '"' && first != '\'') {
+        while (!strchr("{}();,=", first) && parser->at < parser->end &&
+               !strchr(" \t{}();,=#\"'", *parser->at))
+            parser->at++;
+        return first;
+    }
+    while (parser->at < parser->end && *parser->at != first) {
+        size_t length;
+        if (*parser->at++ != '\\' || first != '"')
+            continue;
+        if (parser->at < parser->end) {
+            parser->at++;
+        } else if (lines_next(&parser->lines, &parser->line, &length)) {
+            parser->at = parser->line;
+            parser->end = parser->line + length;
+        }
+    }
+    parser->at += parser->at < parser->end;
+    return first;
+}
+
+static int skip_policy(struct parser *parser, struct block *item, struct error *err)
+{
+    bool is_include = *item->policy_start == '%';
+    for (int depth = 0; advance(parser);) {
+        char first = skip_lexeme(parser);
+        depth += (first == '{') - (first == '}');
+        item->policy_end = parser->at;
+        if (is_include || (first == '}' && depth <= 0))
+            return 0;
+    }
+    return error_set(err, EINVAL, "%s:%d:%d: block '%s' is not closed; add a '}'", parser->file,
+                     item->line, item->column, item->name);
+}
+
 static int read_children(struct parser *parser, struct block *block, int depth, struct error *err);
 
 static int read_item(struct parser *parser, struct block *item, int depth, struct error *err)
 {
+    const char *start = parser->at;
+    bool is_include = depth == 0 && parser->end - start >= 8 && memcmp(start, "%include", 8) == 0;
+    parser->at += is_include;
     if (read_name(parser, item, err) < 0)
         return -1;
+    if (is_include || (depth == 0 && is_policy_block(item->name))) {
+        item->policy_start = start;
+        return skip_policy(parser, item, err);
+    }
     if (peek(parser) == '=') {
         parser->at++;
         return read_value(parser, item, err);
@@ -163,14 +220,22 @@ static int read_children(struct parser *parser, struct block *block, int depth, 
     return 0;
 }
 
+int blocks_begin_text(const char *file, const char *text, size_t length, struct lines *lines,
+                      struct error *err)
+{
+    if (lines_begin(lines, text, length, err) < 0)
+        return error_wrap(err, "%s", file);
+    if (memchr(text, '\0', length))
+        return error_set(err, EINVAL, "%s: it holds a NUL byte, so it is not a text file", file);
+    return 0;
+}
+
 static int read_root(const char *file, const char *text, size_t length, struct block *root,
                      struct error *err)
 {
     struct parser parser = {.file = file, .line = text, .at = text, .end = text};
-    if (lines_begin(&parser.lines, text, length, err) < 0)
-        return error_wrap(err, "%s", file);
-    if (memchr(text, '\0', length))
-        return error_set(err, EINVAL, "%s: it holds a NUL byte, so it is not a text file", file);
+    if (blocks_begin_text(file, text, length, &parser.lines, err) < 0)
+        return -1;
     return read_children(&parser, root, 0, err);
 }
 
@@ -182,6 +247,22 @@ struct block *blocks_parse(const char *file, const char *text, size_t length, st
         return NULL;
     }
     return read_root(file, text, length, root, err) < 0 ? NULL : TAKE(root);
+}
+
+int blocks_keep_policies(const char *file, struct buffer *text, struct error *err)
+{
+    AUTO(block) root = blocks_parse(file, buffer_text(text), text->length, err);
+    if (!root)
+        return -1;
+    const struct block *next = root->children;
+    for (size_t i = 0; i < text->length; i++) {
+        char *at = text->data + i;
+        while (next && (!next->policy_end || next->policy_end <= at))
+            next = next->next;
+        if ((!next || at < next->policy_start) && *at != '\n' && *at != '\r')
+            *at = ' ';
+    }
+    return 0;
 }
 
 bool blocks_is_named(const char *written, const char *name)

@@ -37,6 +37,8 @@ static const struct setting settings[] = {
     SETTING(feed, delay, DURATION, "1s"),
     SETTING(feed, scan_interval, DURATION, "1h"),
     SETTING(feed, rescan_interval, DURATION, "1d"),
+    SETTING(policy, file, PATHS, NULL),
+    SETTING(policy, audit_log, PATH, NULL),
     SETTING(cache, directory, PATH, NULL),
     SETTING(cache, size, SIZE, NULL),
     SETTING(cache, bandwidth, SIZE, NULL),
@@ -82,6 +84,7 @@ void config_free(struct config *config)
             free(*(char **)member(config, &settings[i]));
     strings_free(&config->gateway.paths);
     archive_config_free(config->archives);
+    strings_free(&config->policy.file);
     free(config->file);
     free(config);
 }
@@ -208,6 +211,10 @@ static int read_settings(struct config *config, struct error *err)
         if (!block->value && blocks_is_named(block->name, "archive")) {
             if (archive_config_read(config->file, block, &config->archives, err) < 0)
                 return -1;
+            continue;
+        }
+        if (block->policy_end) {
+            config->policy.is_inline = true;
             continue;
         }
         if (!is_known_block(block) && unknown(NULL, block, err) < 0)

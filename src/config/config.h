@@ -29,6 +29,11 @@ struct config {
     } feed;
     struct archive_config *archives; /* NULL: none */
     struct {
+        struct strings file;
+        char *audit_log; /* NULL: beside the archives' indexes */
+        bool is_inline;  /* this file has policy blocks of its own */
+    } policy;
+    struct {
         char *directory;
         int64_t size; /* 0: a share of its file system */
         int64_t bandwidth;

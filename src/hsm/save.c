@@ -242,6 +242,34 @@ void saving_add(struct saving *saving, const char *path)
         fail(saving, path, &err);
 }
 
+static int save_alone(struct saving *saving, const char *path, struct error *err)
+{
+    int64_t parent, node;
+    int exists = has_stopped(saving) ? 0 : save_way(saving, path, &parent, err);
+    if (exists <= 0)
+        return exists;
+    AUTO_FD int dir = dir_open_parent(fs_root(saving->hsm->fs), path);
+    struct sighting seen = {dir, *path ? path_name(path) : ".", parent,
+                            .entry = {.path = path, .target = ""}};
+    AUTO_FD int fd = dir < 0 ? -1 : fs_open_directory(dir, seen.name);
+    if (fd < 0 || entry_stat(fd, "", ENTRY_FRESH, &seen.entry) < 0)
+        return dir_is_absent(errno) ? 0 : error_sys(err, "cannot open it");
+    int saved = save(saving, &seen, &node, err);
+    return saved <= 0 ? saved : sweep_directory(saving, fd, node, err);
+}
+
+void saving_add_if_there(struct saving *saving, const char *path, bool enters)
+{
+    struct error err;
+    AUTO_FD int fd = dir_open_below(fs_root(saving->hsm->fs), path, O_PATH);
+    if (fd < 0 && dir_is_absent(errno))
+        return;
+    if (enters)
+        saving_add(saving, path);
+    else if (save_alone(saving, path, &err) < 0)
+        fail(saving, path, &err);
+}
+
 /* Returns 1 if the name is recorded. */
 static int save_later_name(struct saving *saving, const struct entry *entry, struct error *err)
 {

@@ -38,5 +38,8 @@ DEFINE_AUTO(saving, saving_close)
 
 /* A failure of the archive itself stops the work, and saving_finish() tells of it. */
 void saving_add(struct saving *saving, const char *path);
+/* The same, but a path that is not there is passed over. Unless it `enters`, the path is a
+ * directory: it is recorded, and its names that have gone, but not those that it has. */
+void saving_add_if_there(struct saving *saving, const char *path, bool enters);
 /* Commits what has been done, even after such a failure. */
 int saving_finish(struct saving *saving, struct error *err);

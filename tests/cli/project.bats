@@ -2,6 +2,7 @@ load ../lib/cli
 
 @test "a folder includes only from the rows above its own" {
   declare -A row=([base]=1 [config]=2 [net]=2 [fs]=3 [move]=4 [store]=5 [catalog]=5 [hsm]=6
+    [policy]=8
     [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
   row[gate]=2
   count=0
@@ -20,6 +21,7 @@ load ../lib/cli
   for command in cache check copy enter jobs run slurm scan find du report \
     release restore \
     feed \
+    policy \
     init archive state undelete recover verify remove expire import link; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
     equal "$(<warnings)" ""

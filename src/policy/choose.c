@@ -1,0 +1,209 @@
+#include "policy/choose.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "fs/release.h"
+#include "policy/batch.h"
+#include "policy/bounds.h"
+#include "policy/deleted.h"
+
+static int rank_of(struct subject *subject, const struct order *order, int64_t *rank,
+                   struct error *err)
+{
+    struct fact fact = {0};
+    int result = order->by ? subject_fact(subject, order->by, &fact, err) : 0;
+    buffer_free(&fact.text);
+    *rank = order->is_descending ? -fact.number : fact.number;
+    return result;
+}
+
+static bool is_wanted(const struct choice *choice, const struct entry *entry)
+{
+    const struct goal *goal = choice->goal;
+    if (!*entry->path || !path_below(choice->tree, entry->path))
+        return false;
+    return !goal || goal->kind == TRIGGER_GLOBAL ||
+           goal->id == (int64_t)(goal->kind == TRIGGER_USER ? entry->uid : entry->gid);
+}
+
+static int offer(void *context, struct subject *subject, struct candidate *candidate,
+                 struct error *err)
+{
+    const struct choice *choice = context;
+    struct verdict verdict;
+    if (engine_is_stopping(choice->engine))
+        return error_set(err, ECANCELED, "it was stopped");
+    if (!is_wanted(choice, &subject->item.entry))
+        return 0;
+    if (judge_policy(subject, choice->policy, &verdict, err) < 0)
+        return -1;
+    if (verdict.kind != VERDICT_ACT && verdict.kind != VERDICT_UNKNOWN)
+        return 0;
+    if (rank_of(subject, &choice->policy->order, &candidate->rank, err) < 0)
+        return -1;
+    return queue_add(choice->queue, subject->item.entry.path, candidate, err);
+}
+
+struct search {
+    struct choice choice;
+    struct catalog *catalog;
+    int64_t now;
+};
+
+static int offer_item(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct search *search = context;
+    struct subject subject = {search->choice.engine, *item, search->now, search->catalog,
+                              .dir = -1};
+    struct candidate candidate = {.id = item->id,
+                                  .parent = item->parent,
+                                  .first_seen = item->first_seen,
+                                  .flags = item->hsm.flags};
+    return offer(&search->choice, &subject, &candidate, err) < 0 ? -1 : CATALOG_ENTER;
+}
+
+static int check_root(void *context, const struct catalog_item *item, struct error *err)
+{
+    const struct fs *fs = context;
+    struct fs_file root;
+    if (fs_examine(fs, fs_root(fs), "", &root) < 0)
+        return error_sys(err, "cannot examine %s", fs_path(fs));
+    if (!fs_id_equal(root.id, item->id))
+        return error_set(err, ESTALE,
+                         "%s is not the directory that the catalog knows; is it mounted?",
+                         fs_path(fs));
+    return 0;
+}
+
+int choose_candidates(const struct choice *choice, struct error *err)
+{
+    struct engine *engine = choice->engine;
+    const struct goal *goal = choice->goal;
+    AUTO(catalog) catalog = catalog_open(engine->setup.config->catalog.file, CATALOG_READ, err);
+    struct search search = {*choice, catalog, clock_wall_ns()};
+    if (!catalog || catalog_at(catalog, "", check_root, engine->fs, err) < 0 ||
+        queue_clear(choice->queue, err) < 0)
+        return -1;
+    if (!engine->setup.is_dry &&
+        marks_prune(engine->marks[choice->policy->index], catalog, err) < 0)
+        return -1;
+    if (choice->policy->role == ROLE_REMOVED)
+        return deleted_each(engine, catalog, offer, &search.choice, err);
+    struct bounds bounds = bounds_of(engine, choice->policy, search.now);
+    if (goal && goal->kind != TRIGGER_GLOBAL)
+        bounds_require(&bounds, goal->kind == TRIGGER_USER ? BY_UID : BY_GID, goal->id, goal->id);
+    if (path_below(bounds.tree, choice->tree) && strlen(choice->tree) < sizeof(bounds.tree))
+        snprintf(bounds.tree, sizeof(bounds.tree), "%s", choice->tree);
+    return bounds_search(&bounds, catalog, offer_item, &search, err);
+}
+
+bool choose_heeds_claims(const struct policy *policy, enum action_kind kind)
+{
+    if (kind != ACTION_COMMAND)
+        return kind == ACTION_UNLINK || kind == ACTION_RMDIR || kind == ACTION_MOVE ||
+               kind == ACTION_RELEASE;
+    return policy->role != ROLE_ARCHIVE && policy->role != ROLE_REMOVED &&
+           policy->manager != MANAGER_CHECKER && policy->manager != MANAGER_ALERTER &&
+           policy->manager != MANAGER_MODEGUARD;
+}
+
+static int look(struct deed *deed, struct error *err)
+{
+    struct subject *subject = &deed->subject;
+    const struct candidate *candidate = &deed->candidate;
+    subject->item.entry.path = deed->path.data;
+    if (candidate->archive_id) {
+        struct archive *archive = deleted_archive(subject->engine, candidate, err);
+        return archive ? deleted_look(archive, candidate, subject, err) : -1;
+    }
+    subject->item.parent = candidate->parent;
+    subject->item.first_seen = candidate->first_seen;
+    subject->item.hsm.flags = (uint32_t)candidate->flags;
+    int found = subject_look(subject, err);
+    return found <= 0 ? found : fs_id_equal(subject->item.id, candidate->id);
+}
+
+/* Returns 1 if the action has anything to do here. */
+static int choose_action(struct deed *deed, struct error *err)
+{
+    const struct subject *subject = &deed->subject;
+    uint64_t mode = subject->item.entry.mode;
+    AUTO_BUFFER alert = {0};
+    deed->kind = policy_action(deed->policy, deed->verdict.rule)->kind;
+    if (deed->kind == ACTION_ALERT && deed_parameter(deed, "alert", &alert, err) < 0)
+        return -1;
+    if (strcasecmp(buffer_text(&alert), "clear") == 0)
+        deed->kind = ACTION_NONE;
+    if (deed->kind == ACTION_ENFORCE_MODE)
+        return subject_guarded_mode(subject) != mode;
+    /* Reading a released file would restore it, and `verify` checks its copy. */
+    if (deed->kind == ACTION_CHECKSUM ||
+        (deed->kind == ACTION_COMMAND && deed->policy->manager == MANAGER_CHECKER))
+        return S_ISREG(mode) ? fs_is_released(subject->dir, path_name(deed->path.data)) <= 0
+                             : deed->kind == ACTION_COMMAND;
+    if (deed->kind < ACTION_ARCHIVE)
+        return 1;
+    /* To the verbs a directory means all below it, which the rules have not been asked about. */
+    if (S_ISDIR(mode) || (deed->kind == ACTION_RELEASE && !S_ISREG(mode)))
+        return 0;
+    return batch_choose_archive(deed, err) < 0 ? -1 : 1;
+}
+
+static int examine(const struct choice *choice, struct deed *deed, struct error *err)
+{
+    struct subject *subject = &deed->subject;
+    int64_t rank;
+    int found = look(deed, err);
+    if (found <= 0 || !is_wanted(choice, &subject->item.entry))
+        return found < 0 ? -1 : FINDING_STALE;
+    if (judge_policy(subject, choice->policy, &deed->verdict, err) < 0)
+        return -1;
+    if (deed->verdict.kind != VERDICT_ACT)
+        return FINDING_STALE;
+    if (rank_of(subject, &choice->policy->order, &rank, err) < 0)
+        return -1;
+    if (rank > deed->candidate.rank && deed->candidate.tries++ == 0) {
+        deed->candidate.rank = rank;
+        return FINDING_DEFERRED;
+    }
+    int has_work = choose_action(deed, err);
+    return has_work < 0 ? -1 : has_work ? FINDING_DUE : FINDING_PASSED;
+}
+
+/* An action on a file's data is done once, however many names it has. */
+static int is_first_time(const struct choice *choice, const struct deed *deed, struct error *err)
+{
+    AUTO_BUFFER key = {0};
+    bool is_by_file = deed->kind == ACTION_RELEASE || deed->kind == ACTION_RESTORE ||
+                      deed->kind == ACTION_CHECKSUM;
+    buffer_printf(&key, "%s %lld %s", fs_id_show(deed->subject.item.id).text,
+                  (long long)deed->candidate.named_at, is_by_file ? "" : deed->path.data);
+    return buffer_check(&key, err) < 0 ? -1 : queue_is_new(choice->queue, key.data, err);
+}
+
+int choose_confirm(const struct choice *choice, struct deed *deed, struct error *err)
+{
+    choice->engine->is_blind = false;
+    int finding = examine(choice, deed, err);
+    if (finding < 0 && choice->engine->is_blind)
+        return -1;
+    if (finding < 0 && err->code == ENOENT && deed->subject.dir >= 0 &&
+        subject_is_unchanged(&deed->subject, &(struct error){0}) == 0)
+        return FINDING_STALE;
+    if (finding < 0) {
+        deed_fail(deed, err);
+        return FINDING_FAILED;
+    }
+    if (finding == FINDING_DEFERRED &&
+        queue_add(choice->queue, deed->path.data, &deed->candidate, err) < 0)
+        return -1;
+    int is_claimed = finding == FINDING_DUE && choose_heeds_claims(choice->policy, deed->kind)
+                         ? subject_is_claimed(&deed->subject, err)
+                         : 0;
+    if (is_claimed != 0)
+        return is_claimed < 0 ? -1 : FINDING_CLAIMED;
+    int is_first = finding == FINDING_DUE ? is_first_time(choice, deed, err) : 1;
+    return is_first < 0 ? -1 : is_first ? finding : FINDING_PASSED;
+}

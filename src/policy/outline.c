@@ -1,0 +1,163 @@
+#include "policy/outline.h"
+
+#include "base/clock.h"
+#include "catalog/unrecorded.h"
+#include "hsm/names.h"
+#include "hsm/save.h"
+#include "hsm/state.h"
+#include "policy/queue.h"
+
+enum { HINTS_AT_ONCE = 4096 };
+
+/* In a candidate's flags; its first_seen is the ctime that the catalog had. */
+enum reach { ONE_FILE, ONE_DIRECTORY, WHOLE_TREE };
+
+struct outline {
+    struct engine *engine;
+    const struct archive_config *archive;
+    struct db *waiting;
+    struct db *recorded;
+    int64_t last_departure;
+};
+
+/* A directory that the archive has given up for deleted has lost the names below it too. */
+static int reach_of(struct archive *archive, const struct catalog_item *item, struct error *err)
+{
+    AUTO_KNOWN known = {0};
+    if (!S_ISDIR(item->entry.mode))
+        return ONE_FILE;
+    int found = *item->entry.path ? names_node_of(archive, item->id, &known, err) : 0;
+    int is_named = found > 0 ? names_is_named(archive, known.node.id, err) : 1;
+    return found < 0 || is_named < 0 ? -1 : is_named ? ONE_DIRECTORY : WHOLE_TREE;
+}
+
+static int enlist(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct outline *outline = context;
+    struct engine *engine = outline->engine;
+    if (!S_ISDIR(item->entry.mode) && item->hsm.archive_id != outline->archive->id)
+        return 0;
+    if (!engine->writer.archive &&
+        engine_open_writer(engine, outline->archive, engine->setup.problems, err) < 0)
+        return -1;
+    struct candidate candidate = {.id = item->id,
+                                  .first_seen = entry_time_ns(item->entry.ctime),
+                                  .flags = reach_of(engine->writer.archive, item, err)};
+    return candidate.flags < 0 ? -1
+                               : queue_add(outline->waiting, item->entry.path, &candidate, err);
+}
+
+static int note_departure(void *context, const struct catalog_departure *departure,
+                          struct error *err)
+{
+    ((struct outline *)context)->last_departure = departure->serial;
+    return 0;
+}
+
+static int find_work(struct outline *outline, struct error *err)
+{
+    const char *file = outline->engine->setup.config->catalog.file;
+    AUTO(catalog) catalog = catalog_open(file, CATALOG_READ, err);
+    if (!catalog || catalog_departures(catalog, note_departure, outline, err) < 0)
+        return -1;
+    return catalog_unrecorded(catalog, enlist, outline, err);
+}
+
+/* All in one saving, so that what has moved is never taken for deleted. */
+static int record_all(struct outline *outline, struct error *err)
+{
+    struct hsm *hsm = &outline->engine->writer;
+    struct save_totals totals = {0};
+    AUTO(saving) saving = saving_begin(hsm, NULL, &totals, err);
+    AUTO_BUFFER path = {0};
+    struct candidate next;
+    int found = saving ? 1 : -1;
+    while (found > 0 && (found = queue_take(outline->waiting, &path, &next, err)) > 0) {
+        int64_t failed = hsm->failed;
+        if (engine_is_stopping(outline->engine))
+            return error_set(err, ECANCELED, "it was stopped");
+        saving_add_if_there(saving, buffer_text(&path), next.flags != ONE_DIRECTORY);
+        if (hsm->failed == failed &&
+            queue_add(outline->recorded, buffer_text(&path), &next, err) < 0)
+            return -1;
+    }
+    return found < 0 ? -1 : saving_finish(saving, err);
+}
+
+struct hinting {
+    const struct candidate *candidate;
+    struct catalog_hsm hint;
+    struct buffer updates;
+};
+
+/* One that has changed again keeps its hint, and so comes up in the next run. */
+static int hint_directory(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct hinting *hinting = context;
+    if (fs_id_equal(item->id, hinting->candidate->id) &&
+        entry_time_ns(item->entry.ctime) == hinting->candidate->first_seen)
+        buffer_add(&hinting->updates, &(struct catalog_update){item->id, hinting->hint, NULL},
+                   sizeof(struct catalog_update));
+    return buffer_check(&hinting->updates, err);
+}
+
+/* Returns 1 if there may be more. Adds to `files` those whose hints the index must give. */
+static int hint_some(struct outline *outline, struct strings *files, struct error *err)
+{
+    const char *file = outline->engine->setup.config->catalog.file;
+    AUTO(catalog) catalog = catalog_open(file, CATALOG_WRITE_TURN, err);
+    AUTO_BUFFER path = {0};
+    struct candidate next;
+    struct hinting hinting = {&next, .hint = {.state = CATALOG_ARCHIVED,
+                                              .archive_id = (uint32_t)outline->archive->id,
+                                              .archived_at = clock_wall_ns() / NS_PER_SECOND}};
+    /* Every archive has the directories, so their hints wait for the last. */
+    bool is_last = !outline->archive->next;
+    int found = catalog ? 1 : -1;
+    for (int i = 0; found > 0 && i < HINTS_AT_ONCE; i++) {
+        if ((found = queue_take(outline->recorded, &path, &next, err)) <= 0)
+            break;
+        if (next.flags == ONE_FILE ? strings_add(files, buffer_text(&path), err) < 0
+                                   : is_last && catalog_at(catalog, buffer_text(&path),
+                                                           hint_directory, &hinting, err) < 0)
+            found = -1;
+    }
+    if (found >= 0 &&
+        (catalog_set_hsm(catalog, (const void *)hinting.updates.data,
+                         hinting.updates.length / sizeof(struct catalog_update), err) < 0 ||
+         (is_last && catalog_forget(catalog, "", outline->last_departure, err) < 0)))
+        found = -1;
+    buffer_free(&hinting.updates);
+    return found;
+}
+
+static int record_in(struct engine *engine, const struct archive_config *archive, int64_t *failed,
+                     struct error *err)
+{
+    AUTO(db) waiting = queue_create(err);
+    AUTO(db) recorded = waiting ? queue_create(err) : NULL;
+    struct outline outline = {engine, archive, waiting, recorded, 0};
+    if (!recorded || find_work(&outline, err) < 0)
+        return -1;
+    if (!engine->writer.archive)
+        return 0;
+    int has_more = record_all(&outline, err) < 0 ? -1 : 1;
+    *failed += engine->writer.failed;
+    while (has_more > 0) {
+        AUTO_STRINGS files = {0};
+        if ((has_more = hint_some(&outline, &files, err)) >= 0 && files.count > 0)
+            hsm_update_catalog(&engine->writer, &files);
+    }
+    return has_more;
+}
+
+int outline_record(struct engine *engine, int64_t *failed, struct error *err)
+{
+    for (const struct archive_config *at = engine->setup.config->archives; at; at = at->next) {
+        int result = record_in(engine, at, failed, err);
+        hsm_close(&engine->writer);
+        if (result < 0)
+            return -1;
+    }
+    return 0;
+}

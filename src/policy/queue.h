@@ -1,0 +1,32 @@
+/* Candidates, lowest rank first and then by path. They wait in a temporary file if they are many.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/db.h"
+#include "fs/fs.h"
+
+/* It is stored by its bytes, so it has no padding. */
+struct candidate {
+    int64_t rank;
+    struct fs_id id;
+    struct fs_id parent;
+    int64_t first_seen;
+    int64_t flags;
+    int64_t tries;
+    /* For a deleted file: the archive, and the record of its name there. */
+    int64_t archive_id;
+    int64_t directory;
+    int64_t named_at;
+};
+
+struct db *queue_create(struct error *err);
+int queue_add(struct db *queue, const char *path, const struct candidate *candidate,
+              struct error *err);
+/* Returns 1, or 0 if it is empty. */
+int queue_take(struct db *queue, struct buffer *path, struct candidate *candidate,
+               struct error *err);
+/* Drops the candidates, but remembers what queue_is_new() has been asked. */
+int queue_clear(struct db *queue, struct error *err);
+/* Returns 1 the first time that it is given `key`, and 0 after that. */
+int queue_is_new(struct db *queue, const char *key, struct error *err);

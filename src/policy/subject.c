@@ -1,0 +1,310 @@
+#include "policy/subject.h"
+
+#include <linux/limits.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/xattr.h>
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "base/path.h"
+#include "catalog/totals.h"
+#include "hsm/sight.h"
+#include "hsm/state.h"
+#include "move/draft.h"
+
+void subject_close(struct subject *subject)
+{
+    close_fd(&subject->dir);
+}
+
+char *subject_path(const struct subject *subject, struct error *err)
+{
+    return path_join(fs_path(subject->engine->fs), subject->item.entry.path, err);
+}
+
+/* Whether it, or a directory above it, is one of millrace's own. */
+static int is_our_own(const struct fs *fs, const char *path, struct error *err)
+{
+    AUTO_BUFFER parts = {0};
+    buffer_add_text(&parts, path);
+    if (buffer_check(&parts, err) < 0)
+        return -1;
+    for (;;) {
+        char *slash = strrchr(parts.data, '/');
+        const char *name = slash ? slash + 1 : parts.data;
+        if (slash)
+            *slash = '\0';
+        if (draft_name_is_ours(name) || fs_excludes(fs, slash ? parts.data : "", name))
+            return 1;
+        if (!slash)
+            return 0;
+    }
+}
+
+int subject_look(struct subject *subject, struct error *err)
+{
+    const struct engine *engine = subject->engine;
+    struct entry *entry = &subject->item.entry;
+    struct entry parent;
+    struct fs_file file;
+    int is_own = *entry->path ? is_our_own(engine->fs, entry->path, err) : 1;
+    if (is_own != 0)
+        return is_own < 0 ? -1 : 0;
+    close_fd(&subject->dir);
+    if ((subject->dir = dir_open_parent(fs_root(engine->fs), entry->path)) < 0 ||
+        entry_stat(subject->dir, "", ENTRY_CACHED, &parent) < 0 ||
+        entry_stat(subject->dir, path_name(entry->path), ENTRY_FRESH, entry) < 0 ||
+        fs_examine(engine->fs, subject->dir, path_name(entry->path), &file) < 0)
+        return dir_is_absent(errno) || errno == ESTALE ? 0 : error_sys(err, "cannot examine it");
+    /* The first look made a network client ask its server. The second has the id that goes with
+     * its attributes. */
+    entry_from_statx(&file.status, entry);
+    entry->target = "";
+    subject->item.id = file.id;
+    subject->now = clock_wall_ns();
+    return !file.is_foreign && parent.dev == engine->root.dev;
+}
+
+int subject_is_unchanged(const struct subject *subject, struct error *err)
+{
+    const struct entry *was = &subject->item.entry;
+    AUTO_SUBJECT again = {subject->engine, subject->item, .dir = -1};
+    int found = subject_look(&again, err);
+    if (found <= 0)
+        return found;
+    /* Finding a symlink's state reads it, which moves its atime. */
+    return fs_id_equal(again.item.id, subject->item.id) &&
+           entry_same_version(&again.item.entry, was) &&
+           (S_ISLNK(was->mode) || entry_same_time(again.item.entry.atime, was->atime));
+}
+
+int subject_is_claimed(const struct subject *subject, struct error *err)
+{
+    struct claims *claims = engine_claims(subject->engine, err);
+    AUTO_FREE char *path = claims ? subject_path(subject, err) : NULL;
+    if (path && claims_require_free(claims, path, err) == 0)
+        return 0;
+    return path && err->code == EBUSY ? 1 : -1;
+}
+
+/* Finding a job's use takes a look at the file system, which choosing candidates must not. */
+static int find_last_access(struct subject *subject, struct fact *fact, struct error *err)
+{
+    struct engine *engine = subject->engine;
+    const struct entry *entry = &subject->item.entry;
+    fact->number = entry_time_ns(entry->atime);
+    if (!engine->setup.policies->access_is_only_atime)
+        fact->number = MAX(fact->number, entry_time_ns(entry->mtime));
+    fact->may_be_later = subject->catalog != NULL;
+    if (subject->dir < 0)
+        return 1;
+    struct claims *claims = engine_claims(engine, err);
+    AUTO_FREE char *path = claims ? subject_path(subject, err) : NULL;
+    if (!path)
+        return -1;
+    int64_t used = claims_last_use(claims, path);
+    if (used > 0)
+        fact->number = MAX(fact->number, entry_time_ns((struct timespec){used, 0}));
+    return 1;
+}
+
+static int count_name(void *count, const char *name, unsigned char type, struct error *err)
+{
+    ++*(int64_t *)count;
+    return 0;
+}
+
+static int count_children(const struct subject *subject, int64_t *count, struct error *err)
+{
+    struct catalog_sum sum = {0};
+    if (subject->catalog) {
+        int result = catalog_children(subject->catalog, &subject->item, &sum, err);
+        *count = (int64_t)sum.count;
+        return result < 0 ? -1 : 1;
+    }
+    if (subject->dir < 0)
+        return 0;
+    AUTO_FD int fd = fs_open_directory(subject->dir, path_name(subject->item.entry.path));
+    if (fd < 0)
+        return error_sys(err, "cannot read it");
+    return dir_each(fd, count_name, count, err) < 0 ? -1 : 1;
+}
+
+static int read_xattr(const struct subject *subject, const char *name, struct buffer *text,
+                      struct error *err)
+{
+    if (subject->dir < 0)
+        return 0;
+    AUTO_FREE char *path =
+        path_join(path_of_fd(subject->dir).text, path_name(subject->item.entry.path), err);
+    char *room = path ? buffer_extend(text, XATTR_SIZE_MAX) : NULL;
+    if (!room)
+        return error_memory(err);
+    ssize_t length = lgetxattr(path, name, room, XATTR_SIZE_MAX);
+    if (length < 0 && errno != ENODATA)
+        return error_sys(err, "cannot read its attribute %s", name);
+    buffer_truncate(text, (size_t)MAX(length, 0));
+    return 1;
+}
+
+static int learn_state(struct subject *subject, struct error *err)
+{
+    struct engine *engine = subject->engine;
+    struct catalog_hsm *hsm = &subject->item.hsm;
+    if (subject->dir < 0 || subject->knows_state)
+        return 0;
+    AUTO_BUFFER target = {0};
+    struct walk_item item = {.entry = subject->item.entry,
+                             .dir = subject->dir,
+                             .name = path_name(subject->item.entry.path)};
+    int64_t archive_id = 0, recorded = 0;
+    if (engine_open_readers(engine, err) < 0)
+        return -1;
+    if (entry_read_target(item.dir, item.name, &item.entry, &target) < 0)
+        return error_sys(err, "cannot read it");
+    int state = engine->reader_count == 0
+                    ? CATALOG_NEW
+                    : hsm_state_of(engine->readers, engine->reader_count, &item, subject->item.id,
+                                   &archive_id, &recorded, err);
+    if (state < 0)
+        return -1;
+    hsm->state = (enum catalog_state)state;
+    hsm->archive_id = (uint32_t)archive_id;
+    hsm->archived_at = recorded / NS_PER_SECOND;
+    subject->knows_state = true;
+    return 0;
+}
+
+const char *subject_status_name(enum catalog_state state)
+{
+    static const char *const names[CATALOG_STATES] = {"new", "synchro", "modified", "released",
+                                                      "modified"};
+    return state < CATALOG_STATES ? names[state] : "";
+}
+
+static int find_hsm_fact(struct subject *subject, enum attribute attribute, struct fact *fact,
+                         struct error *err)
+{
+    const struct catalog_hsm *hsm = &subject->item.hsm;
+    if (attribute == ATTRIBUTE_NO_ARCHIVE || attribute == ATTRIBUTE_NO_RELEASE) {
+        uint32_t flag = attribute == ATTRIBUTE_NO_ARCHIVE ? CATALOG_NO_ARCHIVE : CATALOG_NO_RELEASE;
+        fact->number = (hsm->flags & flag) != 0;
+        return 1;
+    }
+    if (learn_state(subject, err) < 0)
+        return -1;
+    if (attribute == ATTRIBUTE_STATUS)
+        buffer_add_text(&fact->text, subject_status_name(hsm->state));
+    fact->number = attribute == ATTRIBUTE_ARCHIVE_ID
+                       ? hsm->archive_id
+                       : entry_time_ns((struct timespec){hsm->archived_at, 0});
+    return 1;
+}
+
+uint64_t subject_guarded_mode(const struct subject *subject)
+{
+    const struct policies *policies = subject->engine->setup.policies;
+    uint64_t mode = subject->item.entry.mode;
+    return S_ISLNK(mode) ? mode
+                         : (mode | (uint64_t)policies->set_mask) & ~(uint64_t)policies->clear_mask;
+}
+
+static int find_managed_fact(struct subject *subject, const struct test *test, struct fact *fact,
+                             struct error *err)
+{
+    if (test->manager >= MANAGER_LHSM)
+        return find_hsm_fact(subject, test->attribute, fact, err);
+    if (test->manager == MANAGER_MODEGUARD) {
+        bool is_right = subject_guarded_mode(subject) == subject->item.entry.mode;
+        buffer_add_text(&fact->text, is_right ? "ok" : "invalid");
+        return 1;
+    }
+    struct mark mark;
+    struct marks *marks = engine_marks(subject->engine, test->owner, err);
+    if (!marks || marks_get(marks, subject->item.id, &mark, err) < 0)
+        return -1;
+    if (test->attribute == ATTRIBUTE_STATUS || test->attribute == ATTRIBUTE_OUTPUT)
+        buffer_add_text(&fact->text,
+                        test->attribute == ATTRIBUTE_STATUS ? mark.status : mark.output);
+    fact->number = test->attribute == ATTRIBUTE_LAST_CHECK ? mark.checked : mark.succeeded;
+    return 1;
+}
+
+static int find_account(struct subject *subject, bool is_group, struct fact *fact,
+                        struct error *err)
+{
+    uint64_t id = is_group ? subject->item.entry.gid : subject->item.entry.uid;
+    const char *name = engine_account(subject->engine, is_group, id, err);
+    if (!name)
+        return -1;
+    fact->number = (int64_t)id;
+    buffer_add_text(&fact->text, name);
+    return 1;
+}
+
+static bool find_plain_fact(const struct subject *subject, enum attribute attribute,
+                            int64_t *number)
+{
+    const struct entry *entry = &subject->item.entry;
+    int64_t changed = entry_time_ns(entry->ctime);
+    int64_t first_seen = entry_time_ns((struct timespec){subject->item.first_seen, 0});
+    switch (attribute) {
+    case ATTRIBUTE_TYPE:
+        *number = (int64_t)(entry->mode & S_IFMT);
+        return true;
+    case ATTRIBUTE_SIZE:
+        *number = (int64_t)entry->size;
+        return true;
+    case ATTRIBUTE_DEPTH:
+        *number = path_depth(entry->path) - 1;
+        return true;
+    case ATTRIBUTE_NLINK:
+        *number = (int64_t)entry->nlink;
+        return true;
+    case ATTRIBUTE_LAST_MOD:
+        *number = entry_time_ns(entry->mtime);
+        return true;
+    case ATTRIBUTE_LAST_MDCHANGE:
+        *number = changed;
+        return true;
+    case ATTRIBUTE_CREATION:
+        *number = first_seen > 0 ? MIN(first_seen, changed) : changed;
+        return true;
+    case ATTRIBUTE_RM_TIME:
+        *number = subject->removed_at;
+        return subject->removed_at != 0;
+    default:
+        return false;
+    }
+}
+
+static int find_fact(struct subject *subject, const struct test *test, struct fact *fact,
+                     struct error *err)
+{
+    if (find_plain_fact(subject, test->attribute, &fact->number))
+        return 1;
+    switch (test->attribute) {
+    case ATTRIBUTE_OWNER:
+    case ATTRIBUTE_GROUP:
+        return find_account(subject, test->attribute == ATTRIBUTE_GROUP, fact, err);
+    case ATTRIBUTE_XATTR:
+        return read_xattr(subject, test->xattr, &fact->text, err);
+    case ATTRIBUTE_DIRCOUNT:
+        return S_ISDIR(subject->item.entry.mode) ? count_children(subject, &fact->number, err) : 1;
+    case ATTRIBUTE_LAST_ACCESS:
+        return find_last_access(subject, fact, err);
+    case ATTRIBUTE_UNKNOWABLE:
+    case ATTRIBUTE_RM_TIME:
+        return 0;
+    default:
+        return test->manager == MANAGER_NONE ? 0 : find_managed_fact(subject, test, fact, err);
+    }
+}
+
+int subject_fact(struct subject *subject, const struct test *test, struct fact *fact,
+                 struct error *err)
+{
+    int is_known = find_fact(subject, test, fact, err);
+    return is_known > 0 && buffer_check(&fact->text, err) < 0 ? -1 : is_known;
+}

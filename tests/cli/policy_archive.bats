@@ -1,0 +1,98 @@
+load ../lib/policy
+
+@test "a backup policy keeps the archive equal to the tree, through renames and deletions" {
+  start
+  policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
+  make_awkward_tree fs
+  millrace policy run -q backup_archive
+  is_recoverable
+  equal "$(totals backup_archive 'done' failed)" "0 0"
+  mv fs/sub fs/moved
+  mv fs/script fs/empty/script
+  rm fs/private
+  chmod 640 fs/nothing
+  echo more >>fs/first
+  mkdir fs/new
+  millrace scan -q
+  equal "$(due backup_archive)" "first moved/deep/second"
+  millrace policy run -q backup_archive
+  is_recoverable
+}
+
+@test "rules choose whose data is archived and where, and archiving is no access" {
+  start
+  MILLRACE_HOME=$T/other millrace init fs --archive second >/dev/null
+  echo "archive { id = 2; url = $T/second }" >>home/millrace.conf
+  policies lhsm tmpfs <<'END'
+FileClass big { definition { size > 1K } lhsm_archive_action_params { archive_id = 2; } }
+lhsm_archive_rules {
+    ignore { name == "*.o" }
+    rule big { target_fileclass = big; condition = true; }
+    rule default { condition { last_mod > 1d } }
+}
+cleanup_rules { rule default { condition { lhsm.status == synchro and last_access > 1d } } }
+END
+  echo text | tee fs/{small,rewritten,young} >fs/x.o
+  head -c 2K /dev/urandom >fs/large
+  aged 9 fs/{small,rewritten,large,x.o}
+  equal "$(totals lhsm_archive 'done' failed)" "3 0"
+  equal "$(millrace state --json fs | jq -r '[.files[] | .archive_id // 0] | join(" ")')" "2 1 1 0 0"
+  # The catalog still calls it archived, and its size and mtime agree.
+  cp -p fs/rewritten times
+  echo TEXT >fs/rewritten
+  touch -r times fs/rewritten
+  equal "$(due cleanup)" "large small"
+}
+
+@test "a policy for deleted files forgets those, and not what took their names" {
+  start keep=30d grace=0
+  policies backup <<'END'
+backup_archive_rules { rule default { condition = true; } }
+backup_remove_rules { ignore { name == spared } rule default { condition { rm_time > 0 } action = common.unlink; } }
+END
+  for name in deleted spared renamed replaced; do echo "$name" >"fs/$name"; done
+  millrace policy run -q backup_archive
+  echo successor >fs/new
+  mv fs/new fs/replaced
+  mv fs/renamed fs/kept
+  rm fs/{deleted,spared}
+  millrace scan -q
+  millrace policy run -q backup_archive
+  equal "$(due backup_remove)" "deleted replaced"
+  has "$(millrace policy explain fs/deleted)" "applies now: remove"
+  equal "$(totals backup_remove 'done' failed)" "2 0"
+  equal "$(count expired expire)" 2
+  is_recoverable
+  run -1 millrace undelete fs/deleted
+  millrace undelete -q fs/spared
+  equal "$(cat fs/{spared,replaced} | xargs)" "spared successor"
+}
+
+@test "release needs a gate or leave to make stubs, and takes only what is archived" {
+  start
+  policies hsm <<<'release_rules { rule default { condition = true; } }'
+  echo data | tee fs/a fs/b >fs/changed
+  millrace archive -q
+  echo more >>fs/changed
+  run -1 millrace policy run release
+  has "$output" "gate"
+  equal "$(state_of fs/a)" archived
+  policies hsm <<'END'
+release_rules { rule default { condition = true; action_params { stubs = yes; } } }
+define_policy recall { status_manager = lhsm; scope { status == released } default_action = lhsm.restore; }
+recall_rules { rule default { condition { name == a } } }
+END
+  equal "$(totals release 'done' failed) $(state_of fs/a fs/b) $(state_of fs/changed)" "2 0 released dirty"
+  equal "$(totals recall 'done' failed) $(<fs/a) $(state_of fs/b)" "1 0 data released"
+}
+
+@test "a file that cannot be archived fails alone, and is in the audit log" {
+  RUNNER=user start
+  policies hsm <<<'archive_rules { rule default { condition = true; } }'
+  echo data | tee fs/a >'fs/a: b'
+  give_to_user fs
+  chmod 0 'fs/a: b'
+  run -1 user millrace policy run archive
+  equal "$(audit '"\(.path) \(.result)"' | sort)" "$FS/a done"$'\n'"$FS/a: b failed"
+  has "$(audit .error)" "Permission denied"
+}
