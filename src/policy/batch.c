@@ -9,6 +9,7 @@
 #include "hsm/remove.h"
 #include "hsm/restore.h"
 #include "hsm/save.h"
+#include "hsm/hints.h"
 #include "hsm/state.h"
 #include "policy/deleted.h"
 

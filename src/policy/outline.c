@@ -4,6 +4,7 @@
 #include "catalog/unrecorded.h"
 #include "hsm/names.h"
 #include "hsm/save.h"
+#include "hsm/hints.h"
 #include "hsm/state.h"
 #include "policy/queue.h"
 
