@@ -6,7 +6,7 @@
 source "$REPO/tests/lib/gated.bash"
 
 small_files() { mkdir -p "$1" && head -c $(($2 << 14)) /dev/urandom | split -a 5 -d -b 16K - "$1/f"; }
-forget_archive() { find ark/packs -type f -exec dd if={} iflag=nocache count=0 status=none \;; }
+forget() { dd if="$1" iflag=nocache count=0 status=none; }
 copy_of() { millrace state --json "$1" | jq -r '.files[0].copy'; }
 
 measure_unreleased() {
@@ -20,25 +20,27 @@ measure_unreleased() {
 
 # Each file has its own directory, so that none is restored ahead.
 measure_first_reads() {
-  local file
+  local file pack
   for file in gated/single/*/f*; do
-    sample cold-copy "$(copy_of "$file" >list && ./time_reads cold <list)"
+    pack=$(copy_of "$file")
+    sample cold-copy "$(./time_reads cold <<<"$pack")"
     sample one-fsync "$(./time_reads sync <<<"gated/synced-${file//\//-}")"
-    forget_archive
+    forget "$pack"
     sample first-read "$(./time_reads read <<<"$file")"
   done
 }
 
 measure_in_order() {
-  local start files=(gated/ordered/*)
+  local start pack files=(gated/ordered/*)
+  pack=$(copy_of "${files[0]}")
   for _ in 1 2 3; do
     millrace release -q gated/ordered
-    forget_archive
+    forget "$pack"
     sample in-order "$(printf '%s\n' "${files[@]}" >list && ./time_reads read <list)"
     diff -r gated/ordered native/ordered
     sleep 1
     millrace release -q gated/ordered
-    forget_archive
+    forget "$pack"
     start=${EPOCHREALTIME/./}
     millrace restore -q gated/ordered
     sample restore-verb $(((${EPOCHREALTIME/./} - start) / ${#files[@]}))
@@ -57,11 +59,11 @@ measure_release() {
   small_files native/hot 1000
   small_files native/ordered "${BENCH_RELEASED_FILES:-5000}"
   cp -r native/{hot,ordered} gated
-  for i in {1..41}; do
+  for i in {1..21}; do
     small_files "gated/single/$i" 1
     millrace archive -q "gated/single/$i"
   done
-  millrace archive -q
+  millrace archive -q gated/ordered
   millrace release -q gated/{single,ordered}
   sync -f native gated
   measure_unreleased

@@ -197,9 +197,9 @@ static int restore_ahead(struct restorer *restorer, const struct guard *guard, s
     return result;
 }
 
-static void tell(int socket, char answer)
+static void tell(int socket, int answer)
 {
-    send(socket, &answer, 1, MSG_NOSIGNAL);
+    send(socket, &(char){(char)answer}, 1, MSG_NOSIGNAL);
 }
 
 static void complain(const struct restorer *restorer, int fd, const struct error *err)

@@ -6,7 +6,6 @@
     gate_tool.py race DIR COUNT       races readers and writers against COUNT releases
     gate_tool.py service COMMAND...   runs it as systemd would, with a store of descriptors
 """
-import ctypes
 import fcntl
 import json
 import mmap
@@ -94,12 +93,14 @@ def try_ways(directory, plain):
 
 
 FILES, RACERS = 100, 4
+# By each racer during each command, however long that takes. With more, few files are released.
+WRITES = 4
 
 
-def use(path, model, rng):
+def use(path, model, rng, writes):
     """Does one thing to a file that only this process uses, and to its model."""
     data = rng.randbytes(rng.randrange(1, 9000))
-    action = rng.randrange(10)
+    action = rng.randrange(4) if writes else rng.randrange(4, 8)
     if action == 0:
         with open(path, "wb") as file:
             file.write(data)
@@ -122,13 +123,18 @@ def use(path, model, rng):
         sys.exit(f"{path} has wrong bytes")
 
 
-def racer(number, paths, stop, uses):
+def racer(number, paths, stop, phase, tally):
     rng = random.Random(number)
     models = {path: bytearray(contents(path)) for path in paths}
+    seen, uses, last_uses = 0, 0, 50
     while not stop.wait(rng.random() / 100):
-        path = rng.choice(paths)
-        use(path, models[path], rng)
-        uses[number] += 1
+        if seen != phase.value:
+            seen, uses, last_uses = phase.value, 0, uses
+        path, writes = rng.choice(paths), rng.random() * last_uses < WRITES
+        use(path, models[path], rng, writes)
+        uses += 1
+        with tally.get_lock():
+            tally[writes] += 1
     sys.exit(any(contents(path) != model for path, model in models.items()))
 
 
@@ -145,20 +151,22 @@ def race(directory, count):
     for path in paths:
         with open(path, "wb") as file:
             file.write(os.urandom(20000))
-    stop, uses = multiprocessing.Event(), multiprocessing.Array(ctypes.c_long, RACERS)
-    racers = [multiprocessing.Process(target=racer, args=(i, paths[i::RACERS], stop, uses), daemon=True)
-              for i in range(RACERS)]
+    stop, phase = multiprocessing.Event(), multiprocessing.Value("l")
+    tally = multiprocessing.Array("l", 2)
+    racers = [multiprocessing.Process(target=racer, args=(i, paths[i::RACERS], stop, phase, tally),
+                                      daemon=True) for i in range(RACERS)]
     for process in racers:
         process.start()
     released = refused = 0
     while released < int(count) and all(process.is_alive() for process in racers):
-        millrace("archive")
-        result = millrace("release", directory)
+        for words in ["archive"], ["release", directory]:
+            result = millrace(*words)
+            phase.value += 1
         released, refused = released + result["released"], refused + result["failed"]
     stop.set()
     for process in racers:
         process.join()
-    print(f"{released} released, {refused} refused, {sum(uses)} reads and writes")
+    print(f"{released} released, {refused} refused, {tally[0]} reads, {tally[1]} writes")
     sys.exit(any(process.exitcode for process in racers) or released < int(count))
 
 
