@@ -1,3 +1,4 @@
+# shellcheck disable=SC2154 # bats sets stderr.
 load ../lib/policy
 
 @test "the examples pass with no warning, with their includes or with the built-in ones" {
@@ -272,4 +273,15 @@ END
     equal "$(due cleanup)" "9 8 7 6"
     equal "$(totals cleanup end) $(left)" "low_mark 1 2 3 4 5"
     equal "$(due cleanup --target-usage 30%)" "5 4"'
+}
+
+@test "limits end a run, and a rate limit holds it back" {
+  cleanup_when 'type == file' 'cleanup_parameters { lru_sort_attr = size(desc); max_action_volume = 7;
+    schedulers = "common.rate_limit, common.max_per_run"; max_per_run { max_count = 3; }
+    rate_limit { max_count = 1; period_ms = 200; } }'
+  for size in 0 1 2 3 4 5; do truncate -s $size fs/$size; done
+  equal "$(totals cleanup bytes end) $(left)" "9 limit 0 1 2 3"
+  start=$(date +%s%3N)
+  equal "$(totals cleanup bytes end) $(left)" "6 limit 0"
+  (($(date +%s%3N) - start >= 400))
 }

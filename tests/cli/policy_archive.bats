@@ -1,4 +1,5 @@
 load ../lib/policy
+load ../lib/gate
 
 @test "a backup policy keeps the archive equal to the tree, through renames and deletions" {
   start
@@ -95,4 +96,24 @@ END
   run -1 user millrace policy run archive
   equal "$(audit '"\(.path) \(.result)"' | sort)" "$FS/a done"$'\n'"$FS/a: b failed"
   has "$(audit .error)" "Permission denied"
+}
+
+@test "release frees the coldest files down to the low mark, and again after they are read" {
+  scenario() {
+    policies hsm <<'END'
+archive_rules { rule default { condition = true; } }
+release_rules { rule default { condition = true; } }
+release_trigger { trigger_on = user_usage; check_interval = 1h; high_threshold_vol = 450K; low_threshold_vol = 250K; }
+END
+    for age in 1 2 3 4 5; do put $age 100K && aged $age fs/$age; done
+    millrace policy run -q archive
+    # The coldest is open, so the next takes its place.
+    equal "$(totals release 'done' skipped end 9<fs/5)" "3 1 low_mark"
+    is_empty_shell fs/2
+    equal "$(state_of fs/1 fs/5)" archived
+    for age in 2 3 4; do is_intact $age; done
+    millrace scan -q
+    equal "$(due release)" "5 1 2"
+  }
+  gated ext4
 }
