@@ -100,7 +100,8 @@ END
 
 @test "release frees the coldest files down to the low mark, and again after they are read" {
   scenario() {
-    policies hsm <<'END'
+    policies hsm check <<'END'
+checksum_rules { rule default { condition = true; } }
 archive_rules { rule default { condition = true; } }
 release_rules { rule default { condition = true; } }
 release_trigger { trigger_on = user_usage; check_interval = 1h; high_threshold_vol = 450K; low_threshold_vol = 250K; }
@@ -111,6 +112,14 @@ END
     equal "$(totals release 'done' skipped end 9<fs/5)" "3 1 low_mark"
     is_empty_shell fs/2
     equal "$(state_of fs/1 fs/5)" archived
+    # Neither a checksum nor the record of its new name restores a file.
+    mv fs/2 fs/renamed
+    millrace scan -q
+    equal "$(totals checksum 'done') $(totals archive 'done' failed)" "2 0 0"
+    is_empty_shell fs/renamed
+    recovered
+    cmp plain/2 back/renamed
+    mv fs/renamed fs/2
     for age in 2 3 4; do is_intact $age; done
     millrace scan -q
     equal "$(due release)" "5 1 2"

@@ -80,11 +80,11 @@ static struct rig rig_open(const char *text)
 {
     struct error err;
     struct rig rig = {config_load(NULL, &err), load(text, &err), NULL};
-    if (!rig.config || !rig.policies ||
-        !(rig.engine = engine_open(
-              &(struct engine_setup){rig.config, rig.policies, listener, listener, listener, true},
-              &err)))
+    struct engine_setup setup = {rig.config, rig.policies, listener, listener, listener, true};
+    if (!rig.config || !rig.policies || !(rig.engine = engine_open(&setup, &err))) {
         fail_msg("%s in: %s", err.text, text);
+        abort(); /* The analyser does not know that this is never reached. */
+    }
     return rig;
 }
 
