@@ -72,7 +72,7 @@ unmount() {
 slow_store() {
   # shellcheck disable=SC2016 # It is a script.
   printf '%s\n' '#!/bin/sh' "cd '$T'" 'case $1 in packs/*) echo "$1" >>gets
-    while [ -e stall ]; do sleep 0.02; done ;; esac' 'exec cp "tape/$1" "$2"' >get
+    while [ -e stall ]; do sleep 0.02; done ;; esac' 'exec cp "tape/$1" "$2"' >./get
   chmod +x get
   mkdir tape
   mapfile -t SETTINGS < <(command_settings | grep -v ^get_)
@@ -80,5 +80,5 @@ slow_store() {
   export ARCHIVE_URL=command:
 }
 
-gets() { wc -l <./gets; }
+gets() { wc -l <gets; }
 has_gets() { (($(gets) >= $1)); }
