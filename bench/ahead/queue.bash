@@ -1,4 +1,4 @@
-# One queue of GPU jobs, four ways. A job waits from the moment that Slurm gives it its GPUs until it
+# One queue of GPU jobs, five ways. A job waits from the moment that Slurm gives it its GPUs until it
 # has read its dataset once, and then computes. The cluster starts idle and its caches empty.
 # shellcheck disable=SC2154 # ahead.bash sets shared.
 
@@ -10,7 +10,7 @@ for dataset in 0 1 2 3 4 5; do make_dataset "set$dataset" 50 100 16384; done
 # job_script WAY DATASET SECONDS
 job_script() {
   printf '#!/bin/bash -e\n#SBATCH --gpus=2 --exclusive\n'
-  [[ $1 != planner && $1 != pre_run ]] || echo "#PCC --path=$shared/set$2 --mode=ro"
+  [[ $1 == cp || $1 == no_staging ]] || echo "#PCC --path=$shared/set$2 --mode=ro"
   echo "data=$shared/set$2"
   [[ $1 != cp ]] || echo "copy=$CLUSTER/local/scratch/\$SLURM_JOB_ID; cp -a \$data \$copy; data=\$copy"
   echo 'bytes=$(cat $data/*/* | wc -c)'
@@ -50,16 +50,19 @@ PYTHON
 
 for node in "${NODES[@]}"; do on "$node" install -d -m 1777 "$CLUSTER/local/scratch"; done
 # The planner's times are cut down as the jobs' and the scheduler's are.
-run_queue planner "planner { interval = 1s; settle = 3s }"
+# One node's copy saturates this file server, and `transfers` is how a site says so.
+run_queue planner "planner { interval = 1s; settle = 3s; transfers = 1 }"
 figure hit_rate "$hit_rate"
 figure local_read_share "$local_share" ">= 0.95"
+run_queue default_transfers "planner { interval = 1s; settle = 3s }"
+figure default_transfers_hit_rate "$hit_rate"
 run_queue cp ""
 run_queue no_staging ""
 run_queue pre_run "planner { prefetch = no }"
 figure pre_run_hit_rate "$hit_rate"
 figure idle_ratio "$(median planner-idle) / $(median cp-idle)" "<= 0.1"
 figure makespan_ratio "$(median planner-makespan) / $(median cp-makespan)" "<= 0.999"
-for way in no_staging pre_run; do
+for way in default_transfers no_staging pre_run; do
   figure "${way}_idle_ratio" "$(median "$way-idle") / $(median cp-idle)"
   figure "${way}_makespan_ratio" "$(median "$way-makespan") / $(median cp-makespan)"
 done

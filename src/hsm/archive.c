@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "base/token.h"
+#include "hsm/mirrored.h"
 #include "hsm/replay.h"
 
 #define LABEL "millrace-archive"
@@ -163,6 +164,8 @@ static int attach(struct archive *archive, const char *index_dir, enum archive_a
     if (access == ARCHIVE_WRITE && (archive->position.lost > 0 || archive->has_bad_end))
         return error_set(err, EBADMSG, "%s has a damaged or missing manifest; run millrace verify",
                          store_url(archive->manifests));
+    if (access == ARCHIVE_WRITE && mirrored_check(archive, false, err) < 0)
+        return -1;
     archive->now = MAX(clock_wall_ns(), archive->position.time + 1);
     archive->committed_ms = clock_steady_ms();
     return 0;

@@ -24,7 +24,7 @@ start_with_commands() {
   mv ark unmounted
   mv theirs ark
   before=$(describe ark)
-  for verb in expire verify; do
+  for verb in archive expire verify; do
     run -1 millrace $verb
     has "$output" "$T/ark holds another archive than $T/online"
   done
@@ -40,8 +40,10 @@ start_with_commands() {
   millrace archive -q fs
   rm -r online home
   mv old.*/* .
-  run -1 millrace expire
-  has "$output" "$T/ark has manifests that $T/online lacks"
+  for verb in archive expire; do
+    run -1 millrace $verb
+    has "$output" "$T/ark has manifests that $T/online lacks"
+  done
   cp -rn ark/manifests online
   millrace expire -q
   is_recoverable
