@@ -12,14 +12,8 @@ struct unit {
 };
 
 static const struct unit size_units[] = {
-    {"  b byte bytes ", 1},
-    {" k kb kib ", 0x1p10},
-    {" m mb mib ", 0x1p20},
-    {" g gb gib ", 0x1p30},
-    {" t tb tib ", 0x1p40},
-    {" p pb pib ", 0x1p50},
-    {" e eb eib ", 0x1p60},
-    {NULL, 0},
+    {"  b byte bytes ", 1}, {" k kb kib ", 0x1p10}, {" m mb mib ", 0x1p20}, {" g gb gib ", 0x1p30},
+    {" t tb tib ", 0x1p40}, {" p pb pib ", 0x1p50}, {" e eb eib ", 0x1p60}, {NULL, 0},
 };
 
 static const struct unit duration_units[] = {

@@ -6,10 +6,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "hsm/commit.h"
+#include "hsm/hints.h"
 #include "hsm/remove.h"
 #include "hsm/restore.h"
 #include "hsm/save.h"
-#include "hsm/hints.h"
 #include "hsm/state.h"
 #include "policy/deleted.h"
 

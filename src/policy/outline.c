@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "catalog/unrecorded.h"
+#include "hsm/hints.h"
 #include "hsm/names.h"
 #include "hsm/save.h"
-#include "hsm/hints.h"
 #include "hsm/state.h"
 #include "policy/queue.h"
 
