@@ -21,7 +21,7 @@ measure() {
   catch_up
   [[ $(feed_field source) == fanotify ]]
 
-  ./load fs/followed "$seconds" "$2" >rate &
+  /usr/bin/time -o load-time -f '%U + %S' ./load fs/followed "$seconds" "$2" >rate &
   load=$!
   while kill -0 "$load" 2>/dev/null; do
     millrace feed --json >>"status-$1"
@@ -34,18 +34,21 @@ measure() {
   sample "followed-$1" "$(<rate)"
   sample "overflows-$1" "$(feed_field overflows)"
   sample "mb-$1" "$(awk '$1 == "VmHWM:" { print $2 / 1000 }' "/proc/$MANAGER/status")"
+  sample "cpu-$1" "$(awk -v tick="$(getconf CLK_TCK)" '{ print ($14 + $15) / tick }' "/proc/$MANAGER/stat")"
   manager_stop
-  sample "differences-$1" "$(same_as_fresh_scan | grep -c '^[<>]')"
+  same_as_fresh_scan >differences || [[ -s differences ]]
+  sample "differences-$1" "$(grep -c '^[<>]' differences)"
   sample "names-$1" "$(millrace find | wc -l)"
 }
 
-for load in brief:10 lasting:100000; do
+for load in brief:10 lasting:60000; do
   name=${load%:*}
   (SCRATCH=$SCRATCH sandbox_exec bash -ec "$(declare -f); measure $name ${load#*:}")
   figure "${name}_operations_per_second" "$(median "followed-$name")"
   figure "${name}_speed_vs_unfollowed" "$(median "followed-$name") / $(median "alone-$name")"
   figure "${name}_most_seconds_behind" "$(jq -s 'map(.behind_ms) | max' "status-$name") / 1000"
   figure "${name}_seconds_to_catch_up" "$(median "drain-$name")"
+  figure "${name}_manager_cpu_vs_load" "$(median "cpu-$name") / ($(<load-time))"
   figure "${name}_manager_peak_mb" "$(median "mb-$name")"
   figure "${name}_names_at_the_end" "$(median "names-$name")"
   figure "${name}_overflows" "$(median "overflows-$name")" "<= 0"

@@ -200,6 +200,7 @@ sources = files(
   'policy/template.c',
   'policy/trigger.c',
   'policy/usage.c',
+  'policy/vet.c',
   'slurm/directives.c',
   'slurm/dispatch.c',
   'slurm/explain.c',

@@ -6,10 +6,13 @@
 
 #include "api/routes.h"
 #include "base/chores.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "hsm/follower.h"
+#include "policy/schedule.h"
+#include "policy/vet.h"
 #include "slurm/dispatch.h"
 #include "slurm/manager.h"
 #include "slurm/query.h"
@@ -32,6 +35,7 @@ struct daemon {
     bool needs_slurm;
     bool has_missed_slurm;
     struct follower *follower;
+    struct schedule *schedule;
     struct cache *cache;
     char *worker;
     struct shepherd shepherd;
@@ -51,6 +55,7 @@ static void daemon_free(struct daemon *daemon)
         log_line("stopping with work under way");
         _exit(EXIT_SUCCESS);
     }
+    cleanup_schedule(&daemon->schedule);
     cleanup_follower(&daemon->follower);
     cleanup_manager(&daemon->manager);
     cleanup_cache(&daemon->cache);
@@ -107,6 +112,18 @@ static int64_t follow(void *follower)
     return 0;
 }
 
+/* Closing the schedule waits for its runs, so that is done here, where the wait has a limit. */
+static int64_t run_policies(void *context)
+{
+    struct daemon *daemon = context;
+    AUTO(schedule) schedule = TAKE(daemon->schedule);
+    while (!daemon->chores.is_stopping) {
+        int64_t wait_ms = schedule_run_due(schedule);
+        clock_sleep_ms(MIN(wait_ms, WAKE_MS));
+    }
+    return 0;
+}
+
 static int64_t tend_jobs(void *shepherd)
 {
     node_tend_jobs(shepherd);
@@ -118,15 +135,23 @@ static void to_log(void *unused, const char *text)
     log_line("%s", text);
 }
 
+static const struct reporter log_reporter = {to_log, NULL};
+
+static int open_managed(struct daemon *daemon, struct error *err)
+{
+    const struct config *config = daemon->config;
+    daemon->follower = follower_create(config, log_reporter, &daemon->chores.is_stopping, err);
+    daemon->schedule = daemon->follower ? schedule_open(config, log_reporter, err) : NULL;
+    return daemon->schedule ? 0 : -1;
+}
+
 static int start_manager(struct daemon *daemon, struct error *err)
 {
     const struct config *config = daemon->config;
-    const struct reporter log = {to_log, NULL};
     struct chores *chores = &daemon->chores;
     daemon->needs_slurm = !config->filesystem.path;
     if (!(daemon->manager = manager_open(config, err)) ||
-        (config->filesystem.path &&
-         !(daemon->follower = follower_create(config, log, &chores->is_stopping, err))))
+        (config->filesystem.path && open_managed(daemon, err) < 0))
         return -1;
     struct server_options options = {.address = config->manager.listen,
                                      .port = (int)config->manager.port,
@@ -140,7 +165,8 @@ static int start_manager(struct daemon *daemon, struct error *err)
     options.socket = config->manager.socket;
     if (serve(daemon, options, err) < 0 || chores_add(chores, plan, daemon->manager, err) < 0 ||
         chores_add(chores, wake_scheduler, daemon->manager, err) < 0 ||
-        (daemon->follower && chores_add(chores, follow, daemon->follower, err) < 0))
+        (daemon->follower && (chores_add(chores, follow, daemon->follower, err) < 0 ||
+                              chores_add(chores, run_policies, daemon, err) < 0)))
         return -1;
     return chores_add(chores, catch_up, daemon, err);
 }
@@ -193,6 +219,11 @@ static int run(struct daemon *daemon, bool is_manager, bool is_node, struct erro
     return 0;
 }
 
+static int check(const struct config *config, struct error *err)
+{
+    return vet_policies(config, &log_reporter, err) < 0 ? -1 : manager_check(config, err);
+}
+
 static int usage(const char *problem)
 {
     log_line("%s; see: millraced --help", problem);
@@ -226,7 +257,7 @@ int main(int argc, char **argv)
     struct error err;
     if (!(daemon.config = config_load(file, &err)) ||
         config_require_safe(daemon.config, &err) < 0 ||
-        (only_checks && manager_check(daemon.config, &err) < 0)) {
+        (only_checks && check(daemon.config, &err) < 0)) {
         log_line("%s", err.text);
         return EXIT_USAGE;
     }

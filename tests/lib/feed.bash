@@ -16,8 +16,10 @@ mount_image() {
 manager_start() {
   ${RUNNER:-} millraced manager >>manager.log 2>&1 &
   MANAGER=$!
-  await 30 feed_field path >/dev/null
+  await 30 manager_has_started
+  kill -0 "$MANAGER"
 }
+manager_has_started() { feed_field path >/dev/null || ! kill -0 "$MANAGER"; }
 
 manager_stop() {
   kill "$MANAGER"
