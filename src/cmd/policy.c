@@ -119,7 +119,7 @@ static int load(struct policy_command *command, bool is_check)
                                  warnings,        notices,           command->is_dry};
     if (!(command->engine = engine_open(&setup, &err)))
         return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
-    engine_check_paths(command->engine);
+    engine_check_names(command->engine);
     return 0;
 }
 

@@ -143,6 +143,14 @@ int fs_exclude(struct fs *fs, const char *path, struct error *err)
     return strings_add(&fs->excluded, below, err);
 }
 
+bool fs_excludes_below(const struct fs *fs, const char *path)
+{
+    for (size_t i = 0; i < fs->excluded.count; i++)
+        if (path_below(path, fs->excluded.items[i]))
+            return true;
+    return false;
+}
+
 bool fs_excludes(const struct fs *fs, const char *parent, const char *name)
 {
     for (size_t i = 0; i < fs->excluded.count; i++) {

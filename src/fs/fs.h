@@ -55,6 +55,8 @@ char *fs_locate(const char *root, const char *typed, struct error *err);
 int fs_exclude(struct fs *fs, const char *path, struct error *err);
 /* Whether `name` in the directory `parent`, a path in the tree, was given to fs_exclude(). */
 bool fs_excludes(const struct fs *fs, const char *parent, const char *name);
+/* Whether anything at or below `path`, a path in the tree, was. */
+bool fs_excludes_below(const struct fs *fs, const char *path);
 
 struct fs_file {
     struct fs_id id;

@@ -9,3 +9,5 @@
 
 /* The name, or else the number, for the caller to free. */
 char *account_name_of(bool is_group, uint64_t id, struct error *err);
+/* Returns 1 if `pattern` is a plain name, with no wildcard and no number, that nobody has. */
+int account_is_missing(bool is_group, const char *pattern, struct error *err);

@@ -106,6 +106,8 @@ static int write_draft(struct deed *deed, int dir, const char *draft, struct err
 
 int act_copy(struct deed *deed, struct error *err)
 {
+    if (subject_is_stub(&deed->subject, err) > 0)
+        return error_set(err, ENODATA, "it is released; run millrace restore on it");
     if (!S_ISREG(deed->subject.item.entry.mode))
         return error_set(err, EINVAL,
                          "only regular files are copied; add type == file to its rule");

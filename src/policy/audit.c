@@ -5,6 +5,8 @@
 #include "base/io.h"
 #include "base/json.h"
 
+enum { USUAL_LINE_BYTES = 1024, LONG_LINE_BYTES = 64 << 10 };
+
 int audit_open(struct engine *engine, struct error *err)
 {
     if (engine->audit < 0)
@@ -13,6 +15,16 @@ int audit_open(struct engine *engine, struct error *err)
                  O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, 0600);
     return engine->audit < 0 ? error_sys(err, "cannot open the audit log %s", engine->audit_path)
                              : 0;
+}
+
+int audit_make_room(struct engine *engine, size_t lines, struct error *err)
+{
+    off_t end = lseek(engine->audit, 0, SEEK_END);
+    off_t room = (off_t)lines * USUAL_LINE_BYTES + LONG_LINE_BYTES;
+    if (end >= 0 && fallocate(engine->audit, FALLOC_FL_KEEP_SIZE, end, room) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        return error_sys(err, "cannot write the audit log %s", engine->audit_path);
+    return 0;
 }
 
 int audit_close(struct engine *engine, struct error *err)

@@ -3,8 +3,10 @@
 
 #include "policy/deed.h"
 
-/* Before the first action: what cannot be logged is not done. */
+/* What cannot be logged is not done. So it is opened before the first action, and before each,
+ * room is set aside for the lines of all that are under way, where the file system can do that. */
 int audit_open(struct engine *engine, struct error *err);
+int audit_make_room(struct engine *engine, size_t lines, struct error *err);
 /* Makes it durable. */
 int audit_close(struct engine *engine, struct error *err);
 

@@ -78,7 +78,8 @@ static void hear_outcome(void *context, const char *path, const struct error *er
         if (group->progress[i] != BEGUN || strcmp(group->deeds[i]->path.data, path) != 0)
             continue;
         group->progress[i] = OVER;
-        group->deeds[i]->was_skipped = err && err->code == EBUSY;
+        /* As failures, old files with several names would head every run that makes stubs. */
+        group->deeds[i]->was_skipped = err && (err->code == EBUSY || err->code == EMLINK);
         if (err)
             deed_fail(group->deeds[i], err);
     }

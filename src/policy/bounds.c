@@ -190,6 +190,9 @@ int bounds_search(const struct bounds *bounds, struct catalog *catalog, catalog_
                                     .mtime = by[BY_MTIME],
                                     .ctime = by[BY_CTIME],
                                     .name_part = bounds->name_part};
+    /* A stub passes for a file. No type lies between the two. */
+    if (filter.type.most == S_IFREG && bounds->states >> CATALOG_RELEASED & 1)
+        filter.type.most = S_IFLNK;
     int found = catalog_at(catalog, bounds->tree, NULL, NULL, err);
     /* One search for each run of states: those between may be most of the catalog. */
     for (int state = 0; found > 0 && state < CATALOG_STATES; state++) {

@@ -1,6 +1,7 @@
 #include "policy/choose.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/path.h"
@@ -26,6 +27,14 @@ static bool is_wanted(const struct choice *choice, const struct entry *entry)
         return false;
     return !goal || goal->kind == TRIGGER_GLOBAL ||
            goal->id == (int64_t)(goal->kind == TRIGGER_USER ? entry->uid : entry->gid);
+}
+
+static int64_t charge_of(const struct choice *choice, const struct entry *entry)
+{
+    const struct goal *goal = choice->goal;
+    if (!goal || goal->kind == TRIGGER_GLOBAL || (!S_ISDIR(entry->mode) && entry->nlink > 1))
+        return 0;
+    return goal->counts_entries ? 1 : (int64_t)entry->blocks * 512;
 }
 
 static int offer(void *context, struct subject *subject, struct candidate *candidate,
@@ -60,7 +69,9 @@ static int offer_item(void *context, const struct catalog_item *item, struct err
     struct candidate candidate = {.id = item->id,
                                   .parent = item->parent,
                                   .first_seen = item->first_seen,
-                                  .flags = item->hsm.flags};
+                                  .flags = item->hsm.flags,
+                                  .state = item->hsm.state,
+                                  .charge = charge_of(&search->choice, &item->entry)};
     return offer(&search->choice, &subject, &candidate, err) < 0 ? -1 : CATALOG_ENTER;
 }
 
@@ -136,13 +147,16 @@ static int choose_action(struct deed *deed, struct error *err)
         return -1;
     if (strcasecmp(buffer_text(&alert), "clear") == 0)
         deed->kind = ACTION_NONE;
+    if (choose_heeds_claims(deed->policy, deed->kind) &&
+        fs_excludes_below(subject->engine->fs, deed->path.data))
+        return 0;
     if (deed->kind == ACTION_ENFORCE_MODE)
         return subject_guarded_mode(subject) != mode;
     /* Reading a released file would restore it, and `verify` checks its copy. */
     if (deed->kind == ACTION_CHECKSUM ||
         (deed->kind == ACTION_COMMAND && deed->policy->manager == MANAGER_CHECKER))
         return S_ISREG(mode) ? fs_is_released(subject->dir, path_name(deed->path.data)) <= 0
-                             : deed->kind == ACTION_COMMAND;
+                             : deed->kind == ACTION_COMMAND && subject_is_stub(subject, err) == 0;
     if (deed->kind < ACTION_ARCHIVE)
         return 1;
     /* To the verbs a directory means all below it, which the rules have not been asked about. */
@@ -156,8 +170,14 @@ static int examine(const struct choice *choice, struct deed *deed, struct error 
     struct subject *subject = &deed->subject;
     int64_t rank;
     int found = look(deed, err);
-    if (found <= 0 || !is_wanted(choice, &subject->item.entry))
-        return found < 0 ? -1 : FINDING_STALE;
+    if (found < 0)
+        return -1;
+    bool is_there = found && is_wanted(choice, &subject->item.entry);
+    int64_t charge = is_there ? charge_of(choice, &subject->item.entry) : 0;
+    deed->overcharge = MAX(deed->candidate.charge - charge, 0);
+    deed->candidate.charge = charge;
+    if (!is_there)
+        return FINDING_STALE;
     if (judge_policy(subject, choice->policy, &deed->verdict, err) < 0)
         return -1;
     if (deed->verdict.kind != VERDICT_ACT)
@@ -170,6 +190,42 @@ static int examine(const struct choice *choice, struct deed *deed, struct error 
     }
     int has_work = choose_action(deed, err);
     return has_work < 0 ? -1 : has_work ? FINDING_DUE : FINDING_PASSED;
+}
+
+struct other_names {
+    const struct deed *deed;
+    int finding;
+};
+
+static int judge_other_name(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct other_names *others = context;
+    const struct deed *deed = others->deed;
+    AUTO_SUBJECT other = {deed->subject.engine, *item, .dir = -1};
+    struct verdict verdict;
+    int found = others->finding == FINDING_DUE ? subject_look(&other, err) : 0;
+    if (found <= 0 || !fs_id_equal(other.item.id, item->id))
+        return found < 0 ? -1 : 0;
+    other.item.hsm = deed->subject.item.hsm;
+    other.knows_state = deed->subject.knows_state;
+    int is_claimed = subject_is_claimed(&other, err);
+    if (is_claimed < 0 || judge_policy(&other, deed->policy, &verdict, err) < 0)
+        return -1;
+    if (is_claimed || verdict.kind != VERDICT_ACT)
+        others->finding = is_claimed ? FINDING_CLAIMED : FINDING_PASSED;
+    return 0;
+}
+
+/* A release takes the data from every name, so each must be due. Returns a finding. */
+static int judge_all_names(const struct deed *deed, struct error *err)
+{
+    const struct subject *subject = &deed->subject;
+    struct other_names others = {deed, FINDING_DUE};
+    AUTO(catalog) catalog =
+        catalog_open(subject->engine->setup.config->catalog.file, CATALOG_READ, err);
+    if (!catalog || catalog_names_of(catalog, subject->item.id, judge_other_name, &others, err) < 0)
+        return -1;
+    return others.finding;
 }
 
 /* An action on a file's data is done once, however many names it has. */
@@ -205,5 +261,8 @@ int choose_confirm(const struct choice *choice, struct deed *deed, struct error 
     if (is_claimed != 0)
         return is_claimed < 0 ? -1 : FINDING_CLAIMED;
     int is_first = finding == FINDING_DUE ? is_first_time(choice, deed, err) : 1;
-    return is_first < 0 ? -1 : is_first ? finding : FINDING_PASSED;
+    if (is_first <= 0)
+        return is_first < 0 ? -1 : FINDING_PASSED;
+    bool is_shared = deed->kind == ACTION_RELEASE && deed->subject.item.entry.nlink > 1;
+    return finding == FINDING_DUE && is_shared ? judge_all_names(deed, err) : finding;
 }

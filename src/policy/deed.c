@@ -83,10 +83,25 @@ static const char *plain_value(const struct deed *deed, int placeholder)
     }
 }
 
+/* It leads through our descriptor of the directory, so no symlink can be put on its way. */
+static int add_safe_path(const struct deed *deed, struct buffer *out, struct error *err)
+{
+    char self[32] = "";
+    if (deed->subject.dir < 0)
+        return error_set(err, EINVAL, "{safepath} has no value in this rule");
+    /* Not getpid(): /proc may belong to another namespace. */
+    if (readlink("/proc/self", self, sizeof(self) - 1) < 0)
+        return error_sys(err, "{safepath} needs /proc");
+    buffer_printf(out, "/proc/%s/fd/%d/%s", self, deed->subject.dir, path_name(deed->path.data));
+    return 0;
+}
+
 static int add_own_value(const struct deed *deed, int placeholder, struct buffer *out,
                          struct error *err)
 {
     const struct catalog_item *item = &deed->subject.item;
+    if (placeholder == PLACEHOLDER_SAFEPATH)
+        return add_safe_path(deed, out, err);
     if (placeholder == PLACEHOLDER_PATH || placeholder == PLACEHOLDER_FULLPATH) {
         AUTO_FREE char *path = subject_path(&deed->subject, err);
         if (!path)

@@ -14,6 +14,7 @@ struct deed {
     enum action_kind kind;
     struct mark mark; /* what the policy knew of the file, and then what it knows */
 
+    int64_t overcharge;   /* by how much the catalog had its owner's usage too high */
     struct buffer detail; /* for the log: where it went, or an alert's title */
     bool was_skipped;     /* the entry changed at the last moment */
     int error_code;       /* if it failed */

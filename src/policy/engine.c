@@ -117,19 +117,52 @@ const char *engine_below(const struct engine *engine, const char *path)
     return below;
 }
 
-void engine_check_paths(const struct engine *engine)
+static void check_path(const struct engine *engine, const struct test *test)
+{
+    const char *pattern = test->pattern;
+    size_t length = strcspn(pattern, "*?[\\");
+    const char *below = *pattern == '/' ? engine_below(engine, pattern) : pattern;
+    bool may_match = below;
+    for (size_t i = 0; i < engine->roots.count; i++)
+        may_match = may_match || strncmp(engine->roots.items[i], pattern, length) == 0;
+    if (!may_match)
+        spot_warn(&engine->setup.warnings, test->spot, "%s is outside %s, so it matches nothing",
+                  pattern, fs_path(engine->fs));
+    if (!below || !*below)
+        return;
+    AUTO_FREE char *start = strndup(below, strcspn(below, "*?[\\"));
+    for (char *end = start; end; end = *end ? end + 1 : NULL) {
+        struct stat status;
+        char next = *(end += strcspn(end, "/"));
+        if (!next && (pattern[length] || test->attribute == ATTRIBUTE_PATH))
+            return;
+        *end = '\0';
+        if (fstatat(fs_root(engine->fs), start, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            return;
+        if (S_ISLNK(status.st_mode)) {
+            spot_warn(&engine->setup.warnings, test->spot,
+                      "%s is a symlink, so nothing below it matches; write where it leads", start);
+            return;
+        }
+        *end = next;
+    }
+}
+
+static void check_account(const struct engine *engine, const struct test *test)
+{
+    bool is_group = test->attribute == ATTRIBUTE_GROUP;
+    if (account_is_missing(is_group, test->pattern, &(struct error){0}) > 0)
+        spot_warn(&engine->setup.warnings, test->spot, "there is no %s '%s' on this machine",
+                  is_group ? "group" : "user", test->pattern);
+}
+
+void engine_check_names(const struct engine *engine)
 {
     for (const struct test *test = engine->setup.policies->tests; test; test = test->next) {
-        if (test->attribute > ATTRIBUTE_PATH || *test->pattern != '/')
-            continue;
-        size_t length = strcspn(test->pattern, "*?[\\");
-        bool may_match = engine_below(engine, test->pattern);
-        for (size_t i = 0; i < engine->roots.count; i++)
-            may_match = may_match || strncmp(engine->roots.items[i], test->pattern, length) == 0;
-        if (!may_match)
-            spot_warn(&engine->setup.warnings, test->spot,
-                      "%s is outside %s, so it matches nothing", test->pattern,
-                      fs_path(engine->fs));
+        if (test->attribute <= ATTRIBUTE_PATH)
+            check_path(engine, test);
+        if (test->attribute == ATTRIBUTE_OWNER || test->attribute == ATTRIBUTE_GROUP)
+            check_account(engine, test);
     }
 }
 

@@ -45,8 +45,8 @@ DEFINE_AUTO(engine, engine_close)
 
 /* Where the policies' own files are, for the caller to free. */
 char *engine_directory(const struct config *config, struct error *err);
-/* Warns of paths in the policies that lie outside the tree. */
-void engine_check_paths(const struct engine *engine);
+/* Warns of paths, users and groups in the policies that can match nothing here. */
+void engine_check_names(const struct engine *engine);
 
 void engine_stop(struct engine *engine);
 bool engine_is_stopping(const struct engine *engine);

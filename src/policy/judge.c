@@ -153,13 +153,20 @@ static int is_hidden(struct hearing *hearing, const char *path, struct error *er
     struct subject *subject = hearing->subject;
     const struct exception *hidden = subject->engine->setup.policies->hidden;
     int is_out = is_excepted(hearing, hidden, err);
-    if (is_out != 0 || !hidden || subject->dir < 0 || !strchr(path, '/'))
+    if (is_out != 0 || !hidden || subject->catalog || !strchr(path, '/'))
         return is_out;
     AUTO_FREE char *parent = path_parent(path, err);
     AUTO_SUBJECT above = {subject->engine, {.entry = {.path = parent}}, .dir = -1};
     int found = parent ? subject_look(&above, err) : -1;
-    if (found <= 0)
+    if (found < 0 || (found == 0 && !subject->removed_at))
         return found < 0 ? -1 : error_set(err, ENOENT, "its directory has gone");
+    /* A deleted file's directory may have gone too, and left only its path. */
+    above.removed_at = subject->removed_at;
+    if (found == 0) {
+        subject_close(&above);
+        above.now = subject->now;
+        above.item.entry = (struct entry){.path = parent, .target = "", .mode = S_IFDIR};
+    }
     hearing->subject = &above;
     is_out = is_hidden(hearing, parent, err);
     hearing->subject = subject;

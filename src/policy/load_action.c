@@ -184,6 +184,13 @@ static int check_rule(struct loader *loader, struct checking *checking, const st
         source_find("targetpath", (const char *const *)checking->names.items) < 0)
         return spot_fail(err, rule->spot, "rule '%s' needs action_params { targetpath = ...; }",
                          rule->name);
+    /* Ignoring the first would overwrite the copy that was to be brought back. */
+    static const char *const unsupported[] = {"copyback", "compress", NULL};
+    for (size_t i = 0; action->kind == ACTION_COPY && unsupported[i]; i++)
+        if (source_find(unsupported[i], (const char *const *)checking->names.items) >= 0)
+            return spot_fail(err, rule->spot,
+                             "rule '%s' copies, which cannot take the parameter %s; use cmd()",
+                             rule->name, unsupported[i]);
     return check_command(loader, checking, &rule->action, err);
 }
 

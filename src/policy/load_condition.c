@@ -212,6 +212,22 @@ static unsigned passes_of(const char *sign)
            (strchr(sign, '>') ? PASS_MORE : 0U);
 }
 
+static void warn_of_traps(const struct loader *loader, int kind, const struct lexeme *value,
+                          const struct test *test)
+{
+    const char *text = value->text;
+    if (test->attribute == ATTRIBUTE_UNKNOWABLE)
+        spot_warn(loader->warnings, test->spot,
+                  "%s is not known here, so entries for which it would decide are left alone",
+                  test->name);
+    if (kind == AGE && strcmp(text + strspn(text, "0123456789."), "M") == 0)
+        spot_warn(loader->warnings, value->spot, "%s is minutes, not months; write min or d", text);
+    if (kind == PATHS && *text == '$')
+        spot_warn(loader->warnings, value->spot,
+                  "%s is taken as it stands: a variable must be the whole value, with no quotes",
+                  text);
+}
+
 static int read_test(struct loader *loader, const struct term *term, struct test *test,
                      struct error *err)
 {
@@ -229,10 +245,7 @@ static int read_test(struct loader *loader, const struct term *term, struct test
         return spot_fail(err, term->sign->spot, "%s is compared only by == and !=", test->name);
     if (read_value(loader, kind, term->value->text, test, err) < 0)
         return spot_wrap(err, term->value->spot);
-    if (test->attribute == ATTRIBUTE_UNKNOWABLE)
-        spot_warn(loader->warnings, test->spot,
-                  "%s is not known here, so entries for which it would decide are left alone",
-                  test->name);
+    warn_of_traps(loader, kind, term->value, test);
     test->next = loader->policies->tests;
     loader->policies->tests = test;
     return 0;

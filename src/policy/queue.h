@@ -14,6 +14,8 @@ struct candidate {
     int64_t first_seen;
     int64_t flags;
     int64_t tries;
+    int64_t state;  /* the catalog's hint */
+    int64_t charge; /* what it adds to its user's or group's usage, as last seen */
     /* For a deleted file: the archive, and the record of its name there. */
     int64_t archive_id;
     int64_t directory;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "catalog/scan.h"
+#include "hsm/hints.h"
 #include "policy/act.h"
 #include "policy/audit.h"
 #include "policy/batch.h"
@@ -24,7 +25,8 @@ struct run {
     struct run_limits paced; /* in this period */
     int64_t period_start_ms;
     struct batch batch;
-    struct strings changed; /* paths that the catalog should look at again */
+    struct strings changed;   /* paths that the catalog should look at again */
+    struct strings misjudged; /* files whose hints it has wrong */
     int unsaved_marks;
     struct first_error failure;
 };
@@ -45,6 +47,36 @@ static void refresh_catalog(struct run *run)
     if (!catalog ||
         catalog_scan(catalog, engine->fs, &paths, &options, &(struct scan_totals){0}, &err) < 0)
         report(&engine->setup.warnings, "the catalog was not brought up to date: %s", err.text);
+}
+
+/* Left as they are, hints that say "new" would hide archived files from every release. */
+static void mend_hints(struct run *run)
+{
+    struct error err;
+    struct engine *engine = run->engine;
+    AUTO_STRINGS paths = run->misjudged;
+    run->misjudged = (struct strings){0};
+    if (paths.count == 0)
+        return;
+    strings_sort(&paths);
+    engine_close_readers(engine);
+    if (engine_open_readers(engine, &err) < 0)
+        report(&engine->setup.warnings, "the catalog was not brought up to date: %s", err.text);
+    for (size_t i = 0; engine->readers && i < engine->reader_count; i++)
+        hsm_update_catalog(&engine->readers[i], &paths);
+}
+
+static int note_state(struct run *run, const struct deed *deed, struct error *err)
+{
+    const struct subject *subject = &deed->subject;
+    if (run->engine->setup.is_dry || !subject->knows_state || S_ISDIR(subject->item.entry.mode) ||
+        subject->item.hsm.state == deed->candidate.state)
+        return 0;
+    if (strings_add(&run->misjudged, deed->path.data, err) < 0)
+        return -1;
+    if (run->misjudged.count >= PATHS_PER_SCAN)
+        mend_hints(run);
+    return 0;
 }
 
 static int note_change(struct run *run, const struct deed *deed, struct error *err)
@@ -227,7 +259,9 @@ static int pass_over(struct run *run, struct deed *deed, int finding, struct err
         return count_failure(run, deed, err);
     run->totals->claimed += finding == FINDING_CLAIMED;
     run->totals->skipped += finding == FINDING_STALE || finding == FINDING_PASSED;
-    return finding == FINDING_STALE ? note_change(run, deed, err) : 0;
+    if (finding != FINDING_STALE)
+        return 0;
+    return note_state(run, deed, err) < 0 ? -1 : note_change(run, deed, err);
 }
 
 static int perform(struct run *run, struct deed *deed, struct error *err)
@@ -252,6 +286,8 @@ static int take_next(struct run *run, struct error *err)
     if (found <= 0)
         return found;
     int finding = choose_confirm(choice, deed, err);
+    /* Or an owner whose files have gone since the catalog saw them would lose as much again. */
+    run->gained += deed->overcharge;
     if (finding != FINDING_DUE)
         return finding < 0 || pass_over(run, deed, finding, err) < 0 ? -1 : 1;
     if (keeps_marks(run->policy)) {
@@ -261,6 +297,9 @@ static int take_next(struct run *run, struct error *err)
     }
     if (deed->kind == ACTION_NONE)
         return leave_mark(run, deed, err) < 0 ? -1 : 1;
+    if (!run->engine->setup.is_dry &&
+        audit_make_room(run->engine, run->batch.count + (size_t)run->policy->threads, err) < 0)
+        return -1;
     reserve(run, deed, 1);
     run->paced.count++;
     run->paced.bytes = add_capped(run->paced.bytes, (int64_t)deed->subject.item.entry.size);
@@ -293,6 +332,7 @@ static int finish(struct run *run, struct error *err)
     if (flush_batch(run, err) < 0)
         first_error_keep(&run->failure, err);
     refresh_catalog(run);
+    mend_hints(run);
     engine_close_readers(engine);
     if (!engine->setup.is_dry &&
         (marks_commit(engine->marks[run->policy->index], err) < 0 || audit_close(engine, err) < 0))

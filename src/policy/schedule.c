@@ -65,7 +65,7 @@ static int load(struct schedule *schedule, const struct config *config, struct r
     /* A file system that is not mounted yet is no mistake; one that is another is. */
     AUTO(engine) engine = policies->first ? engine_open(&schedule->setup, err) : NULL;
     if (engine)
-        engine_check_paths(engine);
+        engine_check_names(engine);
     return policies->first && !engine && err->code == EINVAL ? -1 : 0;
 }
 

@@ -8,10 +8,13 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "catalog/totals.h"
+#include "fs/release.h"
 #include "hsm/sight.h"
 #include "hsm/state.h"
 #include "move/draft.h"
+#include "policy/account.h"
 
 void subject_close(struct subject *subject)
 {
@@ -88,6 +91,49 @@ int subject_is_claimed(const struct subject *subject, struct error *err)
     return path && err->code == EBUSY ? 1 : -1;
 }
 
+struct recollection {
+    const struct catalog_item *live;
+    struct buffer *target;
+};
+
+static int recall_target(void *context, const struct catalog_item *item, struct error *err)
+{
+    const struct recollection *asked = context;
+    if (fs_id_equal(item->id, asked->live->id) &&
+        entry_same_version(&item->entry, &asked->live->entry))
+        buffer_add_text(asked->target, item->entry.target);
+    return buffer_check(asked->target, err);
+}
+
+/* Reading a symlink moves its access time, so the catalog is asked first. */
+static int find_target(const struct subject *subject, struct buffer *target, struct error *err)
+{
+    struct entry entry = subject->item.entry;
+    if (subject->dir < 0 || !S_ISLNK(entry.mode)) {
+        buffer_add_text(target, entry.target);
+        return buffer_check(target, err);
+    }
+    struct recollection asked = {&subject->item, target};
+    AUTO(catalog) catalog =
+        catalog_open(subject->engine->setup.config->catalog.file, CATALOG_READ, err);
+    if (catalog ? catalog_at(catalog, entry.path, recall_target, &asked, err) < 0
+                : err->code != ENOENT)
+        return -1;
+    if (target->length == 0 &&
+        entry_read_target(subject->dir, path_name(entry.path), &entry, target) < 0)
+        return error_sys(err, "cannot read it");
+    return 0;
+}
+
+int subject_is_stub(const struct subject *subject, struct error *err)
+{
+    const struct entry *entry = &subject->item.entry;
+    AUTO_BUFFER target = {0};
+    if (!S_ISLNK(entry->mode) || entry->size < FS_DIGITS || entry->size >= sizeof(struct fs_stub))
+        return 0;
+    return find_target(subject, &target, err) < 0 ? -1 : fs_is_stub(buffer_text(&target));
+}
+
 /* Finding a job's use takes a look at the file system, which choosing candidates must not. */
 static int find_last_access(struct subject *subject, struct fact *fact, struct error *err)
 {
@@ -159,10 +205,9 @@ static int learn_state(struct subject *subject, struct error *err)
                              .dir = subject->dir,
                              .name = path_name(subject->item.entry.path)};
     int64_t archive_id = 0, recorded = 0;
-    if (engine_open_readers(engine, err) < 0)
+    if (engine_open_readers(engine, err) < 0 || find_target(subject, &target, err) < 0)
         return -1;
-    if (entry_read_target(item.dir, item.name, &item.entry, &target) < 0)
-        return error_sys(err, "cannot read it");
+    item.entry.target = buffer_text(&target);
     int state = engine->reader_count == 0
                     ? CATALOG_NEW
                     : hsm_state_of(engine->readers, engine->reader_count, &item, subject->item.id,
@@ -231,16 +276,21 @@ static int find_managed_fact(struct subject *subject, const struct test *test, s
     return 1;
 }
 
-static int find_account(struct subject *subject, bool is_group, struct fact *fact,
+static int find_account(struct subject *subject, const struct test *test, struct fact *fact,
                         struct error *err)
 {
+    bool is_group = test->attribute == ATTRIBUTE_GROUP;
     uint64_t id = is_group ? subject->item.entry.gid : subject->item.entry.uid;
     const char *name = engine_account(subject->engine, is_group, id, err);
     if (!name)
         return -1;
     fact->number = (int64_t)id;
     buffer_add_text(&fact->text, name);
-    return 1;
+    /* With a directory server down, neither the id nor the name may be found, and yet be one. */
+    if (subject->catalog || !text_to_number(name, UINT32_MAX, &(int64_t){0}))
+        return 1;
+    int is_missing = account_is_missing(is_group, test->pattern, err);
+    return is_missing < 0 ? -1 : !is_missing;
 }
 
 static bool find_plain_fact(const struct subject *subject, enum attribute attribute,
@@ -282,12 +332,21 @@ static bool find_plain_fact(const struct subject *subject, enum attribute attrib
 static int find_fact(struct subject *subject, const struct test *test, struct fact *fact,
                      struct error *err)
 {
-    if (find_plain_fact(subject, test->attribute, &fact->number))
+    /* A stub is judged as its file, whose size and attributes it does not have. */
+    enum attribute attribute = test->attribute;
+    bool is_of_file =
+        attribute == ATTRIBUTE_TYPE || attribute == ATTRIBUTE_SIZE || attribute == ATTRIBUTE_XATTR;
+    int is_stub = is_of_file ? subject_is_stub(subject, err) : 0;
+    if (is_stub != 0) {
+        fact->number = attribute == ATTRIBUTE_TYPE ? S_IFREG : 0;
+        return is_stub < 0 ? -1 : attribute == ATTRIBUTE_TYPE;
+    }
+    if (find_plain_fact(subject, attribute, &fact->number))
         return 1;
-    switch (test->attribute) {
+    switch (attribute) {
     case ATTRIBUTE_OWNER:
     case ATTRIBUTE_GROUP:
-        return find_account(subject, test->attribute == ATTRIBUTE_GROUP, fact, err);
+        return find_account(subject, test, fact, err);
     case ATTRIBUTE_XATTR:
         return read_xattr(subject, test->xattr, &fact->text, err);
     case ATTRIBUTE_DIRCOUNT:

@@ -24,6 +24,8 @@ int subject_look(struct subject *subject, struct error *err);
 int subject_is_unchanged(const struct subject *subject, struct error *err);
 /* Its absolute path, for the caller to free. */
 char *subject_path(const struct subject *subject, struct error *err);
+/* Returns 1 if it is a symlink that stands for a released file. */
+int subject_is_stub(const struct subject *subject, struct error *err);
 /* Returns 1, and names the job in `err`, if one has named it. */
 int subject_is_claimed(const struct subject *subject, struct error *err);
 

@@ -7,9 +7,9 @@
 #include "base/text.h"
 
 const char *const placeholder_names[] = {
-    "fsroot",   "fspath",    "fsname",     "cfg",    "policy",     "path",
-    "fullpath", "relpath",   "name",       "fid",    "parent_fid", "ost_pool",
-    "rule",     "fileclass", "archive_id", "output", NULL};
+    "fsroot",   "fspath",   "fsname",    "cfg",        "policy", "path",
+    "fullpath", "safepath", "relpath",   "name",       "fid",    "parent_fid",
+    "ost_pool", "rule",     "fileclass", "archive_id", "output", NULL};
 
 static bool is_escape(const char *at, char quote)
 {

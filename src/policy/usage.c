@@ -52,7 +52,7 @@ static int consider_owner(void *context, int64_t id, const struct catalog_sum *s
 {
     struct survey *survey = context;
     int64_t used = (int64_t)(survey->goal.counts_entries ? sum->count : sum->blocks * 512);
-    int counts = used >= survey->goal.high ? is_listed(survey, id, err) : 0;
+    int counts = used > survey->goal.high ? is_listed(survey, id, err) : 0;
     survey->goal.id = id;
     return counts <= 0 ? counts : consider(survey, used, err);
 }
