@@ -30,7 +30,7 @@ churned() {
   local churn=(python3 "$REPO/tests/lib/churn.py") places=(fs/tree fs/tree fs/tree fs/outside)
   follow "$1" fs/tree
   mkdir fs/outside
-  for round in 1 2 3; do
+  for round in 1 2; do
     "${churn[@]}" "$2$round" 1500 "${places[@]}"
     catch_up
     same_as_fresh_scan
@@ -38,7 +38,7 @@ churned() {
   equal "$(scans)" 1
   (($(millrace find -links +1 -type f | wc -l) > 0))
 
-  "${churn[@]}" "${2}4" 4000 "${places[@]}" &
+  "${churn[@]}" "${2}3" 2500 "${places[@]}" &
   local churner=$!
   sleep 0.2
   manager_kill

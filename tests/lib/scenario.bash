@@ -18,6 +18,9 @@ explain_failure() {
   [[ ! -e manager.log ]] || tail -n 30 manager.log
 }
 
+# Looking for leaks takes longer than most commands do, so only the manager has that done.
+millrace() { ASAN_OPTIONS+=:detect_leaks=0 command millrace "$@"; }
+
 # sandboxed [ARGUMENT...]: runs `scenario` in namespaces of its own, with which all it starts ends.
 sandboxed() {
   need_sandbox
