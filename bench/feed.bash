@@ -48,7 +48,8 @@ for load in brief:10 lasting:60000; do
   figure "${name}_speed_vs_unfollowed" "$(median "followed-$name") / $(median "alone-$name")"
   figure "${name}_most_seconds_behind" "$(jq -s 'map(.behind_ms) | max' "status-$name") / 1000"
   figure "${name}_seconds_to_catch_up" "$(median "drain-$name")"
-  figure "${name}_manager_cpu_vs_load" "$(median "cpu-$name") / ($(<load-time))"
+  # Changes are applied on one thread, so above 1 a longer run may fall behind.
+  figure "${name}_manager_cpu_vs_load" "$(median "cpu-$name") / ($(<load-time))" "<= 1"
   figure "${name}_manager_peak_mb" "$(median "mb-$name")"
   figure "${name}_names_at_the_end" "$(median "names-$name")"
   figure "${name}_overflows" "$(median "overflows-$name")" "<= 0"
