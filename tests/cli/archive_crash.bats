@@ -106,7 +106,7 @@ has_no_stub() { [[ ! -e $1 ]] || equal "$(diff -r --no-dereference -x '.millrace
 
 @test "verify" {
   start
-  seq 100000 100100 >fs/file
+  seq -f line%g 100 >fs/file
   millrace archive -q fs
   spoil fs/file
   each_fault true verify

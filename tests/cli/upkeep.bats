@@ -115,7 +115,7 @@ load ../lib/archive
 @test "compaction does not spread damage" {
   start keep=0 grace=0
   make_files fs 5 10K
-  seq 100000 100100 >fs/kept
+  seq -f kept%g 100 >fs/kept
   millrace archive -q fs
   spoil fs/kept
   rm fs/f*

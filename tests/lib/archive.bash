@@ -44,6 +44,7 @@ flip() {
 }
 
 # spoil FILE: changes the first byte of its data in its pack, which must hold it uncompressed.
+# Its first line must not look like hexadecimal digits, which the header has too.
 spoil() {
   local pack
   pack=$(copy_of "$1")
