@@ -169,6 +169,9 @@ static int run(struct gate *gate, const struct arguments *arguments, struct erro
     if (geteuid() != 0)
         return error_set(err, EPERM, "it needs root; without, see --stubs in millrace-release(1)");
     AUTO_FREE char *device = path_from_here(gate->device, err);
+    AUTO_FREE char *real_device = realpath(gate->device, NULL);
+    if (!real_device)
+        return error_sys(err, "cannot open %s", gate->device);
     AUTO_FREE char *worker = process_find_own("millrace-worker", MILLRACE_LIBDIR, err);
     gate->device = device;
     gate->worker = worker;
@@ -179,6 +182,8 @@ static int run(struct gate *gate, const struct arguments *arguments, struct erro
     int is_gate = mount_guarded(gate, arguments->dir, err);
     if (is_gate <= 0)
         return is_gate;
+    /* A link such as a label's may come to lead to a clone, which movers would then fill. */
+    gate->device = real_device;
     /* The mount can be seen now, so nothing that fails may end the gate. */
     if (!arguments->stays && leave_caller(gate, err) < 0)
         text_print_line(stderr, "millrace-gate: ", err->text);

@@ -98,13 +98,19 @@ int hold_take(struct hold *hold, const struct guard *guard, int place, bool wait
         return error_sys(err, "cannot examine it");
     if (!S_ISREG(found.st_mode) || found.st_dev != guard->device)
         return error_set(err, ESTALE, "something else has taken its place");
+    /* A gate may have started since. It would hold up the open, and its mover needs the lock. */
+    bool opens_first = guard->pass.mount < 0;
+    if (opens_first && (hold->fd = guard_open_file(guard, place, O_RDWR, err)) < 0)
+        return -1;
     if ((hold->lock = guard_lock(guard, found.st_ino, waits, err)) < 0)
         return -1;
     int is_released = fs_marker_read(place, "", &hold->marker);
     hold->is_released = is_released != 0;
     if (is_released < 0)
         return error_sys(err, "cannot read its release marker");
-    return is_released && (hold->fd = guard_open_file(guard, place, O_RDWR, err)) < 0 ? -1 : 0;
+    if (is_released && !opens_first)
+        hold->fd = guard_open_file(guard, place, O_RDWR, err);
+    return is_released && hold->fd < 0 ? -1 : 0;
 }
 
 void hold_drop(struct hold *hold)

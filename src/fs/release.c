@@ -4,13 +4,16 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <xxhash.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/dir.h"
 #include "base/gate_pass.h"
 #include "base/io.h"
 #include "base/path.h"
@@ -19,13 +22,13 @@
 /* Nothing can be made below /proc, so a write through a stub fails too. */
 #define STUB_PREFIX "/proc/millrace-released/"
 
-enum { STATE_RELEASED = 1, STATE_MOVING = 2 };
+enum { STATE_RELEASED = 1, STATE_MOVING = 2, MOST_LINKS = 40 };
 
 /* Without `length` it fits into one of ext4's inodes, so that releasing needs no free block. */
 struct __attribute__((packed)) stored {
     uint8_t state;
     uint32_t archive_id;
-    uint64_t handle;
+    uint64_t identity;
     uint64_t version[2];
     uint64_t checksum[2];
     uint64_t size;
@@ -33,16 +36,26 @@ struct __attribute__((packed)) stored {
     uint64_t length; /* left out if it is `size` */
 };
 
-static int hash_handle(int fd, uint64_t *hash)
+/* A marker that turns void gives zeros, so this takes only what stays with a file. Its whole handle
+ * does not: XFS has a shorter one with inode32, btrfs's names the subvolume, and resize2fs gives
+ * inodes new numbers. Each ends with the generation, which on ext4 is random. */
+static int identify(int fd, uint64_t *identity)
 {
     union {
         struct file_handle handle;
         char bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
     } room = {.handle.handle_bytes = MAX_HANDLE_SZ};
     int mount;
-    if (name_to_handle_at(fd, "", &room.handle, &mount, AT_EMPTY_PATH) < 0)
+    struct stat file;
+    uint32_t generation = 0;
+    if (name_to_handle_at(fd, "", &room.handle, &mount, AT_EMPTY_PATH) < 0 || fstat(fd, &file) < 0)
         return -1;
-    *hash = XXH3_64bits(room.handle.f_handle, room.handle.handle_bytes);
+    if (room.handle.handle_bytes >= sizeof(generation))
+        memcpy(&generation, room.handle.f_handle + room.handle.handle_bytes - sizeof(generation),
+               sizeof(generation));
+    bool is_enough = generation != 0 && dir_filesystem_type(fd) == EXT4_SUPER_MAGIC;
+    const uint64_t facts[] = {htobe64(generation), htobe64(is_enough ? 0 : file.st_ino)};
+    *identity = XXH3_64bits(facts, sizeof(facts));
     return 0;
 }
 
@@ -65,7 +78,7 @@ static int absent_or_failed(void)
 static int read_own(int fd, struct fs_marker *marker)
 {
     struct stored stored;
-    uint64_t handle;
+    uint64_t identity;
     ssize_t got = getxattr(path_of_fd(fd).text, GATE_MARKER, &stored, sizeof(stored));
     if (got < 0)
         return absent_or_failed();
@@ -74,7 +87,7 @@ static int read_own(int fd, struct fs_marker *marker)
         errno = EPROTO;
         return -1;
     }
-    if (hash_handle(fd, &handle) < 0)
+    if (identify(fd, &identity) < 0)
         return absent_or_failed();
     int64_t mtime = (int64_t)be64toh(stored.mtime);
     bool borrows = mtime % NS_PER_SECOND < 0;
@@ -87,7 +100,7 @@ static int read_own(int fd, struct fs_marker *marker)
                   mtime % NS_PER_SECOND + borrows * NS_PER_SECOND}};
     to_digits(stored.version[0], stored.version[1], marker->version);
     to_digits(stored.checksum[0], stored.checksum[1], marker->checksum);
-    return be64toh(stored.handle) == handle;
+    return be64toh(stored.identity) == identity;
 }
 
 int fs_marker_read(int dir, const char *name, struct fs_marker *marker)
@@ -116,14 +129,14 @@ bool fs_marker_holds(struct timespec mtime)
 
 int fs_marker_write(int fd, const struct fs_marker *marker)
 {
-    uint64_t handle;
-    if (hash_handle(fd, &handle) < 0)
+    uint64_t identity;
+    if (identify(fd, &identity) < 0)
         return -1;
     struct timespec mtime = fs_marker_holds(marker->mtime) ? marker->mtime : (struct timespec){0};
     struct stored stored = {
         marker->is_moving ? STATE_MOVING : STATE_RELEASED,
         htobe32(marker->archive_id),
-        htobe64(handle),
+        htobe64(identity),
         {from_digits(marker->version), from_digits(marker->version + FS_DIGITS / 2)},
         {from_digits(marker->checksum), from_digits(marker->checksum + FS_DIGITS / 2)},
         htobe64((uint64_t)marker->size),
@@ -165,4 +178,18 @@ bool fs_is_stub(const char *target)
 {
     struct fs_marker marker;
     return fs_stub_parse(target, &marker);
+}
+
+char *fs_follow_to_stub(const char *path, struct error *err)
+{
+    AUTO_FREE char *at = text_format(err, "%s", path);
+    for (int i = 0; at && i < MOST_LINKS; i++) {
+        char target[LIMIT_PATH_BYTES + 1] = {0};
+        if (readlink(at, target, LIMIT_PATH_BYTES) < 0 || fs_is_stub(target))
+            break;
+        AUTO_FREE char *dir = path_parent(at, err);
+        free(at);
+        at = dir ? path_absolute(dir, target, err) : NULL;
+    }
+    return TAKE(at);
 }

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/error.h"
+
 enum { FS_DIGITS = 32 };
 
 struct fs_marker {
@@ -44,3 +46,6 @@ struct fs_stub fs_stub_for(const struct fs_marker *marker);
 /* Fills in only the archive and the version. */
 bool fs_stub_parse(const char *target, struct fs_marker *marker);
 bool fs_is_stub(const char *target);
+/* Where the symlinks at the end of the absolute `path` lead, with a stub taken for a file. The
+ * caller frees it. */
+char *fs_follow_to_stub(const char *path, struct error *err);

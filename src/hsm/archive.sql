@@ -34,6 +34,7 @@ CREATE TEMP TABLE present (key BLOB PRIMARY KEY, size INTEGER) WITHOUT ROWID;
 CREATE TEMP TABLE chosen (key BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE harmed (version BLOB PRIMARY KEY, why BLOB) WITHOUT ROWID;
 CREATE TEMP TABLE unchecked (version BLOB PRIMARY KEY, why BLOB) WITHOUT ROWID;
+CREATE TEMP TABLE released (version BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE fetched (key BLOB PRIMARY KEY, checksum BLOB) WITHOUT ROWID;
 CREATE TEMP TABLE shown (path BLOB PRIMARY KEY, state INTEGER, archive INTEGER, time INTEGER,
     version BLOB, checksum BLOB, source BLOB, key BLOB) WITHOUT ROWID;
@@ -239,7 +240,7 @@ SELECT 1 FROM node WHERE id IN marked AND version <> x'' LIMIT 1;
 -- name: marked_states
 SELECT id, since FROM node WHERE id IN marked;
 -- name: unused_versions
-SELECT id FROM version WHERE id NOT IN (SELECT version FROM node);
+SELECT id FROM version WHERE id NOT IN (SELECT version FROM node) AND id NOT IN released;
 -- name: count_versions
 SELECT count(*) FROM version;
 -- name: sparse_packs
@@ -268,7 +269,6 @@ REPLACE INTO shown VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 SELECT * FROM shown ORDER BY path;
 
 -- name: note_none_released
-CREATE TEMP TABLE IF NOT EXISTS released (version BLOB PRIMARY KEY) WITHOUT ROWID;
 DELETE FROM released;
 -- name: note_released
 INSERT OR IGNORE INTO released VALUES (?);

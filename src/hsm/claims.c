@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/token.h"
 #include "fs/fs.h"
+#include "fs/release.h"
 
 enum {
     FRESH_MS = 2000,
@@ -269,8 +270,9 @@ int claims_add(const struct config *config, json_t *list, const char *job, const
 {
     AUTO_FREE char *itself = NULL;
     AUTO_FREE char *target = NULL;
-    if (locate(config, path, false, &itself, err) < 0 ||
-        locate(config, path, true, &target, err) < 0)
+    AUTO_FREE char *end = fs_follow_to_stub(path, err);
+    if (!end || locate(config, path, false, &itself, err) < 0 ||
+        locate(config, end, true, &target, err) < 0)
         return -1;
     const char *found[] = {itself, itself && target && strcmp(itself, target) == 0 ? NULL : target};
     AUTO_FREE char *root = itself || target ? realpath(config->filesystem.path, NULL) : NULL;

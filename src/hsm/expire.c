@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fs/guard.h"
 #include "hsm/commit.h"
 #include "hsm/fetch.h"
-#include "hsm/mirrored.h"
 #include "hsm/names.h"
 #include "hsm/packer.h"
 #include "hsm/released.h"
@@ -64,21 +64,28 @@ static int spare_live_files(struct hsm *hsm, struct error *err)
     return saving_finish(saving, err);
 }
 
-/* A file may have been moved to a part of the tree that has not been archived since. */
-static int drop_nameless(struct hsm *hsm, struct error *err)
+/* A file may have been moved to a part of the tree that has not been archived since. And one that
+ * took another's name and content may have been released with no record of its own. */
+static int drop_unneeded(struct hsm *hsm, struct error *err)
 {
     struct archive *archive = hsm->archive;
+    bool has_markers = guard_was_used(fs_root(hsm->fs));
     if (db_run(archive->index, "mark_nameless", NULL, NULL, NULL, err) < 0)
         return -1;
     int has_data = db_run(archive->index, "any_marked_data", NULL, NULL, NULL, err);
+    if (has_data == 0 && has_markers)
+        has_data = db_run(archive->index, "unused_versions", NULL, NULL, NULL, err);
     if (has_data < 0 ||
         (has_data && (spare_live_files(hsm, err) < 0 || released_spare(hsm, err) < 0)))
         return -1;
-    if (hsm->failed == 0)
-        return commit_rows(archive, RECORD_DROP_NODE, "marked_states", NULL, err);
-    report(&hsm->problems, "the data of deleted files is kept, as they may be in what could not be "
-                           "read");
-    return 0;
+    if (hsm->failed > 0)
+        report(&hsm->problems, "the data of deleted files is kept, as they may be in what could "
+                               "not be read");
+    else if (commit_rows(archive, RECORD_DROP_NODE, "marked_states", NULL, err) < 0)
+        return -1;
+    return hsm->failed > 0 && has_markers
+               ? 0
+               : commit_rows(archive, RECORD_DROP_VERSION, "unused_versions", NULL, err);
 }
 
 static int drop_records(struct expiry *expiry, struct error *err)
@@ -91,8 +98,7 @@ static int drop_records(struct expiry *expiry, struct error *err)
         db_run(archive->index, "count_versions", NULL, db_take_int, &before, err) < 0 ||
         commit_rows(archive, RECORD_DROP_NAME, "expired_names", cutoff, err) < 0 ||
         commit_rows(archive, RECORD_DROP_NODE, "expired_states", cutoff, err) < 0 ||
-        drop_nameless(expiry->hsm, err) < 0 ||
-        commit_rows(archive, RECORD_DROP_VERSION, "unused_versions", NULL, err) < 0 ||
+        drop_unneeded(expiry->hsm, err) < 0 ||
         db_run(archive->index, "count_versions", NULL, db_take_int, &after, err) < 0)
         return -1;
     expiry->totals->expired = before - after;
@@ -238,8 +244,8 @@ int hsm_expire(struct hsm *hsm, bool recalls, struct expire_totals *totals, stru
     struct expiry expiry = {hsm, archive, totals,
                             is_limited ? archive->config->recall_budget : INT64_MAX};
     /* Deleting comes before compacting too, which needs room. */
-    if (mirrored_check(archive, false, err) < 0 || drop_records(&expiry, err) < 0 ||
-        clear_leftovers(&expiry, err) < 0 || delete_packs(&expiry, err) < 0)
+    if (drop_records(&expiry, err) < 0 || clear_leftovers(&expiry, err) < 0 ||
+        delete_packs(&expiry, err) < 0)
         return -1;
     int is_sparse = rows_each(archive->index, "sparse_packs", NULL, choose_pack, &expiry, err);
     if (is_sparse < 0 || (is_sparse && (upkeep_move_out(hsm, &totals->moved, err) < 0 ||

@@ -24,7 +24,6 @@ struct candidate {
 struct releasing {
     struct hsm *hsm;
     struct release *request;
-    struct guard guard;
     bool uses_stubs;
     char *config_file;
     struct claims *claims;
@@ -79,8 +78,22 @@ static int require_unclaimed(struct releasing *releasing, const char *path, stru
     return -1;
 }
 
-static int claim(struct releasing *releasing, const struct candidate *candidate, struct hold *hold,
-                 struct error *err)
+/* For each batch anew: the gate may have died, and another does not know its marks. */
+static int open_guard(const struct releasing *releasing, struct guard *guard, struct error *err)
+{
+    if (guard_open(guard, fs_root(releasing->hsm->fs), err) < 0)
+        return -1;
+    const char *named = guard->pass.terms.config;
+    AUTO_FREE char *theirs = realpath(named, NULL);
+    if (theirs && strcmp(theirs, releasing->config_file) == 0)
+        return config_require_safe(releasing->hsm->config, err);
+    return error_set(err, EXDEV,
+                     "its gate restores with %s, not with %s; mount it again with millrace-gate -c",
+                     named, releasing->config_file);
+}
+
+static int claim(struct releasing *releasing, const struct guard *guard,
+                 const struct candidate *candidate, struct hold *hold, struct error *err)
 {
     const struct vetted *vetted = &candidate->vetted;
     struct entry found;
@@ -92,7 +105,7 @@ static int claim(struct releasing *releasing, const struct candidate *candidate,
         return error_sys(err, "cannot examine it");
     if (!entry_same_version(&found, &vetted->entry))
         return error_set(err, EAGAIN, "it has just changed");
-    if (hold_take(hold, &releasing->guard, take_fd(&place), false, err) < 0)
+    if (hold_take(hold, guard, take_fd(&place), false, err) < 0)
         return err->code == EWOULDBLOCK ? error_set(err, EBUSY, "it is in use") : -1;
     return hold_claim(hold, &vetted->marker, vetted->entry.ctime, err);
 }
@@ -103,9 +116,15 @@ static void release_in_place(struct releasing *releasing)
     struct hold *holds = releasing->holds;
     struct error err;
     size_t count = 0;
+    AUTO_GUARD guard = GUARD_INIT;
+    if (open_guard(releasing, &guard, &err) < 0) {
+        for (size_t i = 0; i < releasing->count; i++)
+            conclude(releasing, &releasing->batch[i], -1, &err);
+        return;
+    }
     for (size_t i = 0; i < releasing->count; i++) {
         claimed[count] = &releasing->batch[i];
-        if (claim(releasing, claimed[count], &holds[count], &err) == 0) {
+        if (claim(releasing, &guard, claimed[count], &holds[count], &err) == 0) {
             count++;
             continue;
         }
@@ -150,6 +169,16 @@ static void flush(struct releasing *releasing)
         free(releasing->batch[--releasing->count].path);
 }
 
+static int require_name_unclaimed(void *context, const struct db_value *columns, struct error *err)
+{
+    struct releasing *releasing = context;
+    struct name name = name_from(columns);
+    bool stands;
+    AUTO_FREE char *dir = names_path_of(releasing->hsm->archive, name.parent, &stands, err);
+    AUTO_FREE char *path = dir ? path_join(dir, name.text, err) : NULL;
+    return path ? require_unclaimed(releasing, path, err) : -1;
+}
+
 static int enlist(struct releasing *releasing, const struct walk_item *item, struct fs_id id,
                   struct error *err)
 {
@@ -159,7 +188,12 @@ static int enlist(struct releasing *releasing, const struct walk_item *item, str
     if (releasing->uses_stubs && geteuid() != 0 && item->entry.uid != geteuid())
         return error_set(err, EPERM, "it is not yours, and would not get its owner back");
     if (require_unclaimed(releasing, item->entry.path, err) < 0 ||
-        vetting_check(&releasing->vetting, item, id, &candidate.vetted, err) < 0 ||
+        vetting_check(&releasing->vetting, item, id, &candidate.vetted, err) < 0)
+        return -1;
+    /* The archive knows of names that the walk does not meet. */
+    if ((item->entry.nlink > 1 && rows_each(releasing->hsm->archive->index, "live_names_of",
+                                            DB_ARGS(db_int(candidate.vetted.node)),
+                                            require_name_unclaimed, releasing, err) < 0) ||
         !(candidate.path = text_format(err, "%s", item->entry.path)))
         return -1;
     candidate.vetted.entry.path = candidate.path;
@@ -176,9 +210,12 @@ static int enlist(struct releasing *releasing, const struct walk_item *item, str
 static int finish_earlier(struct releasing *releasing, const struct walk_item *item,
                           struct error *err)
 {
+    AUTO_GUARD guard = GUARD_INIT;
     AUTO_HOLD hold = HOLD_INIT;
+    if (open_guard(releasing, &guard, err) < 0)
+        return -1;
     int place = dir_open_below(item->dir, item->name, O_PATH);
-    if (hold_take(&hold, &releasing->guard, place, false, err) < 0)
+    if (hold_take(&hold, &guard, place, false, err) < 0)
         return err->code == EWOULDBLOCK ? error_set(err, EBUSY, "it is in use") : -1;
     if (!hold.is_released)
         return error_set(err, EBUSY, "it is in use");
@@ -266,18 +303,6 @@ static int visit_linked(void *context, const struct entry *entry, const char *fi
     return 0;
 }
 
-static int require_same_config(const struct releasing *releasing, struct error *err)
-{
-    const char *named = releasing->guard.pass.terms.config;
-    AUTO_FREE char *theirs = realpath(named, NULL);
-    if (theirs && strcmp(theirs, releasing->config_file) == 0)
-        return config_require_safe(releasing->hsm->config, err);
-    return error_set(err, EXDEV,
-                     "nothing is released: the gate of %s restores with %s, not with %s; mount it "
-                     "again with millrace-gate -c",
-                     fs_path(releasing->hsm->fs), named, releasing->config_file);
-}
-
 static int choose_way(struct releasing *releasing, struct error *err)
 {
     struct fs *fs = releasing->hsm->fs;
@@ -285,8 +310,9 @@ static int choose_way(struct releasing *releasing, struct error *err)
                                ? "is on a network file system, where other clients would read zeros"
                            : geteuid() != 0 ? "can have its readers held up only by root"
                                             : NULL;
-    if (!obstacle && guard_open(&releasing->guard, fs_root(fs), err) == 0)
-        return require_same_config(releasing, err) < 0 ? -1 : guard_note_use(fs_root(fs), err);
+    AUTO_GUARD guard = GUARD_INIT;
+    if (!obstacle && open_guard(releasing, &guard, err) == 0)
+        return guard_note_use(fs_root(fs), err);
     if (!obstacle && err->code != ENOTCONN)
         return error_wrap(err, "nothing is released: %s", fs_path(fs));
     releasing->uses_stubs = true;
@@ -332,11 +358,9 @@ int hsm_release(struct hsm *hsm, struct release *request, struct error *err)
     releasing->hsm = releasing->vetting.hsm = hsm;
     releasing->request = request;
     releasing->vetting.reads_back = request->verifies;
-    releasing->guard = (struct guard)GUARD_INIT;
     int result = release_all(releasing, err);
     cleanup_links(&releasing->links);
     cleanup_claims(&releasing->claims);
-    guard_close(&releasing->guard);
     free(releasing->config_file);
     return result;
 }

@@ -37,9 +37,11 @@ int released_vouch(struct archive *archive, const struct entry *stub, struct fs_
             name_stands(&name, LATEST) ? names_node_at(archive, name.node, LATEST, known, err) : 0;
     if (found < 0 || stands_for(&known->node, stub, marker))
         return found < 0 ? -1 : 0;
-    return error_set(err, ENOKEY,
-                     "it is a copy of a stub, or has another owner now; use millrace undelete on "
-                     "the path where it was released");
+    return error_set(
+        err, ENOKEY,
+        "it is a copy of a stub, or has another owner now; give it its owner back with "
+        "chown -h, or delete it and run millrace undelete on the path where it was "
+        "released");
 }
 
 int released_conflict(struct error *err)
@@ -61,12 +63,15 @@ int released_require_unwritten(int dir, const char *name, struct error *err)
         return 0;
     if (guard_open(&guard, place, err) < 0 && err->code != ENOTCONN)
         return -1;
+    /* Before the lock, as in hold_take(). */
+    AUTO_FD int fd = guard_open_file(&guard, place, O_RDONLY, err);
+    if (fd < 0)
+        return -1;
     /* Whoever has its hold is restoring it, and has looked. */
     AUTO_FD int lock = guard_lock(&guard, found.st_ino, false, err);
     if (lock < 0 || fs_marker_read(place, "", &marker) <= 0 || marker.is_moving)
         return lock < 0 && err->code != EWOULDBLOCK ? -1 : 0;
-    AUTO_FD int fd = guard_open_file(&guard, place, O_RDONLY, err);
-    int is_written = fd < 0 ? -1 : guard_is_written(fd, err);
+    int is_written = guard_is_written(fd, err);
     return is_written > 0 ? released_conflict(err) : is_written;
 }
 

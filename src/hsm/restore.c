@@ -90,10 +90,10 @@ int hsm_restore_for_job(const struct config *config, const char *path, struct re
         *star = '\0';
         strrchr(plain, '/')[1] = '\0';
     }
-    AUTO_FREE char *real = realpath(plain, NULL);
-    if (!real && faccessat(AT_FDCWD, plain, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-        return 0;
-    AUTO_FREE char *below = fs_locate(root, real ? real : plain, err);
+    AUTO_FREE char *real = fs_follow_to_stub(plain, err);
+    if (!real || faccessat(AT_FDCWD, real, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return real ? 0 : -1;
+    AUTO_FREE char *below = fs_locate(root, real, err);
     if (!below)
         return err->code == EXDEV ? 0 : -1;
     struct restore request = {.paths = &(struct strings){&below, 1}};

@@ -138,6 +138,65 @@ every_way() {
   gated xfs
 }
 
+@test "released files come back after XFS is mounted with inode32" {
+  scenario() {
+    put file 5000
+    release_all
+    unmount
+    millrace-gate -o inode32 mount "$DEVICE" fs
+    is_intact file
+  }
+  gated xfs
+}
+
+@test "the gate keeps to its device when the link to that comes to lead to a clone" {
+  scenario() {
+    put file 5000
+    release_all
+    unmount
+    original=$DEVICE
+    make_image ext4 images/clone
+    dd if=images/disk of="$DEVICE" bs=1M count=40 conv=fsync status=none
+    ln -s "$original" label
+    millrace-gate mount label fs
+    ln -sf "$DEVICE" label
+    is_intact file
+  }
+  gated ext4
+}
+
+@test "a gate that starts during a release or a restore misses no file, and stops neither" {
+  slow_store
+  SETTINGS+=("confirm_command=sh $T/confirm")
+  echo "cd '$T'; touch asked; while [ -e stall ]; do sleep 0.02; done" >confirm
+  kill_gate() { kill -STOP "$(keeper_pid)" && kill -9 "$(gate_pid)" "$(keeper_pid)" && await 10 no_gate; }
+  scenario() {
+    put read 5000
+    put restored 5000
+    millrace archive -q
+    rm -f asked
+    touch stall
+    millrace release -q fs &
+    await 20 test -e asked
+    kill_gate
+    millrace-gate mount "$DEVICE" fs
+    rm stall
+    wait $!
+    is_intact read
+
+    kill_gate
+    : >gets
+    touch stall
+    timeout 60 millrace restore -q fs &
+    await 20 has_gets 1
+    millrace-gate mount "$DEVICE" fs
+    rm stall
+    wait $!
+    is_intact restored
+  }
+  gated ext4
+}
+
 @test "under a service manager, the store holds readers until the gate is back" {
   scenario() {
     put file 5000
@@ -180,8 +239,8 @@ every_way() {
 }
 
 @test "readers and writers that race archive and release meet no wrong byte" {
-  scenario() { gate_tool race fs "${MILLRACE_RACES:-300}" && equal "$(gate_log)" ""; }
-  gated "${MILLRACE_RACE_ON:-ext4}"
+  scenario() { gate_tool race fs 300 && equal "$(gate_log)" ""; }
+  gated ext4
 }
 
 @test "the gate names what is wrong with its arguments" {

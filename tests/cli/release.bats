@@ -56,12 +56,14 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
     fails "is truncated" millrace release fs/unlucky
     millrace run -q --ro fs/claimed -- sh -c "$PAUSE" &
     await 20 test -e ready
+    millrace release -q fs/alias 2>said-alone || true
     millrace release -q fs 7<fs/open 2>said || touch go
     wait
     for line in "new: it is not archived" "changed: it has changed" "disguised: it has changed" \
       "open: it is in use" "alias: a job claims it by another name"; do
       has "$(<said)" "$line"
     done
+    has "$(<said-alone)" "has named $T/fs/claimed"
     equal "$(getfattr -R -m trusted.millrace$ fs | grep '^#')" "# file: fs/touched"
     fails "it does not exist" millrace release fs/missing
     cp home/millrace.conf other.conf
@@ -123,6 +125,22 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
     millrace copy -q fs/tree copied
     is_whole copied/link
     same_contents plain/tree copied
+  }
+  gated ext4
+}
+
+@test "expire keeps the version of a released file that was archived only as another" {
+  SETTINGS=(keep=0 grace=0)
+  scenario() {
+    put file 5000
+    millrace archive -q
+    mv fs/file fs/old
+    cp -p fs/old fs/file
+    millrace release -q fs/file
+    millrace remove -q fs/old
+    equal "$(count expired expire)" 0
+    is_intact file
+    equal "$(count expired expire)" 1
   }
   gated ext4
 }
@@ -281,6 +299,22 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
   user millrace run -q --strict --ro fs/dir -- cmp {plain,fs}/dir/one
   equal "$(describe fs | grep -v ' d ')" "$before"
   equal "$(count archived archive)" 0
+}
+
+@test "a job that names a symlink to a stub gets the file, and claims it" {
+  need_mounts
+  put dir/file 5000
+  ln -s dir/file fs/latest
+  ln -s missing/../loop fs/loop
+  start
+  millrace archive -q
+  millrace release -q --stubs fs
+  millrace run -q --ro fs/latest --ro fs/loop -- sh -c "$PAUSE; cmp plain/dir/file fs/latest" &
+  await 20 test -e ready
+  run millrace release --stubs fs/dir
+  touch go
+  wait $!
+  has "$output" "has named $T/fs/dir/file"
 }
 
 @test "stubs can be killed at each step, and refuse files that are linked or open" {
