@@ -26,8 +26,8 @@ static void push_outcome(struct lua_State *lua, bool ok, const struct buffer *te
 }
 
 /* check(script [, nodes]) returns: ok, the error or the warnings, whether it stages anything,
- * whether it writes, whether it is strict, and whether Slurm will notice all its directives. This runs
- * inside slurmctld: no fork, no socket, no path. */
+ * whether it writes, whether it is strict, and whether Slurm will notice all its directives. This
+ * runs inside slurmctld: no fork, no socket, no path. */
 int millrace_check(struct lua_State *lua)
 {
     AUTO_DIRECTIVES directives = {0};
