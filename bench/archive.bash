@@ -1,11 +1,11 @@
 # Archiving and restoring beside their peers. Rounds are interleaved, and each run ends durable.
-# BENCH_ROUNDS (5) and BENCH_PARTS ("small s3 memory") make it shorter.
+# BENCH_ROUNDS (5) and BENCH_PARTS ("local s3-small s3-large memory") make it shorter.
 
 # shellcheck source=tests/lib/s3.bash
 source "$REPO/tests/lib/s3.bash"
 "$REPO/scripts/install-packages" archive-bench
 rounds=${BENCH_ROUNDS:-5}
-parts=${BENCH_PARTS:-small s3 memory}
+parts=${BENCH_PARTS:-local s3-small s3-large memory}
 export RESTIC_PASSWORD=bench RESTIC_CACHE_DIR=$PWD/peer-home BORG_BASE_DIR=$PWD/peer-home
 
 # make_tree DIR DIRECTORIES FILES_IN_EACH LEAST_BYTES MOST_BYTES
@@ -30,6 +30,9 @@ timed() {
   sample "$1" "$took"
 }
 
+# borg drops what it has read from the cache, which would be charged to whoever comes next.
+warm() { cat small/*/* >/dev/null; }
+
 # fresh TREE URL
 fresh() {
   rm -rf home ark
@@ -38,12 +41,14 @@ fresh() {
 
 make_tree small 200 100 1024 $((44 << 10))
 
-if [[ $parts == *small* ]]; then
+if [[ $parts == *local* ]]; then
   for ((round = 0; round < rounds; round++)); do
     fresh small ark
-    rm -f small.tar
+    rm -f small.tar bare
+    warm
     timed archive 'millrace archive small'
     timed tar 'tar -cf small.tar small && sync -f small.tar'
+    timed bare-write "dd if=/dev/zero of=bare bs=1M count=$(($(stat -c %s small.tar) >> 20)) conv=fsync status=none"
     timed unchanged 'millrace archive small'
     # Nothing is removed until the end: ext4 is slow to make files among inodes that were just freed.
     mkdir "untar-$round"
@@ -55,24 +60,33 @@ if [[ $parts == *small* ]]; then
     rm -rf restic borg peer-home
     restic -q -r restic init
     borg init -e none borg
+    warm
     timed restic 'restic -q -r restic backup small && sync -f restic'
     timed borg 'borg create borg::one small && sync -f borg'
   done
-  rm -rf restic borg small.tar {undelete,untar,recover}-*
+  rm -rf restic borg small.tar bare {undelete,untar,recover}-*
   for name in archive tar restic borg unchanged undelete untar recover; do
     figure "${name}_seconds" "$(median $name)"
   done
+  figure bare_write_seconds "$(median bare-write)"
   figure archive_time_vs_tar_sync "$(median archive) / $(median tar)" "<= 1.5"
   figure archive_vs_restic "$(median restic) / $(median archive)" ">= 3"
   figure archive_vs_borg "$(median borg) / $(median archive)" ">= 3"
   figure restore_time_vs_tar_sync "$(median undelete) / $(median untar)" "<= 1.2"
 fi
 
-if [[ $parts == *s3* && -n $(s3_obstacle) ]]; then
-  echo "bench: S3 is skipped: $(s3_obstacle)" >&2
-elif [[ $parts == *s3* ]]; then
-  trap 's3_stop; rm -rf --one-file-system "$SCRATCH"' EXIT
-  s3_start "$PWD/minio"
+send_small() {
+  for ((round = 0; round < rounds && round < 3; round++)); do
+    fresh small "s3://bench/small-$round"
+    warm
+    timed s3-small 'millrace archive small'
+  done
+  timed rclone-small 's3_rclone copy --transfers 32 --no-check-dest --s3-no-head --s3-no-check-bucket small s3:bench/rclone-small'
+  figure s3_small_files_per_second "20000 / $(median s3-small)"
+  figure s3_small_vs_rclone "$(median rclone-small) / $(median s3-small)" ">= 10"
+}
+
+send_large() {
   make_tree large 1 2 $((1 << 30)) $((1 << 30))
   for ((round = 0; round < rounds && round < 3; round++)); do
     fresh large "s3://bench/large-$round"
@@ -84,19 +98,23 @@ elif [[ $parts == *s3* ]]; then
     diff -r large back >&2
     rm -rf back rclone-back
     s3_rclone delete s3:bench
-    fresh small "s3://bench/small-$round"
-    timed s3-small 'millrace archive small'
   done
-  timed rclone-small 's3_rclone copy --transfers 32 --no-check-dest --s3-no-head --s3-no-check-bucket small s3:bench/rclone-small'
-  s3_stop
-  S3_PID=
-  rm -rf large minio
-  figure s3_small_files_per_second "20000 / $(median s3-small)"
-  figure s3_small_vs_rclone "$(median rclone-small) / $(median s3-small)" ">= 10"
   figure s3_large_mb_per_second "2147.5 / $(median s3-large)"
   best=$(for name in rclone-large rclone-large-tuned; do median $name; done | sort -g | head -n 1)
   figure s3_large_vs_rclone "$best / $(median s3-large)" ">= 1"
   figure s3_large_restore_vs_rclone "$(median rclone-large-back) / $(median s3-large-back)"
+}
+
+if [[ $parts == *s3* && -n $(s3_obstacle) ]]; then
+  echo "bench: S3 is skipped: $(s3_obstacle)" >&2
+elif [[ $parts == *s3* ]]; then
+  trap 's3_stop; rm -rf --one-file-system "$SCRATCH"' EXIT
+  s3_start "$PWD/minio"
+  [[ $parts != *s3-large* ]] || send_large
+  [[ $parts != *s3-small* ]] || send_small
+  s3_stop
+  S3_PID=
+  rm -rf large minio
 fi
 
 if [[ $parts == *memory* ]]; then
