@@ -50,19 +50,18 @@ PYTHON
 
 for node in "${NODES[@]}"; do on "$node" install -d -m 1777 "$CLUSTER/local/scratch"; done
 # The planner's times are cut down as the jobs' and the scheduler's are.
-# One node's copy saturates this file server, and `transfers` is how a site says so.
-run_queue planner "planner { interval = 1s; settle = 3s; transfers = 1 }"
+run_queue one_transfer "planner { interval = 1s; settle = 3s; transfers = 1 }"
+figure one_transfer_hit_rate "$hit_rate"
+run_queue planner "planner { interval = 1s; settle = 3s }"
 figure hit_rate "$hit_rate"
 figure local_read_share "$local_share" ">= 0.95"
-run_queue default_transfers "planner { interval = 1s; settle = 3s }"
-figure default_transfers_hit_rate "$hit_rate"
 run_queue cp ""
 run_queue no_staging ""
 run_queue pre_run "planner { prefetch = no }"
 figure pre_run_hit_rate "$hit_rate"
 figure idle_ratio "$(median planner-idle) / $(median cp-idle)" "<= 0.1"
 figure makespan_ratio "$(median planner-makespan) / $(median cp-makespan)" "<= 0.999"
-for way in default_transfers no_staging pre_run; do
+for way in one_transfer no_staging pre_run; do
   figure "${way}_idle_ratio" "$(median "$way-idle") / $(median cp-idle)"
   figure "${way}_makespan_ratio" "$(median "$way-makespan") / $(median cp-makespan)"
 done
