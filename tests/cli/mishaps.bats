@@ -145,7 +145,8 @@ END
 @test "without a list_command, verify names the files that it cannot read, and expire clears the spool" {
   start_with_commands list_command= index_url="$T/online" grace=0
   echo data >fs/file
-  MILLRACE_FAULT=kill:5 run -137 millrace archive fs
+  # With the catalog taken, its scan adds no steps to the count.
+  MILLRACE_FAULT=kill:5 run -137 flock home/catalog.db.lock millrace archive fs
   [[ -n $(ls -A spool) ]]
   millrace archive -q fs
   rm -r tape/prefix/packs

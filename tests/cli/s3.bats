@@ -150,7 +150,8 @@ through_proxy() {
   ARCHIVE_URL+=-of-its-own
   start part_size=5M grace=0
   head -c 20M /dev/urandom >fs/large
-  MILLRACE_FAULT=kill:5 run -137 millrace archive fs
+  # With the catalog taken, its scan adds no steps to the count.
+  MILLRACE_FAULT=kill:5 run -137 flock home/catalog.db.lock millrace archive fs
   through_proxy plain
   millrace expire -q
   equal "$(grep -c '^DELETE.*uploadId' requests)" 1

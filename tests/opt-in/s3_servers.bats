@@ -23,7 +23,7 @@ every_verb() {
   rm fs/many/f0000* fs/many/f0001[0-7]
   head -c 20M /dev/urandom >fs/large
   # shellcheck disable=SC2086 # It is a command.
-  MILLRACE_FAULT=kill:5 run -137 $run millrace archive fs
+  MILLRACE_FAULT=kill:5 run -137 $run flock home/catalog.db.lock millrace archive fs
   $run millrace archive -q fs
   (($(count moved expire) > 0))
   $run millrace verify -q

@@ -47,9 +47,9 @@ static int tear_down(void **state)
 static void random_path(unsigned *seed, char out[32])
 {
     static const char *const names[] = {"a", "a-", "a.b", "a0", "b"};
-    int length = 0;
-    for (int depth = 1 + rand_r(seed) % 3; depth > 0; depth--)
-        length += sprintf(out + length, "%s%s", length ? "/" : "", names[rand_r(seed) % 5]);
+    int length = sprintf(out, "%s", names[rand_r(seed) % 5]);
+    for (int depth = rand_r(seed) % 3; depth > 0; depth--)
+        length += sprintf(out + length, "/%s", names[rand_r(seed) % 5]);
 }
 
 static void a_path_is_busy_just_when_it_is_at_above_or_below_a_claim(void **state)
