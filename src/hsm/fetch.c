@@ -8,6 +8,7 @@
 
 enum {
     RUN_BYTES = 4 << 20,
+    RUN_ROW_BYTES = 120 << 10, /* hundreds of runs wait for a thread, each with its rows */
     GAP_BYTES = 256 << 10,
     SMALL_MEMBER_BYTES = 2 * PART_BYTES,
     RECALL_BATCH = 1000,
@@ -147,7 +148,7 @@ static int add_row(void *context, const struct db_value *columns, struct error *
     bool is_small =
         version.end >= version.start && version.end - version.start <= SMALL_MEMBER_BYTES;
     if (run && (!run->is_small || !is_small || version.start - run->end > GAP_BYTES ||
-                version.end - run->stretch.start > RUN_BYTES))
+                version.end - run->stretch.start > RUN_BYTES || run->rows.length > RUN_ROW_BYTES))
         start_run(fetching);
     if (!fetching->run) {
         if (!(run = fetching->run = malloc(sizeof(*run))))
