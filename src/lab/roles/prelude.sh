@@ -1,0 +1,34 @@
+# shellcheck shell=sh
+# What every role, set-up script and test step can call.
+
+# lab_await SECONDS COMMAND...: waits for the command to succeed.
+lab_await() {
+  lab_tries=$(($1 * 10))
+  shift
+  until "$@" >/dev/null 2>&1; do
+    if [ $((lab_tries -= 1)) -le 0 ]; then
+      "$@" || lab_fail "gave up waiting for: $*"
+      return
+    fi
+    sleep 0.1
+  done
+}
+
+lab_fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+lab_lookup() {
+  while read -r lab_kind lab_name lab_value; do
+    [ "$lab_kind $lab_name" != "$1 $2" ] || printf '%s\n' "$lab_value"
+  done <<FACTS
+$LAB_FACTS
+FACTS
+}
+
+# These print one answer to a line.
+lab_address() { lab_lookup address "$1"; }       # NODE
+lab_group() { lab_lookup group "$1"; }           # GROUP: its nodes
+lab_role() { lab_lookup role "$1"; }             # ROLE: the nodes that have it
+lab_setting() { lab_lookup setting "$1/$2/$3"; } # NODE ROLE KEY
