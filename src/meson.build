@@ -128,6 +128,9 @@ sources = files(
   'hsm/upkeep.c',
   'hsm/verify.c',
   'hsm/vetting.c',
+  'queue/contact.c',
+  'queue/reach.c',
+  'queue/ticket.c',
   'cache/build.c',
   'cache/cache.c',
   'cache/changes.c',
@@ -190,7 +193,7 @@ sources = files(
   'policy/marks.c',
   'policy/outline.c',
   'policy/policy.c',
-  'policy/queue.c',
+  'policy/lineup.c',
   'policy/run.c',
   'policy/schedule.c',
   'policy/settings.c',
@@ -248,7 +251,7 @@ policy_includes = files(
   '../examples/policy/includes/rmdir_old.inc',
   '../examples/policy/includes/tmpfs.inc',
 )
-embedded = [embedded, embed.process('policy/marks.sql', 'policy/queue.sql', policy_includes)]
+embedded = [embedded, embed.process('policy/marks.sql', 'policy/lineup.sql', policy_includes)]
 
 # Each program takes only the objects and the libraries that it uses.
 millrace_dep = declare_dependency(

@@ -194,14 +194,11 @@ static int step_all(struct db *db, sqlite3_stmt *statement, db_visitor *visit, v
     }
 }
 
-int db_run(struct db *db, const char *name, const struct db_value *args, db_visitor *visit,
-           void *context, struct error *err)
+/* It binds `args` up to DB_END, or `most` of them. */
+static int run_once(struct db *db, sqlite3_stmt *statement, const struct db_value *args,
+                    size_t most, db_visitor *visit, void *context, struct error *err)
 {
-    HOLD(&db->lock);
-    sqlite3_stmt *statement = prepare(db, name, err);
-    if (!statement)
-        return -1;
-    for (int i = 0; args && args[i].type != DB_END; i++) {
+    for (int i = 0; args && (size_t)i < most && args[i].type != DB_END; i++) {
         int status = args[i].type == DB_INT
                          ? sqlite3_bind_int64(statement, i + 1, args[i].number)
                          : sqlite3_bind_blob64(statement, i + 1, args[i].bytes ? args[i].bytes : "",
@@ -213,6 +210,39 @@ int db_run(struct db *db, const char *name, const struct db_value *args, db_visi
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return rows;
+}
+
+int db_run(struct db *db, const char *name, const struct db_value *args, db_visitor *visit,
+           void *context, struct error *err)
+{
+    HOLD(&db->lock);
+    sqlite3_stmt *statement = prepare(db, name, err);
+    return statement ? run_once(db, statement, args, SIZE_MAX, visit, context, err) : -1;
+}
+
+struct set_visit {
+    const struct db_each *each;
+    size_t set;
+};
+
+static int visit_set(void *context, struct db_row *row, struct error *err)
+{
+    const struct set_visit *at = context;
+    return at->each->visit(at->each->context, at->set, row, err);
+}
+
+int db_run_each(struct db *db, const char *name, const struct db_each *each, struct error *err)
+{
+    HOLD(&db->lock);
+    sqlite3_stmt *statement = prepare(db, name, err);
+    for (size_t set = 0; statement && set < each->count; set++) {
+        if (run_once(db, statement, each->args + set * each->width, each->width,
+                     each->visit ? visit_set : NULL, &(struct set_visit){each, set}, err) < 0)
+            return -1;
+        if (each->changes)
+            each->changes[set] = sqlite3_changes(db->handle);
+    }
+    return statement ? 0 : -1;
 }
 
 int db_changes(struct db *db)

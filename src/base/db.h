@@ -44,6 +44,18 @@ typedef int db_visitor(void *context, struct db_row *row, struct error *err);
 /* Runs one statement. `args` and `visit` may be NULL. Returns the number of rows it gave. */
 int db_run(struct db *db, const char *name, const struct db_value *args, db_visitor *visit,
            void *context, struct error *err);
+/* One statement for many sets of arguments, which a server can take in one go. */
+struct db_each {
+    const struct db_value *args; /* `count` sets of `width`, with no DB_END */
+    size_t width;
+    size_t count;
+    /* May be NULL. `set` is the number of the set that gave the row. */
+    int (*visit)(void *context, size_t set, struct db_row *row, struct error *err);
+    void *context;
+    int *changes; /* may be NULL; else it gets the number of rows that each set changed */
+};
+
+int db_run_each(struct db *db, const char *name, const struct db_each *each, struct error *err);
 /* How many rows the last INSERT, UPDATE or DELETE changed. */
 int db_changes(struct db *db);
 /* Runs a part that has any number of statements. */

@@ -52,7 +52,7 @@ static int offer(void *context, struct subject *subject, struct candidate *candi
         return 0;
     if (rank_of(subject, &choice->policy->order, &candidate->rank, err) < 0)
         return -1;
-    return queue_add(choice->queue, subject->item.entry.path, candidate, err);
+    return lineup_add(choice->queue, subject->item.entry.path, candidate, err);
 }
 
 struct search {
@@ -95,7 +95,7 @@ int choose_candidates(const struct choice *choice, struct error *err)
     AUTO(catalog) catalog = catalog_open(engine->setup.config->catalog.file, CATALOG_READ, err);
     struct search search = {*choice, catalog, clock_wall_ns()};
     if (!catalog || catalog_at(catalog, "", check_root, engine->fs, err) < 0 ||
-        queue_clear(choice->queue, err) < 0)
+        lineup_clear(choice->queue, err) < 0)
         return -1;
     if (!engine->setup.is_dry &&
         marks_prune(engine->marks[choice->policy->index], catalog, err) < 0)
@@ -236,7 +236,7 @@ static int is_first_time(const struct choice *choice, const struct deed *deed, s
                       deed->kind == ACTION_CHECKSUM;
     buffer_printf(&key, "%s %lld %s", fs_id_show(deed->subject.item.id).text,
                   (long long)deed->candidate.named_at, is_by_file ? "" : deed->path.data);
-    return buffer_check(&key, err) < 0 ? -1 : queue_is_new(choice->queue, key.data, err);
+    return buffer_check(&key, err) < 0 ? -1 : lineup_is_new(choice->queue, key.data, err);
 }
 
 int choose_confirm(const struct choice *choice, struct deed *deed, struct error *err)
@@ -253,7 +253,7 @@ int choose_confirm(const struct choice *choice, struct deed *deed, struct error 
         return FINDING_FAILED;
     }
     if (finding == FINDING_DEFERRED &&
-        queue_add(choice->queue, deed->path.data, &deed->candidate, err) < 0)
+        lineup_add(choice->queue, deed->path.data, &deed->candidate, err) < 0)
         return -1;
     int is_claimed = finding == FINDING_DUE && choose_heeds_claims(choice->policy, deed->kind)
                          ? subject_is_claimed(&deed->subject, err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/judge.h"
-#include "policy/queue.h"
+#include "policy/lineup.h"
 
 struct deed {
     struct buffer path; /* in the tree; the subject points at it */

@@ -1,7 +1,7 @@
 /* Files that were deleted, and of which an archive still has a copy. */
 #pragma once
 
-#include "policy/queue.h"
+#include "policy/lineup.h"
 #include "policy/subject.h"
 
 typedef int deleted_visitor(void *context, struct subject *subject, struct candidate *candidate,

@@ -6,7 +6,7 @@
 #include "hsm/names.h"
 #include "hsm/save.h"
 #include "hsm/state.h"
-#include "policy/queue.h"
+#include "policy/lineup.h"
 
 enum { HINTS_AT_ONCE = 4096 };
 
@@ -45,7 +45,7 @@ static int enlist(void *context, const struct catalog_item *item, struct error *
                                   .first_seen = entry_time_ns(item->entry.ctime),
                                   .flags = reach_of(engine->writer.archive, item, err)};
     return candidate.flags < 0 ? -1
-                               : queue_add(outline->waiting, item->entry.path, &candidate, err);
+                               : lineup_add(outline->waiting, item->entry.path, &candidate, err);
 }
 
 static int note_departure(void *context, const struct catalog_departure *departure,
@@ -73,13 +73,13 @@ static int record_all(struct outline *outline, struct error *err)
     AUTO_BUFFER path = {0};
     struct candidate next;
     int found = saving ? 1 : -1;
-    while (found > 0 && (found = queue_take(outline->waiting, &path, &next, err)) > 0) {
+    while (found > 0 && (found = lineup_take(outline->waiting, &path, &next, err)) > 0) {
         int64_t failed = hsm->failed;
         if (engine_is_stopping(outline->engine))
             return error_set(err, ECANCELED, "it was stopped");
         saving_add_if_there(saving, buffer_text(&path), next.flags != ONE_DIRECTORY);
         if (hsm->failed == failed &&
-            queue_add(outline->recorded, buffer_text(&path), &next, err) < 0)
+            lineup_add(outline->recorded, buffer_text(&path), &next, err) < 0)
             return -1;
     }
     return found < 0 ? -1 : saving_finish(saving, err);
@@ -116,7 +116,7 @@ static int hint_some(struct outline *outline, struct strings *files, struct erro
     bool is_last = !outline->archive->next;
     int found = catalog ? 1 : -1;
     for (int i = 0; found > 0 && i < HINTS_AT_ONCE; i++) {
-        if ((found = queue_take(outline->recorded, &path, &next, err)) <= 0)
+        if ((found = lineup_take(outline->recorded, &path, &next, err)) <= 0)
             break;
         if (next.flags == ONE_FILE ? strings_add(files, buffer_text(&path), err) < 0
                                    : is_last && catalog_at(catalog, buffer_text(&path),
@@ -135,8 +135,8 @@ static int hint_some(struct outline *outline, struct strings *files, struct erro
 static int record_in(struct engine *engine, const struct archive_config *archive, int64_t *failed,
                      struct error *err)
 {
-    AUTO(db) waiting = queue_create(err);
-    AUTO(db) recorded = waiting ? queue_create(err) : NULL;
+    AUTO(db) waiting = lineup_create(err);
+    AUTO(db) recorded = waiting ? lineup_create(err) : NULL;
     struct outline outline = {engine, archive, waiting, recorded, 0};
     if (!recorded || find_work(&outline, err) < 0)
         return -1;

@@ -282,7 +282,7 @@ static int take_next(struct run *run, struct error *err)
 {
     const struct choice *choice = &run->order->choice;
     AUTO(deed) deed = deed_create(run->engine, run->policy, run->order->trigger, err);
-    int found = deed ? queue_take(choice->queue, &deed->path, &deed->candidate, err) : -1;
+    int found = deed ? lineup_take(choice->queue, &deed->path, &deed->candidate, err) : -1;
     if (found <= 0)
         return found;
     int finding = choose_confirm(choice, deed, err);

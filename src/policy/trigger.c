@@ -94,7 +94,7 @@ static int run_for(struct firing *firing, const struct trigger *trigger, const s
         return spot_fail(err, policy->spot,
                          "policy '%s' needs an archive; run millrace init FS_PATH --archive URL",
                          policy->name);
-    if ((!firing->queue && !(firing->queue = queue_create(err))) ||
+    if ((!firing->queue && !(firing->queue = lineup_create(err))) ||
         run_command(firing, &policy->before, "pre_run_command", err) < 0)
         return -1;
     if (!engine->setup.is_dry && (actions >> ACTION_ARCHIVE & 1 || policy->role == ROLE_REMOVED) &&

@@ -4,6 +4,7 @@ load ../lib/cli
   declare -A row=([base]=1 [config]=2 [net]=2 [fs]=3 [move]=4 [store]=5 [catalog]=5 [hsm]=6
     [policy]=8
     [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
+  row[queue]=7
   row[gate]=2
   count=0
   while IFS=: read -r file included; do

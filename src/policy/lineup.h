@@ -22,13 +22,13 @@ struct candidate {
     int64_t named_at;
 };
 
-struct db *queue_create(struct error *err);
-int queue_add(struct db *queue, const char *path, const struct candidate *candidate,
-              struct error *err);
-/* Returns 1, or 0 if it is empty. */
-int queue_take(struct db *queue, struct buffer *path, struct candidate *candidate,
+struct db *lineup_create(struct error *err);
+int lineup_add(struct db *lineup, const char *path, const struct candidate *candidate,
                struct error *err);
-/* Drops the candidates, but remembers what queue_is_new() has been asked. */
-int queue_clear(struct db *queue, struct error *err);
+/* Returns 1, or 0 if it is empty. */
+int lineup_take(struct db *lineup, struct buffer *path, struct candidate *candidate,
+                struct error *err);
+/* Drops the candidates, but remembers what lineup_is_new() has been asked. */
+int lineup_clear(struct db *lineup, struct error *err);
 /* Returns 1 the first time that it is given `key`, and 0 after that. */
-int queue_is_new(struct db *queue, const char *key, struct error *err);
+int lineup_is_new(struct db *lineup, const char *key, struct error *err);
