@@ -25,7 +25,8 @@ static int connect_catalog(struct catalog *catalog, const char *file, enum catal
     return found;
 }
 
-struct catalog *catalog_open(const char *file, enum catalog_access access, struct error *err)
+struct catalog *catalog_open(const struct catalog_config *config, enum catalog_access access,
+                             struct error *err)
 {
     AUTO(catalog) catalog = calloc(1, sizeof(*catalog));
     if (!catalog) {
@@ -35,7 +36,7 @@ struct catalog *catalog_open(const char *file, enum catalog_access access, struc
     pthread_mutex_init(&catalog->lock, NULL);
     catalog->backend = &catalog_sqlite;
     catalog->may_write = access != CATALOG_READ;
-    return connect_catalog(catalog, file, access, err) < 0 ? NULL : TAKE(catalog);
+    return connect_catalog(catalog, config->file, access, err) < 0 ? NULL : TAKE(catalog);
 }
 
 void catalog_close(struct catalog *catalog)

@@ -12,6 +12,7 @@
  * has its sums. Visitors return -1 to fail, hold no lock, and may call anything here. */
 #pragma once
 
+#include "config/config.h"
 #include "fs/fs.h"
 #include "move/entry.h"
 
@@ -73,10 +74,10 @@ enum catalog_access {
     CATALOG_WRITE_IF_FREE,
 };
 
-/* Opens the SQLite catalog in the absolute `file`. To write, it makes the file and its directory
- * if need be, and takes the lock, or fails with EBUSY, naming the holder. To read, it fails with
- * ENOENT if nothing was scanned yet. */
-struct catalog *catalog_open(const char *file, enum catalog_access access, struct error *err);
+/* To write, it makes the catalog if need be, and takes the lock, or fails with EBUSY, naming the
+ * holder. To read, it fails with ENOENT if nothing was scanned yet. */
+struct catalog *catalog_open(const struct catalog_config *config, enum catalog_access access,
+                             struct error *err);
 void catalog_close(struct catalog *catalog);
 DEFINE_AUTO(catalog, catalog_close)
 

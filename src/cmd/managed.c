@@ -26,7 +26,7 @@ int managed_open(const struct cli *cli, enum catalog_access access, struct manag
     }
     if (access != CATALOG_READ && !(managed->fs = fs_open(config->filesystem.path, &err)))
         return cli_fail(&err, EXIT_FAILURE);
-    if (!(managed->catalog = catalog_open(config->catalog.file, access, &err)))
+    if (!(managed->catalog = catalog_open(&config->catalog, access, &err)))
         return cli_fail(&err, EXIT_FAILURE);
     if (managed->fs && (catalog_exclude_self(managed->catalog, managed->fs, &err) < 0 ||
                         hsm_exclude_own(config, managed->fs, &err) < 0))

@@ -43,7 +43,7 @@ static int scan_first(struct engine *engine, struct error *err)
     }
     report(&setup->notices, "no scan has covered the whole file system yet, so one does now");
     AUTO_STRINGS root = {0};
-    AUTO(catalog) catalog = catalog_open(setup->config->catalog.file, CATALOG_WRITE, err);
+    AUTO(catalog) catalog = catalog_open(&setup->config->catalog, CATALOG_WRITE, err);
     struct scan_options options = {.problems = setup->warnings};
     if (!catalog || strings_add(&root, "", err) < 0)
         return -1;

@@ -31,6 +31,8 @@ struct setting {
 static const struct setting settings[] = {
     SETTING(filesystem, path, PATH, NULL),
     SETTING(catalog, file, PATH, NULL),
+    SETTING(catalog, postgres, TEXT, NULL),
+    SETTING(catalog, shared_directory, PATH, NULL),
     SETTING(feed, follow, SWITCH, "yes"),
     SETTING(feed, follow_system_disk, SWITCH, "no"),
     SETTING(feed, follow_reads, SWITCH, "no"),
@@ -85,6 +87,7 @@ void config_free(struct config *config)
     strings_free(&config->gateway.paths);
     archive_config_free(config->archives);
     strings_free(&config->policy.file);
+    free(config->catalog.shared);
     free(config->file);
     free(config);
 }
@@ -308,6 +311,9 @@ static int fill_places(struct config *config, const char *home, struct error *er
         return -1;
     if (fill_place(&config->catalog.file, home, "catalog.db", "/var/lib/millrace/catalog.db", err) <
         0)
+        return -1;
+    if (fill_place(&config->catalog.shared, config->catalog.shared_directory, "catalog.db",
+                   config->catalog.file, err) < 0)
         return -1;
     if (fill_place(&config->cache.directory, home, "cache", "/var/cache/millrace", err) < 0 ||
         fill_place(&config->manager.state_directory, home, "manager", "/var/lib/millrace", err) < 0)

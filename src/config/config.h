@@ -10,15 +10,22 @@
 #include "base/error.h"
 #include "config/archives.h"
 
+struct catalog_config {
+    char *file;
+    char *postgres;         /* NULL: SQLite. It may hold a password, so it is never shown */
+    char *shared_directory; /* NULL: none */
+    /* The rest are not settings. */
+    char *shared; /* stands for `file` in the names of what all manager hosts must see */
+    int64_t term; /* of this process as the active manager (slurm/election.h), or 0 */
+};
+
 /* Durations are in milliseconds. Text is NULL only where a comment says what that means. */
 struct config {
     char *file; /* NULL: none was read */
     struct {
         char *path; /* NULL: none is managed */
     } filesystem;
-    struct {
-        char *file;
-    } catalog;
+    struct catalog_config catalog;
     struct {
         bool follow;
         bool follow_system_disk;

@@ -157,7 +157,7 @@ static int read_holds(struct claims *claims, struct error *err)
 
 static char *own_dir(const struct config *config, const char *name, struct error *err)
 {
-    return text_format(err, "%s" CLAIMS_DIR_ENDING "/%s", config->catalog.file, name);
+    return text_format(err, "%s" CLAIMS_DIR_ENDING "/%s", config->catalog.shared, name);
 }
 
 /* Jobs can name data only where the hooks are installed. A machine with no slurm.conf of its own
@@ -315,12 +315,12 @@ int claims_hold(const struct config *config, const json_t *list, struct claims_h
         return -1;
     clear_dead_holds(dir);
     if (io_write(fd, text.data, text.length) < 0 || io_rename(dir, draft, dir, draft + 1, 0) < 0) {
-        error_sys(err, "cannot write beside %s", config->catalog.file);
+        error_sys(err, "cannot write beside %s", config->catalog.shared);
         io_unlink(dir, draft, 0);
         return -1;
     }
     hold->file =
-        text_format(err, "%s" CLAIMS_DIR_ENDING "/holds/%s", config->catalog.file, draft + 1);
+        text_format(err, "%s" CLAIMS_DIR_ENDING "/holds/%s", config->catalog.shared, draft + 1);
     hold->fd = hold->file ? take_fd(&fd) : -1;
     return hold->file ? 0 : -1;
 }

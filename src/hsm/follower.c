@@ -130,7 +130,7 @@ static int attach(struct follower *follower, const struct fs *fs, struct fs_id r
     const struct config *config = follower->config;
     struct standing *standing = &follower->standing;
     detach(follower);
-    AUTO(catalog) catalog = catalog_open(config->catalog.file, CATALOG_WRITE_IF_FREE, err);
+    AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_WRITE_IF_FREE, err);
     if (!catalog || catalog_track_root(catalog, fs, err) < 0)
         return -1;
     standing->reason = (struct error){0};
@@ -193,8 +193,7 @@ static int commit_turn(struct follower *follower, const struct fs *fs, const str
                        struct error *err)
 {
     struct catalog_freshness freshness;
-    AUTO(catalog) catalog =
-        catalog_open(follower->config->catalog.file, CATALOG_WRITE_IF_FREE, err);
+    AUTO(catalog) catalog = catalog_open(&follower->config->catalog, CATALOG_WRITE_IF_FREE, err);
     if (!catalog || catalog_freshness(catalog, &freshness, err) < 0)
         return -1;
     if (!follower->is_in_round) {

@@ -65,11 +65,11 @@ static int hint_item(void *context, const struct catalog_item *item, struct erro
     return hinting->count == HINT_BATCH && flush_hints(hinting, err) < 0 ? -1 : CATALOG_ENTER;
 }
 
-static struct catalog *await_catalog(const char *file, struct error *err)
+static struct catalog *await_catalog(const struct catalog_config *place, struct error *err)
 {
     int64_t deadline = clock_steady_ms() + CATALOG_PATIENCE_MS;
     for (int64_t pause = 10;; clock_back_off(&pause, 200)) {
-        struct catalog *catalog = catalog_open(file, CATALOG_WRITE_TURN, err);
+        struct catalog *catalog = catalog_open(place, CATALOG_WRITE_TURN, err);
         if (catalog || err->code != EBUSY || clock_steady_ms() > deadline)
             return catalog;
     }
@@ -102,7 +102,7 @@ static int set_hints(struct hsm *hsm, struct catalog *catalog, const struct stri
 static void update(struct hsm *hsm, const struct strings *paths, bool is_scanned)
 {
     struct error err;
-    AUTO(catalog) catalog = await_catalog(hsm->config->catalog.file, &err);
+    AUTO(catalog) catalog = await_catalog(&hsm->config->catalog, &err);
     if (!catalog || (!is_scanned && scan(hsm, catalog, paths, NULL, &err) < 0) ||
         set_hints(hsm, catalog, paths, &err) < 0)
         report(&hsm->warnings, "the catalog was not brought up to date: %s", err.text);
@@ -118,7 +118,7 @@ static void run_early(void *task)
     struct early_scan *early = task;
     struct error ignored;
     AUTO(catalog) catalog =
-        catalog_open(early->hsm->config->catalog.file, CATALOG_WRITE_IF_FREE, &ignored);
+        catalog_open(&early->hsm->config->catalog, CATALOG_WRITE_IF_FREE, &ignored);
     early->has_succeeded =
         catalog && scan(early->hsm, catalog, early->paths, &early->is_stopping, &ignored) == 0;
 }

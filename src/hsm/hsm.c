@@ -39,6 +39,9 @@ int hsm_exclude_own(const struct config *config, struct fs *fs, struct error *er
         if (!path || fs_exclude(fs, path, err) < 0)
             return -1;
     }
+    if (config->catalog.shared_directory &&
+        fs_exclude(fs, config->catalog.shared_directory, err) < 0)
+        return -1;
     for (const struct archive_config *at = config->archives; at; at = at->next) {
         const char *urls[] = {at->url, at->index_url};
         for (size_t i = 0; i < COUNT_OF(urls); i++)

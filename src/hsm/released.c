@@ -145,5 +145,6 @@ bool released_are_noted(const struct config *config)
     struct error ignored;
     AUTO_FREE char *path =
         text_format(&ignored, "%s" HSM_DIR_ENDING "/" NOTE, config->catalog.file);
-    return path && file_exists(AT_FDCWD, path);
+    /* With PostgreSQL, another host may have done the releasing. */
+    return config->catalog.postgres || (path && file_exists(AT_FDCWD, path));
 }

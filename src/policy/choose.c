@@ -92,7 +92,7 @@ int choose_candidates(const struct choice *choice, struct error *err)
 {
     struct engine *engine = choice->engine;
     const struct goal *goal = choice->goal;
-    AUTO(catalog) catalog = catalog_open(engine->setup.config->catalog.file, CATALOG_READ, err);
+    AUTO(catalog) catalog = catalog_open(&engine->setup.config->catalog, CATALOG_READ, err);
     struct search search = {*choice, catalog, clock_wall_ns()};
     if (!catalog || catalog_at(catalog, "", check_root, engine->fs, err) < 0 ||
         lineup_clear(choice->queue, err) < 0)
@@ -222,7 +222,7 @@ static int judge_all_names(const struct deed *deed, struct error *err)
     const struct subject *subject = &deed->subject;
     struct other_names others = {deed, FINDING_DUE};
     AUTO(catalog) catalog =
-        catalog_open(subject->engine->setup.config->catalog.file, CATALOG_READ, err);
+        catalog_open(&subject->engine->setup.config->catalog, CATALOG_READ, err);
     if (!catalog || catalog_names_of(catalog, subject->item.id, judge_other_name, &others, err) < 0)
         return -1;
     return others.finding;

@@ -35,7 +35,7 @@ void engine_close(struct engine *engine)
 
 char *engine_directory(const struct config *config, struct error *err)
 {
-    return text_format(err, "%s" HSM_DIR_ENDING "/policy", config->catalog.file);
+    return text_format(err, "%s" HSM_DIR_ENDING "/policy", config->catalog.shared);
 }
 
 static int add_root(struct engine *engine, const char *path, struct error *err)

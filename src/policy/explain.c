@@ -134,7 +134,7 @@ static int find_live(struct subject *subject, struct error *err)
     int found = subject_look(subject, err);
     if (found <= 0)
         return found;
-    AUTO(catalog) catalog = catalog_open(setup->config->catalog.file, CATALOG_READ, err);
+    AUTO(catalog) catalog = catalog_open(&setup->config->catalog, CATALOG_READ, err);
     if (!catalog && err->code != ENOENT)
         return -1;
     if (catalog &&

@@ -57,8 +57,8 @@ static int note_departure(void *context, const struct catalog_departure *departu
 
 static int find_work(struct outline *outline, struct error *err)
 {
-    const char *file = outline->engine->setup.config->catalog.file;
-    AUTO(catalog) catalog = catalog_open(file, CATALOG_READ, err);
+    const struct config *config = outline->engine->setup.config;
+    AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_READ, err);
     if (!catalog || catalog_departures(catalog, note_departure, outline, err) < 0)
         return -1;
     return catalog_unrecorded(catalog, enlist, outline, err);
@@ -105,8 +105,8 @@ static int hint_directory(void *context, const struct catalog_item *item, struct
 /* Returns 1 if there may be more. Adds to `files` those whose hints the index must give. */
 static int hint_some(struct outline *outline, struct strings *files, struct error *err)
 {
-    const char *file = outline->engine->setup.config->catalog.file;
-    AUTO(catalog) catalog = catalog_open(file, CATALOG_WRITE_TURN, err);
+    const struct config *config = outline->engine->setup.config;
+    AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_WRITE_TURN, err);
     AUTO_BUFFER path = {0};
     struct candidate next;
     struct hinting hinting = {&next, .hint = {.state = CATALOG_ARCHIVED,

@@ -42,8 +42,7 @@ static void refresh_catalog(struct run *run)
     strings_sort(&paths);
     struct engine *engine = run->engine;
     struct scan_options options = {.is_shallow = true};
-    AUTO(catalog) catalog =
-        catalog_open(engine->setup.config->catalog.file, CATALOG_WRITE_TURN, &err);
+    AUTO(catalog) catalog = catalog_open(&engine->setup.config->catalog, CATALOG_WRITE_TURN, &err);
     if (!catalog ||
         catalog_scan(catalog, engine->fs, &paths, &options, &(struct scan_totals){0}, &err) < 0)
         report(&engine->setup.warnings, "the catalog was not brought up to date: %s", err.text);

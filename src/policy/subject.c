@@ -115,7 +115,7 @@ static int find_target(const struct subject *subject, struct buffer *target, str
     }
     struct recollection asked = {&subject->item, target};
     AUTO(catalog) catalog =
-        catalog_open(subject->engine->setup.config->catalog.file, CATALOG_READ, err);
+        catalog_open(&subject->engine->setup.config->catalog, CATALOG_READ, err);
     if (catalog ? catalog_at(catalog, entry.path, recall_target, &asked, err) < 0
                 : err->code != ENOENT)
         return -1;

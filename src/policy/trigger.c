@@ -9,7 +9,7 @@
 int trigger_has_catalog(const struct config *config, struct error *err)
 {
     struct catalog_freshness freshness;
-    AUTO(catalog) catalog = catalog_open(config->catalog.file, CATALOG_READ, err);
+    AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_READ, err);
     if (!catalog)
         return err->code == ENOENT ? 0 : -1;
     return catalog_freshness(catalog, &freshness, err) < 0 ? -1 : freshness.scanned_at != 0;

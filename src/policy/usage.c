@@ -82,7 +82,7 @@ int usage_find_goals(struct engine *engine, const struct trigger *trigger, struc
     if (trigger->kind == TRIGGER_GLOBAL)
         return consider(&survey, used, err);
     struct catalog_filter all = catalog_filter_any();
-    AUTO(catalog) catalog = catalog_open(engine->setup.config->catalog.file, CATALOG_READ, err);
+    AUTO(catalog) catalog = catalog_open(&engine->setup.config->catalog, CATALOG_READ, err);
     if (!catalog)
         return -1;
     return catalog_sums(catalog, "", &all,

@@ -183,12 +183,12 @@ static void a_file_that_takes_over_an_inode_number_is_new(void **state)
 static void there_is_one_writer_and_a_reader_keeps_its_view(void **state)
 {
     struct rig *rig = *state;
-    assert_null(catalog_open(rig->place, CATALOG_READ, &rig->err));
+    assert_null(catalog_open(&rig->place, CATALOG_READ, &rig->err));
     assert_int_equal(rig->err.code, ENOENT);
-    assert_null(catalog_open(rig->place, CATALOG_WRITE, &rig->err));
+    assert_null(catalog_open(&rig->place, CATALOG_WRITE, &rig->err));
     assert_int_equal(rig->err.code, EBUSY);
     scan(rig, "");
-    AUTO(catalog) reader = catalog_open(rig->place, CATALOG_READ, &rig->err);
+    AUTO(catalog) reader = catalog_open(&rig->place, CATALOG_READ, &rig->err);
     make(rig, "later");
     scan(rig, "");
     assert_int_equal(catalog_at(reader, "later", NULL, NULL, &rig->err), 0);
@@ -314,13 +314,13 @@ static void a_writer_waits_only_for_one_that_takes_a_turn(void **state)
     struct rig *rig = *state;
     pthread_t closer;
     for (enum catalog_access access = CATALOG_WRITE; access <= CATALOG_WRITE_IF_FREE; access++) {
-        assert_null(catalog_open(rig->place, access, &rig->err));
+        assert_null(catalog_open(&rig->place, access, &rig->err));
         assert_int_equal(rig->err.code, EBUSY);
     }
     catalog_close(TAKE(rig->catalog));
-    struct catalog *first = catalog_open(rig->place, CATALOG_WRITE_TURN, &rig->err);
+    struct catalog *first = catalog_open(&rig->place, CATALOG_WRITE_TURN, &rig->err);
     assert_non_null(first);
-    assert_null(catalog_open(rig->place, CATALOG_WRITE_IF_FREE, &rig->err));
+    assert_null(catalog_open(&rig->place, CATALOG_WRITE_IF_FREE, &rig->err));
     assert_int_equal(pthread_create(&closer, NULL, close_soon, first), 0);
     reopen(rig);
     pthread_join(closer, NULL);

@@ -18,7 +18,7 @@
 
 struct rig {
     char top[64];
-    char *place;
+    struct catalog_config place;
     struct fs *fs;
     struct catalog *catalog;
     int root;
@@ -28,7 +28,7 @@ struct rig {
 static inline void reopen(struct rig *rig)
 {
     cleanup_catalog(&rig->catalog);
-    if (!(rig->catalog = catalog_open(rig->place, CATALOG_WRITE, &rig->err)))
+    if (!(rig->catalog = catalog_open(&rig->place, CATALOG_WRITE, &rig->err)))
         fail_msg("%s", rig->err.text);
 }
 
@@ -44,7 +44,7 @@ static inline int start_rig(void **state, place_maker *make_place)
     must(mkdir(tree, 0755));
     assert_non_null(rig->fs = fs_open(tree, &rig->err));
     rig->root = fs_root(rig->fs);
-    rig->place = make_place(rig, &rig->err);
+    rig->place.file = make_place(rig, &rig->err);
     reopen(rig);
     return 0;
 }
@@ -54,7 +54,7 @@ static inline int stop_rig(void **state)
     AUTO_FREE struct rig *rig = *state;
     cleanup_catalog(&rig->catalog);
     cleanup_fs(&rig->fs);
-    free(rig->place);
+    free(rig->place.file);
     AUTO_FD int holder = open("/var/tmp", O_PATH);
     return dir_remove_tree(holder, path_name(rig->top), &rig->err);
 }

@@ -339,7 +339,7 @@ static void scan_tree(const struct rig *rig)
 {
     struct error err;
     AUTO_STRINGS root = {0};
-    AUTO(catalog) catalog = catalog_open(rig->config->catalog.file, CATALOG_WRITE, &err);
+    AUTO(catalog) catalog = catalog_open(&rig->config->catalog, CATALOG_WRITE, &err);
     assert_non_null(catalog);
     assert_int_equal(strings_add(&root, "", &err), 0);
     assert_int_equal(catalog_scan(catalog, rig->engine->fs, &root, &(struct scan_options){0},
@@ -384,7 +384,7 @@ static void the_query_misses_nothing_that_is_due(void **state)
         AUTO_RIG rig = rig_open(text.data);
         if (i == 0)
             scan_tree(&rig);
-        AUTO(catalog) catalog = catalog_open(rig.config->catalog.file, CATALOG_READ, &err);
+        AUTO(catalog) catalog = catalog_open(&rig.config->catalog, CATALOG_READ, &err);
         struct tally all = {{rig.engine, .now = clock_wall_ns(), .dir = -1}, 0, 0}, found = all;
         struct bounds bounds = bounds_of(rig.engine, rig.policies->first, all.subject.now);
         assert_int_equal(catalog_each(catalog, "", count_due, &all, &err), 0);
