@@ -1,6 +1,7 @@
 #include "base/path.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
@@ -84,6 +85,20 @@ bool path_is_plain(const char *path)
         if (!*path)
             return true;
     }
+}
+
+size_t path_base_length(const char *pattern)
+{
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*"));
+    return slash ? (size_t)(slash - pattern) + 1 : 0;
+}
+
+char *path_without_pattern(const char *path, struct error *err)
+{
+    struct stat found;
+    bool is_pattern = strchr(path, '*') && lstat(path, &found) < 0;
+    return text_format(err, "%.*s", (int)(is_pattern ? path_base_length(path) : strlen(path)),
+                       path);
 }
 
 struct fd_path path_of_fd(int fd)

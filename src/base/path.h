@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "base/error.h"
 
@@ -20,6 +21,12 @@ const char *path_below(const char *dir, const char *path);
 int path_depth(const char *path);
 /* Whether `path` is relative and has no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
+
+/* The length of the directory part of a pattern that comes before its first '*'. */
+size_t path_base_length(const char *pattern);
+/* That part, with its slash, for the caller to free; but all of a `path` that has no '*', or that
+ * is the very name of a file. */
+char *path_without_pattern(const char *path, struct error *err);
 
 /* "/proc/self/fd/N": a way to give a descriptor to a call that takes only paths. */
 struct fd_path {

@@ -7,12 +7,6 @@
 #include "base/pool.h"
 #include "move/walk.h"
 
-size_t pattern_base_length(const char *path)
-{
-    const char *slash = memrchr(path, '/', strcspn(path, "*"));
-    return slash ? (size_t)(slash - path) + 1 : 0;
-}
-
 struct search {
     const char *pattern;
     bool recursive;

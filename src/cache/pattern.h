@@ -3,9 +3,6 @@
 
 #include "base/buffer.h"
 
-/* The length of the directory part of `path` that comes before its first '*'. */
-size_t pattern_base_length(const char *path);
-
 /* Adds the paths below `base` that `pattern` matches, sorted. Names that start with a dot match
  * only a dot. Without `recursive` only regular files match. With it '*' also matches '/', and a
  * directory that matches stands for all that it holds. Fails if none match, or too many. */

@@ -6,7 +6,6 @@
 #include "base/dir.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "cache/pattern.h"
 
 /* Those on the node's own disk are there for all its users, who may not list them. */
 enum { LASTING_MODE = 0711, PRIVATE_MODE = 0755 };
@@ -121,7 +120,7 @@ static char *alias_of(const struct job_path *path)
 {
     const char *written = path->request.path;
     AUTO_FREE char *base =
-        strndup(written, strchr(written, '*') ? pattern_base_length(written) : strlen(written));
+        strndup(written, strchr(written, '*') ? path_base_length(written) : strlen(written));
     return base && path->placement == PLACED_LOCAL ? path_absolute("/", base, &(struct error){0})
                                                    : NULL;
 }

@@ -62,7 +62,7 @@ static int cannot_find(struct error *err)
 
 static int resolve_pattern(const struct request *request, struct survey *survey, struct error *err)
 {
-    size_t split = pattern_base_length(request->path);
+    size_t split = path_base_length(request->path);
     const char *pattern = request->path + split;
     AUTO_FREE char *base = strndup(request->path, split);
     if (!base || !(survey->root = realpath(base, NULL)))

@@ -249,10 +249,8 @@ int64_t claims_last_use(struct claims *claims, const char *path)
 static int locate(const struct config *config, const char *path, bool follows_last, char **inside,
                   struct error *err)
 {
-    const char *star = strchr(path, '*');
-    const char *end = star ? memrchr(path, '/', (size_t)(star - path)) : path + strlen(path);
-    AUTO_FREE char *typed =
-        text_format(err, "%.*s%s", (int)(end - path), path, star || follows_last ? "/" : "");
+    AUTO_FREE char *plain = path_without_pattern(path, err);
+    AUTO_FREE char *typed = plain ? text_format(err, "%s%s", plain, follows_last ? "/" : "") : NULL;
     *inside = NULL;
     if (!typed || !config->filesystem.path)
         return typed ? 0 : -1;

@@ -1,7 +1,5 @@
 #include "hsm/restore.h"
 
-#include <string.h>
-
 #include "base/dir.h"
 #include "base/path.h"
 #include "hsm/filler.h"
@@ -80,17 +78,8 @@ int hsm_restore_for_job(const struct config *config, const char *path, struct re
     const char *root = config->filesystem.path;
     if (!root || !released_are_noted(config))
         return 0;
-    /* A pattern stands for the directory above its first '*'. */
-    AUTO_FREE char *plain = strdup(path);
-    if (!plain)
-        return error_memory(err);
-    char *star =
-        faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0 ? strchr(plain, '*') : NULL;
-    if (star) {
-        *star = '\0';
-        strrchr(plain, '/')[1] = '\0';
-    }
-    AUTO_FREE char *real = fs_follow_to_stub(plain, err);
+    AUTO_FREE char *plain = path_without_pattern(path, err);
+    AUTO_FREE char *real = plain ? fs_follow_to_stub(plain, err) : NULL;
     if (!real || faccessat(AT_FDCWD, real, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
         return real ? 0 : -1;
     AUTO_FREE char *below = fs_locate(root, real, err);

@@ -41,7 +41,7 @@ int explain_paths(const struct directives *directives, const char *work_dir, str
 static int inspect_pattern(const char *path, bool recursive, struct error *err)
 {
     AUTO_STRINGS matches = {0};
-    size_t split = pattern_base_length(path);
+    size_t split = path_base_length(path);
     AUTO_FREE char *base = strndup(path, split);
     AUTO_FD int dir = base ? open(base, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (dir < 0)

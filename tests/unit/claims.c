@@ -99,6 +99,19 @@ static void a_directory_above_the_tree_claims_it_all_until_its_holder_dies(void 
     claims_let_go(&hold);
 }
 
+static void a_name_with_a_real_star_claims_only_itself(void **state)
+{
+    struct world *world = *state;
+    struct error err;
+    json_auto_t *list = json_array();
+    assert_int_equal(dir_make_all(at(world, "data/a*"), 0700, &err), 0);
+    assert_int_equal(claims_add(&world->config, list, "7", at(world, "data/a*"), &err), 0);
+    assert_int_equal(claims_add(&world->config, list, "7", at(world, "data/b*"), &err), 0);
+    assert_int_equal(json_array_size(list), 2);
+    assert_string_equal(json_text_at(json_array_get(list, 0), "path"), at(world, "data/a*"));
+    assert_string_equal(json_text_at(json_array_get(list, 1), "path"), at(world, "data"));
+}
+
 static void a_use_covers_what_is_below_it_and_follows_a_rename(void **state)
 {
     struct world *world = *state;
@@ -123,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_path_is_busy_just_when_it_is_at_above_or_below_a_claim),
         TEST(a_directory_above_the_tree_claims_it_all_until_its_holder_dies),
+        TEST(a_name_with_a_real_star_claims_only_itself),
         TEST(a_use_covers_what_is_below_it_and_follows_a_rename),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
