@@ -243,6 +243,13 @@ int64_t dir_filesystem_type(int fd)
     return fstatfs(fd, &about) < 0 ? 0 : (uint32_t)about.f_type;
 }
 
+int dir_handle(int dir, const char *name, union handle *handle)
+{
+    int mount;
+    *handle = (union handle){.head.handle_bytes = MAX_HANDLE_SZ};
+    return name_to_handle_at(dir, name, &handle->head, &mount, *name ? 0 : AT_EMPTY_PATH);
+}
+
 bool dir_is_local(int fd)
 {
     switch (dir_filesystem_type(fd)) {

@@ -39,6 +39,15 @@ int dir_list(int dir, struct strings *names, struct error *err);
 /* Removes a tree of our own, whatever its depth and modes. A missing one is no error. */
 int dir_remove_tree(int parent, const char *name, struct error *err);
 
+/* Room for any file's handle. */
+union handle {
+    struct file_handle head;
+    char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+};
+
+/* The handle of `name` in `dir`, or of `dir` itself if that is "". Returns -1 and sets errno. */
+int dir_handle(int dir, const char *name, union handle *handle);
+
 /* Whether the file system of `fd` is one that this kernel keeps on its own disks or memory. */
 bool dir_is_local(int fd);
 /* The magic number of that file system, or 0. */

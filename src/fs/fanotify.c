@@ -23,11 +23,6 @@ struct group {
     char events[READ_BYTES];
 };
 
-union handle {
-    struct file_handle head;
-    char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
-};
-
 static void close_group(void *state)
 {
     struct group *group = state;

@@ -52,17 +52,13 @@ bool guard_sees_truncation(const struct guard *guard)
 
 int guard_open_file(const struct guard *guard, int place, int flags, struct error *err)
 {
-    union {
-        struct file_handle handle;
-        char bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
-    } room = {.handle.handle_bytes = MAX_HANDLE_SZ};
-    int mount;
+    union handle handle;
     /* Not blocking: it would wait for somebody's lease. */
     flags |= O_NOATIME | O_NONBLOCK | O_CLOEXEC;
     int fd = guard->pass.mount < 0 ? open(path_of_fd(place).text, flags)
-             : name_to_handle_at(place, "", &room.handle, &mount, AT_EMPTY_PATH) < 0
+             : dir_handle(place, "", &handle) < 0
                  ? -1
-                 : open_by_handle_at(guard->pass.mount, &room.handle, flags);
+                 : open_by_handle_at(guard->pass.mount, &handle.head, flags);
     if (fd < 0 && (errno == ETXTBSY || errno == EWOULDBLOCK))
         return error_set(err, EBUSY, "it is in use");
     return fd < 0 ? error_sys(err, "cannot open it") : fd;

@@ -41,17 +41,13 @@ struct __attribute__((packed)) stored {
  * inodes new numbers. Each ends with the generation, which on ext4 is random. */
 static int identify(int fd, uint64_t *identity)
 {
-    union {
-        struct file_handle handle;
-        char bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
-    } room = {.handle.handle_bytes = MAX_HANDLE_SZ};
-    int mount;
+    union handle handle;
     struct stat file;
     uint32_t generation = 0;
-    if (name_to_handle_at(fd, "", &room.handle, &mount, AT_EMPTY_PATH) < 0 || fstat(fd, &file) < 0)
+    if (dir_handle(fd, "", &handle) < 0 || fstat(fd, &file) < 0)
         return -1;
-    if (room.handle.handle_bytes >= sizeof(generation))
-        memcpy(&generation, room.handle.f_handle + room.handle.handle_bytes - sizeof(generation),
+    if (handle.head.handle_bytes >= sizeof(generation))
+        memcpy(&generation, handle.head.f_handle + handle.head.handle_bytes - sizeof(generation),
                sizeof(generation));
     bool is_enough = generation != 0 && dir_filesystem_type(fd) == EXT4_SUPER_MAGIC;
     const uint64_t facts[] = {htobe64(generation), htobe64(is_enough ? 0 : file.st_ino)};

@@ -14,11 +14,6 @@
 #include "base/path.h"
 #include "gate/gate.h"
 
-union handle {
-    struct file_handle head;
-    char bytes[sizeof(struct file_handle) + MAX_HANDLE_SZ];
-};
-
 /* Directories wait as handles, so that no depth can exhaust the stack or the descriptors. */
 struct search {
     const struct gate *gate;
@@ -28,9 +23,8 @@ struct search {
 
 static int add_directory(struct search *search, const char *name, struct error *err)
 {
-    union handle handle = {.head.handle_bytes = MAX_HANDLE_SZ};
-    int mount;
-    if (name_to_handle_at(search->dir, name, &handle.head, &mount, 0) < 0)
+    union handle handle;
+    if (dir_handle(search->dir, name, &handle) < 0)
         return errno == ENOENT ? 0 : error_sys(err, "cannot examine the directory %s", name);
     buffer_add(&search->waiting, &handle, sizeof(handle));
     return buffer_check(&search->waiting, err);
