@@ -4,46 +4,40 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/user.h"
 #include "hsm/claims.h"
-#include "slurm/directives.h"
+#include "slurm/order.h"
 #include "slurm/query.h"
 
 /* job_submit.lua adds this to a job that has directives which Slurm does not show. */
 #define FURTHER_DOWN "# the directives are further down"
 
-enum { ID, SHOWN_ID, STATE, UID, ARRAY_ID, ARRAY_TASK, NAME, WORK_DIR, IS_BATCH, BURST_BUFFER };
+enum {
+    ID,
+    SHOWN_ID,
+    STATE,
+    UID,
+    IS_BATCH,
+    BURST_BUFFER,
+    FOR_SYMBOLS,
+    ARRAY_ID = FOR_SYMBOLS + SYMBOL_ARRAY_ID,
+    ARRAY_TASK
+};
 
-static const char *const columns[] = {"JobID",      "JobArrayID",  "State", "UserID",
-                                      "ArrayJobID", "ArrayTaskID", "Name",  "WorkDir",
-                                      "BatchFlag",  "BurstBuffer", NULL};
+static const char *const columns[] = {"JobID",     "JobArrayID",  "State",        "UserID",
+                                      "BatchFlag", "BurstBuffer", SYMBOL_COLUMNS, NULL};
 
 /* What the tasks of an array share. */
 struct submission {
     struct directives directives;
-    char *user;
-    char *home;
+    struct owner owner;
     bool has_own_paths; /* some differ from task to task */
 };
 
 static void submission_free(struct submission *submission)
 {
     directives_free(&submission->directives);
-    free(submission->user);
-    free(submission->home);
+    owner_free(&submission->owner);
     *submission = (struct submission){0};
-}
-
-/* Naming the states that are over keeps a job in one that a later Slurm adds safe. */
-static bool is_over(const char *state)
-{
-    static const char *const over[] = {"COMPLETED",     "CANCELLED", "FAILED",   "TIMEOUT",
-                                       "NODE_FAIL",     "PREEMPTED", "DEADLINE", "BOOT_FAIL",
-                                       "OUT_OF_MEMORY", "REVOKED"};
-    for (size_t i = 0; i < COUNT_OF(over); i++)
-        if (strcmp(state, over[i]) == 0)
-            return true;
-    return false;
 }
 
 static int read_submission(const struct config *config, char *const *row,
@@ -62,13 +56,11 @@ static int read_submission(const struct config *config, char *const *row,
     if (directives_parse("script", text, strlen(text), &submission->directives, err) < 0 &&
         err->code == ENOMEM)
         return -1;
-    submission->user = user_name((uid_t)uid, err);
-    submission->home = user_home((uid_t)uid, err);
     for (size_t i = 0; i < submission->directives.count; i++) {
         const char *path = submission->directives.items[i].request.path;
         submission->has_own_paths |= strstr(path, "%a") || strstr(path, "%j");
     }
-    return submission->user && submission->home ? 0 : -1;
+    return owner_find(&submission->owner, (uid_t)uid, err);
 }
 
 static int add_paths(const struct config *config, char *const *row,
@@ -78,13 +70,8 @@ static int add_paths(const struct config *config, char *const *row,
     /* A pending task may get its own id later, and until then any may be its. */
     bool lacks_id =
         is_task && strcmp(row[ID], row[ARRAY_ID]) == 0 && strcmp(row[STATE], "PENDING") == 0;
-    struct symbols symbols = {row[WORK_DIR],
-                              submission->home,
-                              submission->user,
-                              lacks_id ? "*" : row[ID],
-                              row[NAME],
-                              row[ARRAY_ID],
-                              is_task ? row[ARRAY_TASK] : "4294967294"};
+    struct symbols symbols =
+        order_symbols(&submission->owner, row + FOR_SYMBOLS, lacks_id ? "*" : row[ID]);
     for (size_t i = 0; i < submission->directives.count; i++) {
         bool is_complete;
         AUTO_FREE char *path = directives_expand(submission->directives.items[i].request.path,
@@ -105,7 +92,7 @@ json_t *named_by_jobs(const struct config *config, struct error *err)
         return NULL;
     for (size_t i = 0; i < table.rows; i++) {
         char *const *row = table_row(&table, i);
-        if (is_over(row[STATE]) || !*query_cell(row[BURST_BUFFER]))
+        if (query_phase(row[STATE]) == PHASE_OVER || !*query_cell(row[BURST_BUFFER]))
             continue;
         if (strcmp(row[ARRAY_ID], array) != 0) {
             array = row[ARRAY_ID];

@@ -21,9 +21,9 @@ enum {
     IS_BATCH,
     NODE_COUNT,
     NODE_LIST,
-    ARRAY_ID,
-    ARRAY_TASK,
     COMPONENT,
+    FOR_SYMBOLS,
+    ARRAY_TASK = FOR_SYMBOLS + SYMBOL_ARRAY_TASK,
     NAME,
     WORK_DIR,
     OUTPUT_FILE,
@@ -31,16 +31,40 @@ enum {
     BURST_BUFFER
 };
 
-static const char *const columns[] = {
-    "JobID",     "Cluster",  "SubmitTime", "RestartCnt",  "State",       "UserID",       "GroupID",
-    "BatchFlag", "NumNodes", "NodeList",   "ArrayJobID",  "ArrayTaskID", "HetJobOffset", "Name",
-    "WorkDir",   "StdOut",   "StdErr",     "BurstBuffer", NULL};
+static const char *const columns[] = {"JobID",    "Cluster",  "SubmitTime",   "RestartCnt",
+                                      "State",    "UserID",   "GroupID",      "BatchFlag",
+                                      "NumNodes", "NodeList", "HetJobOffset", SYMBOL_COLUMNS,
+                                      "StdOut",   "StdErr",   "BurstBuffer",  NULL};
 
 void order_free(struct order *order)
 {
     cleanup_job(&order->job);
     free(order->name);
     free(order->node_list);
+}
+
+void owner_free(struct owner *owner)
+{
+    free(TAKE(owner->name));
+    free(TAKE(owner->home));
+}
+
+int owner_find(struct owner *owner, uid_t uid, struct error *err)
+{
+    return (owner->name = user_name(uid, err)) && (owner->home = user_home(uid, err)) ? 0 : -1;
+}
+
+struct symbols order_symbols(const struct owner *owner, char *const *cells, const char *id)
+{
+    const char *task = cells[SYMBOL_ARRAY_TASK];
+    /* As in Slurm's own file names, a job that is no array task has this for its index. */
+    return (struct symbols){cells[SYMBOL_WORK_DIR],
+                            owner->home,
+                            owner->name,
+                            id,
+                            cells[SYMBOL_NAME],
+                            cells[SYMBOL_ARRAY_ID],
+                            isdigit((unsigned char)*task) ? task : "4294967294"};
 }
 
 static char *make_key(char *const *row, struct error *err)
@@ -155,13 +179,10 @@ int order_make(const struct config *config, const char *id, const json_t *reques
     char *const *row = query_job(config, id, columns, &table, err);
     if (!row || !(order->job = job_new(err)) || describe(config, row, order, err) < 0)
         return -1;
-    AUTO_FREE char *user = user_name((uid_t)order->job->uid, err);
-    AUTO_FREE char *home = user_home((uid_t)order->job->uid, err);
-    if (!user || !home)
+    AUTO_OWNER owner = {0};
+    if (owner_find(&owner, (uid_t)order->job->uid, err) < 0)
         return -1;
-    /* As in Slurm's own file names, a job that is no array task has this for its index. */
-    const char *task = isdigit((unsigned char)*row[ARRAY_TASK]) ? row[ARRAY_TASK] : "4294967294";
-    struct symbols symbols = {row[WORK_DIR], home, user, row[ID], row[NAME], row[ARRAY_ID], task};
+    struct symbols symbols = order_symbols(&owner, row + FOR_SYMBOLS, row[ID]);
     if (find_error_file(order->job, row, &symbols, err) < 0)
         return -1;
     if (config->gateway.host && describe_files(order->job, row, &symbols, err) < 0)
@@ -220,17 +241,12 @@ json_t *order_for_prefetch(const json_t *order)
 
 static bool is_live(char *const *row)
 {
-    static const char *const live[] = {"PENDING", "CONFIGURING", "RUNNING", "SUSPENDED",
-                                       "STOPPED", "SIGNALING",   "RESIZING"};
-    for (size_t i = 0; i < COUNT_OF(live); i++)
-        if (strcmp(row[STATE], live[i]) == 0)
-            return true;
-    return false;
+    return query_phase(row[STATE]) <= PHASE_RUNNING;
 }
 
 static bool has_begun(char *const *row)
 {
-    return strcmp(row[STATE], "PENDING") != 0 && strcmp(row[STATE], "CONFIGURING") != 0;
+    return query_phase(row[STATE]) >= PHASE_RUNNING;
 }
 
 int order_is_live(const struct config *config, const char *id, const char *key, char **node_list,

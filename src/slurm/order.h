@@ -13,6 +13,22 @@ struct order {
 void order_free(struct order *order);
 #define AUTO_ORDER __attribute__((cleanup(order_free))) struct order
 
+/* A job's user, as paths can name them. */
+struct owner {
+    char *name;
+    char *home;
+};
+
+int owner_find(struct owner *owner, uid_t uid, struct error *err);
+void owner_free(struct owner *owner);
+#define AUTO_OWNER __attribute__((cleanup(owner_free))) struct owner
+
+#define SYMBOL_COLUMNS "ArrayJobID", "ArrayTaskID", "Name", "WorkDir"
+enum { SYMBOL_ARRAY_ID, SYMBOL_ARRAY_TASK, SYMBOL_NAME, SYMBOL_WORK_DIR };
+
+/* `cells` are those columns of squeue. The result points into the arguments. */
+struct symbols order_symbols(const struct owner *owner, char *const *cells, const char *id);
+
 /* The text that holds a job's directives, as it was submitted. */
 int order_read_script(const struct config *config, const char *id, struct buffer *script,
                       struct error *err);

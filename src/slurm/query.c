@@ -147,6 +147,28 @@ char *const *query_job(const struct config *config, const char *id, const char *
     return NULL;
 }
 
+enum job_phase query_phase(const char *state)
+{
+    static const struct {
+        const char *state;
+        enum job_phase phase;
+    } known[] = {
+        {"PENDING", PHASE_PENDING},  {"CONFIGURING", PHASE_STARTING},
+        {"RUNNING", PHASE_RUNNING},  {"SUSPENDED", PHASE_RUNNING},
+        {"STOPPED", PHASE_RUNNING},  {"SIGNALING", PHASE_RUNNING},
+        {"RESIZING", PHASE_RUNNING}, {"COMPLETED", PHASE_OVER},
+        {"CANCELLED", PHASE_OVER},   {"FAILED", PHASE_OVER},
+        {"TIMEOUT", PHASE_OVER},     {"NODE_FAIL", PHASE_OVER},
+        {"PREEMPTED", PHASE_OVER},   {"DEADLINE", PHASE_OVER},
+        {"BOOT_FAIL", PHASE_OVER},   {"OUT_OF_MEMORY", PHASE_OVER},
+        {"REVOKED", PHASE_OVER},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strcmp(state, known[i].state) == 0)
+            return known[i].phase;
+    return PHASE_ENDING;
+}
+
 const char *query_exact_id(char *const *row)
 {
     return strchr(row[1], '_') ? row[1] : row[0];

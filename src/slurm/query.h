@@ -39,6 +39,17 @@ int query_queue(const struct config *config, const char *states, const char *con
 char *const *query_job(const struct config *config, const char *id, const char *const columns[],
                        struct table *table, struct error *err);
 
+/* How far a job has come. A state that a later Slurm adds counts as PHASE_ENDING. */
+enum job_phase {
+    PHASE_PENDING,
+    PHASE_STARTING, /* it has its nodes, and they are being prepared */
+    PHASE_RUNNING,
+    PHASE_ENDING, /* its output may still be on its nodes */
+    PHASE_OVER,
+};
+
+enum job_phase query_phase(const char *state);
+
 /* For a row that starts with JobID and JobArrayID. An array's last task has the array's own id,
  * which in an update or a dependency would stand for all of its tasks. */
 const char *query_exact_id(char *const *row);
