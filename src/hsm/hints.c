@@ -45,8 +45,7 @@ static int hint_item(void *context, const struct catalog_item *item, struct erro
     int state = hsm_guess_state(hinting->hsm, item, &known, &archive_id, &is_unsure, err);
     if (state < 0)
         return -1;
-    if (state != CATALOG_ARCHIVED && state != CATALOG_RELEASED && old->state != CATALOG_NEW &&
-        old->archive_id != archive_id)
+    if (!hsm_is_current(state) && old->state != CATALOG_NEW && old->archive_id != archive_id)
         return CATALOG_ENTER;
     struct catalog_hsm hint = {.state = (enum catalog_state)state,
                                .flags = (old->flags & ~(uint32_t)CATALOG_TOUCHED) |

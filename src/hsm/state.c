@@ -84,7 +84,7 @@ static int judge(struct hsm *hsm, const struct walk_item *item, struct fs_id id,
                                                                                : CATALOG_DIRTY;
 }
 
-static bool is_best(int state)
+bool hsm_is_current(int state)
 {
     return state == CATALOG_ARCHIVED || state == CATALOG_RELEASED;
 }
@@ -108,7 +108,7 @@ static int find_best(struct hsm hsms[], size_t count, const struct walk_item *it
                      struct finding *best, struct error *err)
 {
     int result = CATALOG_NEW;
-    for (size_t i = 0; i < count && !is_best(result); i++) {
+    for (size_t i = 0; i < count && !hsm_is_current(result); i++) {
         AUTO_KNOWN known = {0};
         AUTO_ROW row = {0};
         int state = judge(&hsms[i], item, id, &known, &row, err);

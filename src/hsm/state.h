@@ -18,6 +18,9 @@ struct file_state {
     const char *key;
 };
 
+/* Whether a file in this state has a current copy. */
+bool hsm_is_current(int state);
+
 /* Visits each entry but directories at and below the paths, sorted, with the best state that any of
  * the archives gives it. The first has the tree open. A file whose ctime alone has changed is
  * read. */
