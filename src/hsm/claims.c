@@ -14,11 +14,13 @@
 #include "base/token.h"
 #include "fs/fs.h"
 #include "fs/release.h"
+#include "move/entry.h"
 
 enum {
     FRESH_MS = 2000,
     REST_FACTOR = 10, /* a slow slurmctld is left alone for this many times its answer took */
     ASK_MS = 300000,
+    TICK_MS = 2000, /* no file system's times are coarser */
 };
 
 struct claim {
@@ -42,6 +44,7 @@ struct claims {
     struct claim_list of_slurm;
     int64_t ask_at;
     struct claim_list of_runs;
+    int64_t holds_version; /* the mtime of their directory when those were read, or 0 */
 };
 
 static void list_free(struct claim_list *list)
@@ -155,6 +158,20 @@ static int read_holds(struct claims *claims, struct error *err)
     return 0;
 }
 
+/* A new hold moves the directory's mtime. A holder's death does not, so what seems held is looked
+ * at again. */
+static int refresh_holds(struct claims *claims, const char *key, struct error *err)
+{
+    struct stat dir;
+    int64_t settled = clock_wall_ns() - TICK_MS * NS_PER_MS;
+    int64_t version = stat(claims->holds_dir, &dir) == 0 ? entry_time_ns(dir.st_mtim) : 0;
+    if (version && version == claims->holds_version && !list_find(&claims->of_runs, key))
+        return 0;
+    int result = read_holds(claims, err);
+    claims->holds_version = result == 0 && version < settled ? version : 0;
+    return result;
+}
+
 static char *own_dir(const struct config *config, const char *name, struct error *err)
 {
     return text_format(err, "%s" CLAIMS_DIR_ENDING "/%s", config->catalog.shared, name);
@@ -207,7 +224,7 @@ int claims_require_free(struct claims *claims, const char *path, struct error *e
 {
     AUTO_FREE char *key = with_slash(path, err);
     HOLD(&claims->lock);
-    if (!key || ask_slurm(claims, err) < 0 || read_holds(claims, err) < 0)
+    if (!key || ask_slurm(claims, err) < 0 || refresh_holds(claims, key, err) < 0)
         return -1;
     const struct claim *claim = list_find(&claims->of_slurm, key);
     claim = claim ? claim : list_find(&claims->of_runs, key);

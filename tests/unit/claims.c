@@ -93,9 +93,15 @@ static void a_directory_above_the_tree_claims_it_all_until_its_holder_dies(void 
     assert_int_equal(json_array_size(list), 0);
     assert_int_equal(claims_add(&world->config, list, "7", world->top, &err), 0);
     assert_int_equal(claims_hold(&world->config, list, &hold, &err), 0);
+    /* An old directory is not listed for each question. */
+    AUTO_FREE char *holds = path_parent(hold.file, &err);
+    assert_int_equal(utimensat(AT_FDCWD, holds, (struct timespec[]){{1, 0}, {1, 0}}, 0), 0);
     assert_int_equal(claims_require_free(claims, at(world, "any"), &err), -1);
     close_fd(&hold.fd);
     assert_int_equal(claims_require_free(claims, at(world, "any"), &err), 0);
+    claims_let_go(&hold);
+    assert_int_equal(claims_hold(&world->config, list, &hold, &err), 0);
+    assert_int_equal(claims_require_free(claims, at(world, "any"), &err), -1);
     claims_let_go(&hold);
 }
 
