@@ -99,8 +99,7 @@ int layout_find(int fd, const struct entry *entry, struct layout *layout, struct
     layout->size = size;
     int64_t gap = 0;
     for (off_t at = 0, hole; (at = mover_next_data(fd, at, size)) < size; at = hole) {
-        hole = lseek(fd, at, SEEK_HOLE);
-        hole = hole <= at ? size : MIN(hole, size);
+        hole = mover_next_hole(fd, at, size);
         if (add_data(layout, at, hole, &gap, err) < 0)
             return -1;
     }

@@ -152,6 +152,13 @@ off_t mover_next_data(int fd, off_t at, off_t end)
     return MIN(MAX(data, at), end);
 }
 
+/* Where the data at `at` stops, or `end`. */
+off_t mover_next_hole(int fd, off_t at, off_t end)
+{
+    off_t hole = lseek(fd, at, SEEK_HOLE);
+    return hole <= at ? end : MIN(hole, end);
+}
+
 static int copy_range(struct flow *flow, off_t at, off_t end, struct error *err)
 {
     int from = flow->transfer->from;
@@ -159,8 +166,7 @@ static int copy_range(struct flow *flow, off_t at, off_t end, struct error *err)
     if (!flow->looks_sparse && flow->transfer->entry->size <= BUFFER_BYTES)
         return copy_extent(flow, at, end, err);
     while ((at = mover_next_data(from, at, end)) < end) {
-        off_t hole = lseek(from, at, SEEK_HOLE);
-        hole = hole <= at ? end : MIN(hole, end);
+        off_t hole = mover_next_hole(from, at, end);
         if (copy_extent(flow, at, hole, err) < 0)
             return -1;
         at = hole;

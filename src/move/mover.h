@@ -58,6 +58,7 @@ void mover_forget_pages(int fd, const struct entry *entry);
 bool mover_is_zero(const char *bytes, size_t length);
 int mover_write_nonzero(int fd, const void *data, size_t length, off_t offset);
 off_t mover_next_data(int fd, off_t at, off_t end);
+off_t mover_next_hole(int fd, off_t at, off_t end);
 
 /* How often a file that keeps changing is tried. */
 enum { MOVER_ATTEMPTS = 3 };

@@ -47,12 +47,8 @@ static off_t next_extent(int fd, const struct entry *entry, off_t *at)
     off_t size = (off_t)data_size(entry);
     if (size <= PIECE_BYTES && entry->blocks * 512 >= entry->size)
         return size;
-    off_t data = lseek(fd, *at, SEEK_DATA);
-    if (data < 0 && errno != ENXIO)
-        return size;
-    *at = data < 0 ? size : MIN(data, size);
-    off_t hole = lseek(fd, *at, SEEK_HOLE);
-    return hole <= *at ? size : MIN(hole, size);
+    *at = mover_next_data(fd, *at, size);
+    return mover_next_hole(fd, *at, size);
 }
 
 static int send_data(struct line *line, int fd, const struct entry *entry, XXH3_state_t *sum,
