@@ -16,11 +16,10 @@ enum { MOST_GRANTS = 1000 };
 struct staging {
     const struct cache *cache;
     const struct dataset_order *order;
-    const struct survey *survey;
-    const char *pin;
     struct token dataset;
     struct source source;
     const char *grant;
+    bool is_refused; /* the user may not read all of the listing, so no other's tree will do */
 };
 
 struct token dataset_name(const struct survey *survey)
@@ -81,7 +80,7 @@ static int salvage_abandoned(const struct staging *staging, struct error *err)
 
 static bool is_current(const struct staging *staging, const struct tree *tree)
 {
-    const struct survey *survey = staging->survey;
+    const struct survey *survey = &staging->order->path->survey;
     return tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->digest && tree->root &&
            strcmp(tree->digest, survey->digest) == 0 && strcmp(tree->root, survey->root) == 0;
 }
@@ -101,7 +100,7 @@ static int pin_current(const struct staging *staging, struct tree **found, struc
             if (!suits || !is_current(staging, tree))
                 continue;
             *found = TAKE(trees.items[i]);
-            return tree_pin(tree, staging->pin, err);
+            return tree_pin(tree, staging->order->job->key, err);
         }
     }
     return 0;
@@ -123,11 +122,13 @@ static int grant(struct staging *staging, struct tree *tree, struct error *err)
     const struct dataset_order *order = staging->order;
     if (strings_contain(&tree->grants, staging->grant))
         return 0;
-    if (order->listing < 0)
+    if (order->listing < 0 || staging->is_refused)
         return -1;
     int threads = mover_threads(order->mover, staging->source.root, tree->dir);
-    if (primer_read(&staging->source, order->listing, threads, check_entry, staging, err) < 0)
+    if (primer_read(&staging->source, order->listing, threads, check_entry, staging, err) < 0) {
+        staging->is_refused = true;
         return -1;
+    }
     if (tree->grants.count >= MOST_GRANTS)
         strings_free(&tree->grants);
     if (strings_add(&tree->grants, staging->grant, err) < 0)
@@ -155,7 +156,7 @@ static int admit(const struct staging *staging, struct build *build, struct dono
         order->mover->bytes_found = order->mover->bytes_moved;
         if (build_estimate(build, err) < 0)
             return -1;
-        if (cache_admit(staging->cache, build->tree, staging->dataset.text, staging->pin,
+        if (cache_admit(staging->cache, build->tree, staging->dataset.text, order->job->key,
                         order->job->wish, err) == 0)
             return 0;
         if (err->code != ENOSPC || donors->count == 0 || build->tree->id)
@@ -178,7 +179,7 @@ static int recheck(const struct staging *staging, struct build *build, struct er
         return -1;
     pool_submit(background, flush_cache, (void *)staging->cache);
     AUTO_FREE char *digest =
-        survey_digest_now(order->actor, staging->survey, order->mover->threads, err);
+        survey_digest_now(order->actor, &order->path->survey, order->mover->threads, err);
     if (!digest)
         return -1;
     if (strcmp(digest, listing_totals(build->built).digest) != 0)
@@ -192,7 +193,7 @@ static int fill(const struct staging *staging, struct tree *tree, struct error *
     const struct dataset_gateway *gateway = order->gateway;
     const char *dataset = staging->dataset.text;
     json_auto_t *request = json_pack("{ss ss so ss ss}", "do", "pull", "dataset", dataset, "root",
-                                     json_bytes(tree->root), "digest", staging->survey->digest,
+                                     json_bytes(tree->root), "digest", order->path->survey.digest,
                                      "credentials", staging->grant);
     struct pull pull = {staging->cache->config,
                         &order->path->peers,
@@ -207,7 +208,7 @@ static int fill(const struct staging *staging, struct tree *tree, struct error *
                         .pull = &pull,
                         .mover = order->mover,
                         .listing = order->listing};
-    if (donors_gather(&donors, staging->cache, dataset, tree, staging->pin, err) < 0 ||
+    if (donors_gather(&donors, staging->cache, dataset, tree, order->job->key, err) < 0 ||
         admit(staging, &build, &donors, err) < 0)
         return -1;
     int result = build_fill(&build, err);
@@ -235,12 +236,12 @@ static struct tree *build_anew(const struct staging *staging, struct error *err)
     *tree = (struct tree){.dir = -1,
                           .kind = staging->order->kind,
                           .uid = actor_user(staging->source.actor)->uid,
-                          .has_hollows = staging->survey->hollow.count > 0};
-    if (text_replace(&tree->root, staging->survey->root, err) == 0 &&
+                          .has_hollows = staging->order->path->survey.hollow.count > 0};
+    if (text_replace(&tree->root, staging->order->path->survey.root, err) == 0 &&
         strings_add(&tree->grants, staging->grant, err) == 0 && fill(staging, tree, err) == 0)
         return TAKE(tree);
     if (tree->dir >= 0) {
-        tree_unpin(tree, staging->pin);
+        tree_unpin(tree, staging->order->job->key);
         salvage_or_drop(staging->cache, tree);
     }
     return NULL;
@@ -286,7 +287,7 @@ static int find_or_build(struct staging *staging, bool may_build, struct tree **
         return 0;
     }
     if (current)
-        tree_unpin(current, staging->pin);
+        tree_unpin(current, order->job->key);
     if (order->listing < 0)
         return error_set(err, ESTALE, "its copy was evicted");
     return may_build && !(*tree = build_anew(staging, err)) ? -1 : 0;
@@ -313,13 +314,11 @@ struct tree *dataset_stage(const struct cache *cache, const struct dataset_order
     const struct dataset_gateway *gateway = order->gateway;
     AUTO_FREE char *credentials = dataset_credentials(actor_user(order->actor), err);
     AUTO_FD int root = credentials && !gateway ? survey_open_root(order->actor, survey, err) : -1;
-    struct staging staging = {cache,
-                              order,
-                              survey,
-                              order->job->key,
-                              dataset_name(survey),
-                              {order->actor, root, !gateway && survey->lists_attributes},
-                              gateway ? gateway->credentials : credentials};
+    struct staging staging = {.cache = cache,
+                              .order = order,
+                              .dataset = dataset_name(survey),
+                              .source = {order->actor, root, !gateway && survey->lists_attributes},
+                              .grant = gateway ? gateway->credentials : credentials};
     AUTO(tree) tree = NULL;
     struct strings *peers = &order->path->peers;
     bool awaits_peers = order->kind == TREE_SEALED && peers->count > 0;
