@@ -18,7 +18,6 @@
 #include "cache/primer.h"
 #include "cache/writeback.h"
 #include "hsm/restorer.h"
-#include "net/client.h"
 #include "slurm/task.h"
 
 static int act(void)
@@ -76,9 +75,7 @@ static int run(int argc, char **argv, struct error *err)
     pid_t pid = fork();
     if (pid != 0)
         return pid < 0 ? error_sys(err, "cannot start a process") : 0;
-    return client_init(err) < 0 || shepherd_tend(&shepherd, argv[3], err) < 0
-               ? error_wrap(err, "job %s", argv[3])
-               : 0;
+    return shepherd_tend(&shepherd, argv[3], err) < 0 ? error_wrap(err, "job %s", argv[3]) : 0;
 }
 
 int main(int argc, char **argv)
