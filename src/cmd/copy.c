@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cmd/cli.h"
+#include "cmd/copy_crew.h"
 #include "cmd/progress.h"
 
 static const char help[] =
@@ -11,7 +11,7 @@ static const char help[] =
     "\n"
     "  --verify          compare contents, and read each new copy back\n"
     "  --bandwidth RATE  move at most RATE bytes a second, such as 200M\n"
-    "  --threads N       use N threads, not what suits the file systems\n"
+    "  --threads N       use N threads, not what suits the file systems\n" CREW_HELP
     "  --json            print the totals as JSON\n"
     "  -q, --quiet       print only errors\n";
 
@@ -37,10 +37,14 @@ int cmd_copy(struct cli *cli)
                                             {"threads", required_argument, NULL, 't'},
                                             {"json", no_argument, NULL, 'j'},
                                             {"quiet", no_argument, NULL, 'q'},
+                                            {"task", required_argument, NULL, 'T'},
+                                            CREW_OPTIONS,
                                             CLI_HELP,
                                             {0}};
     struct mover mover = {0};
     struct copy_options copy = {.mover = &mover, .problems = {cli_error_line, NULL}};
+    AUTO_CREW crew = {0};
+    const char *task = NULL;
     bool as_json = false;
     bool is_quiet = false;
     cli->help = help;
@@ -49,21 +53,31 @@ int cmd_copy(struct cli *cli)
             mover.bandwidth = cli_size(cli, "--bandwidth", optarg);
         if (option == 't')
             mover.threads = (int)cli_count(cli, "--threads", optarg, LIMIT_THREADS);
+        crew_take_option(&crew, cli, option);
+        task = option == 'T' ? optarg : task;
         copy.verify = copy.verify || option == 'v';
         as_json = as_json || option == 'j';
         is_quiet = is_quiet || option == 'q';
     }
-    if (cli->argc - optind != 2 || !*cli->argv[optind] || !*cli->argv[optind + 1])
+    crew_check_options(&crew, cli);
+    char *const *ends = cli->argv + optind;
+    if (cli->argc - optind != 2 || !*ends[0] || !*ends[1])
         return cli_usage(cli, "copy takes a source and a destination");
 
     struct copy_totals totals = {0};
     struct progress progress = {0};
     struct error err;
+    if (task)
+        return copy_as_task(task, ends, &copy, &err) < 0 ? cli_fail(&err, EXIT_FAILURE)
+                                                         : EXIT_SUCCESS;
     int64_t start = clock_steady_ms();
     if (!is_quiet)
         progress_start(&progress, &mover);
-    int result = copy_tree(cli->argv[optind], cli->argv[optind + 1], &copy, &totals, &err);
+    int result = crew.nodes ? copy_with_crew(cli, &crew, ends, &copy, &totals, &err)
+                            : copy_tree(ends[0], ends[1], &copy, &totals, &err);
     progress_stop(&progress);
+    if (crew.signal)
+        return cli_exit_like(cli_fail(&err, crew.signal));
     if (result < 0)
         return cli_fail(&err, err.code == EDEADLK ? EXIT_USAGE : EXIT_FAILURE);
     if (as_json || !is_quiet)

@@ -1,5 +1,6 @@
 /* The walk makes directories and copies files as it finds them. Then come the other names of
- * hard-linked files, and last the directories' own metadata, which the rest would disturb. */
+ * hard-linked files, and last the directories' own metadata, which the rest would disturb.
+ * With helpers the walk only lists the files, and they copy them. */
 #include "move/copy.h"
 
 #include <string.h>
@@ -24,6 +25,7 @@ struct copy {
     struct entry destination;
     struct links *links;
     struct listing *dirs;
+    struct listing *for_helpers; /* or NULL */
     /* Directories that shut their owner out are finished last, deepest first. */
     atomic_int deepest_closed;
     int closing_depth;
@@ -35,6 +37,21 @@ static void copy_free(struct copy *copy)
     close_fd(&copy->to);
     cleanup_links(&copy->links);
     cleanup_listing(&copy->dirs);
+    cleanup_listing(&copy->for_helpers);
+}
+
+#define AUTO_COPY __attribute__((cleanup(copy_free))) struct copy
+
+static struct copy copy_new(const char *from, const struct copy_options *options,
+                            struct copy_totals *totals)
+{
+    return (struct copy){
+        .rules = {options, totals, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, NULL, 0},
+        .from_path = from,
+        .from = -1,
+        .to = -1,
+        .deepest_closed = -1,
+    };
 }
 
 static void entry_failed(void *context, const char *path, const struct error *err)
@@ -87,6 +104,13 @@ static int visit_directory(struct copy *copy, struct walk_item *item, struct err
     return listing_add(copy->dirs, entry, err);
 }
 
+static int refuse_stub(const struct entry *entry, struct error *err)
+{
+    return S_ISLNK(entry->mode) && fs_is_stub(entry->target)
+               ? error_set(err, ENODATA, "it is released; run millrace restore on it")
+               : 0;
+}
+
 static int visit(void *context, struct walk_item *item, struct error *err)
 {
     struct copy *copy = context;
@@ -95,15 +119,63 @@ static int visit(void *context, struct walk_item *item, struct error *err)
         return visit_directory(copy, item, err);
     if (draft_name_is_ours(item->name))
         return 0;
-    if (S_ISLNK(item->entry.mode) && fs_is_stub(item->entry.target))
-        return error_set(err, ENODATA, "it is released; run millrace restore on it");
-    int first = links_claim(copy->links, &item->entry, err);
+    int first =
+        refuse_stub(&item->entry, err) < 0 ? -1 : links_claim(copy->links, &item->entry, err);
     if (first <= 0)
         return first;
     mover->files_found++;
     mover->bytes_found += entry_data_bytes(&item->entry);
+    if (copy->for_helpers)
+        return listing_add(copy->for_helpers, &item->entry, err);
     int result = copy_file(&copy->rules, item->dir, item->twin, &item->entry, err);
     mover->files_moved++;
+    return result;
+}
+
+/* A helper takes only the very file that was listed, and returns 1 for any other: it cannot tell a
+ * file that has changed since from one that its machine sees differently. */
+static int copy_listed(struct copy *copy, const struct entry *listed, struct error *err)
+{
+    struct entry entry = *listed;
+    AUTO_BUFFER target = {0};
+    bool is_helper = !copy->for_helpers;
+    const char *name = path_name(listed->path);
+    AUTO_FD int from = dir_open_parent(copy->from, listed->path);
+    bool is_there = from >= 0 && entry_stat(from, name, ENTRY_CACHED, &entry) == 0 &&
+                    entry_read_target(from, name, &entry, &target) == 0;
+    if (is_helper && (!is_there || !entry_same_file(&entry, listed)))
+        return 1;
+    if (!is_there)
+        return dir_is_absent(errno) ? 0 : error_sys(err, "cannot examine it");
+    if (S_ISDIR(entry.mode))
+        return error_set(err, EISDIR, "it has become a directory");
+    AUTO_FD int to = dir_open_parent(copy->to, listed->path);
+    if (to < 0)
+        return error_sys(err, "cannot open the directory of its copy");
+    return refuse_stub(&entry, err) < 0 ? -1 : copy_file(&copy->rules, from, to, &entry, err);
+}
+
+static int visit_listed(void *context, const struct entry *entry, struct error *err)
+{
+    struct copy *copy = context;
+    int result = copy_listed(copy, entry, err);
+    if (result < 0)
+        entry_failed(copy, entry->path, err);
+    copy->rules.options->mover->files_moved += result <= 0;
+    return result > 0;
+}
+
+static int call_helpers(struct copy *copy, int threads, struct error *err)
+{
+    const struct copy_helpers *helpers = &copy->rules.options->helpers;
+    struct copy_deal deal = {{.takers = helpers->count}, copy->source.ino};
+    struct listing_fan rest = {threads, visit_listed, .context = copy};
+    int result = shares_deal(&deal.shares, copy->for_helpers, copy->to, err);
+    if (result == 0 && deal.shares.count > 0)
+        result = helpers->run(helpers->context, &deal, err);
+    if (result == 0)
+        result = shares_collect(&deal.shares, copy->to, &rest, err);
+    shares_remove(&deal.shares, copy->to);
     return result;
 }
 
@@ -117,6 +189,8 @@ static int link_name(struct copy *copy, const struct entry *entry, const char *f
     AUTO_FD int dir = dir_open_parent(copy->to, entry->path);
     if (dir < 0)
         return error_sys(err, "cannot open the directory of its copy");
+    if (first_dir >= 0 && copy->for_helpers)
+        dir_look_up_again(first_dir, path_name(first));
     if (first_dir < 0 || entry_stat(first_dir, path_name(first), ENTRY_CACHED, &original) < 0 ||
         original.size != entry->size || original.mtime.tv_sec != entry->mtime.tv_sec)
         return error_set(err, ENOENT, "it is a hard link to %s, which was not copied", first);
@@ -207,15 +281,19 @@ static int refuse_nesting(const char *from, const char *to, struct error *err)
     return 0;
 }
 
+static int open_end(const char *path, int *fd, struct entry *entry)
+{
+    *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return *fd < 0 ? -1 : entry_stat(*fd, "", ENTRY_CACHED, entry);
+}
+
 static int open_ends(struct copy *copy, const char *from, const char *to, struct error *err)
 {
-    if ((copy->from = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        entry_stat(copy->from, "", ENTRY_CACHED, &copy->source) < 0)
+    if (open_end(from, &copy->from, &copy->source) < 0)
         return error_sys(err, "cannot copy %s", from);
     if (refuse_nesting(from, to, err) < 0 || dir_make_all(to, 0777, err) < 0)
         return -1;
-    if ((copy->to = open(to, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        entry_stat(copy->to, "", ENTRY_CACHED, &copy->destination) < 0)
+    if (open_end(to, &copy->to, &copy->destination) < 0)
         return error_sys(err, "cannot copy to %s", to);
     if (flock(copy->to, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
         report(&copy->rules.options->problems, "waiting for another copy into %s to end", to);
@@ -224,34 +302,70 @@ static int open_ends(struct copy *copy, const char *from, const char *to, struct
     return 0;
 }
 
+static int begin_drafts(struct copy *copy, struct error *err)
+{
+    copy->rules.drafts_dev = copy->destination.dev;
+    return dir_is_local(copy->to) &&
+                   !(copy->rules.drafts = drafts_create(copy->to, entry_failed, copy, err))
+               ? -1
+               : 0;
+}
+
+static int make_durable(const struct copy *copy, const char *to, struct error *err)
+{
+    return copy->rules.drafts && io_sync_filesystem(copy->to) < 0
+               ? error_sys(err, "cannot make %s durable", to)
+               : 0;
+}
+
 int copy_tree(const char *from, const char *to, const struct copy_options *options,
               struct copy_totals *totals, struct error *err)
 {
-    __attribute__((cleanup(copy_free))) struct copy copy = {
-        .rules = {options, totals, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, NULL, 0},
-        .from_path = from,
-        .from = -1,
-        .to = -1,
-        .deepest_closed = -1,
-    };
+    AUTO_COPY copy = copy_new(from, options, totals);
+    bool has_helpers = options->helpers.count > 0;
     if (open_ends(&copy, from, to, err) < 0 || !(copy.links = links_create(err)) ||
-        !(copy.dirs = listing_create(-1, err)))
-        return -1;
-    bool is_local = dir_is_local(copy.to);
-    copy.rules.drafts_dev = copy.destination.dev;
-    if (is_local && !(copy.rules.drafts = drafts_create(copy.to, entry_failed, &copy, err)))
+        !(copy.dirs = listing_create(-1, err)) ||
+        (has_helpers && !(copy.for_helpers = listing_create(-1, err))) ||
+        begin_drafts(&copy, err) < 0)
         return -1;
 
     int threads = mover_threads(options->mover, copy.from, copy.to);
     struct walk walk = {threads, ENTRY_CACHED, &copy,
-                        visit,   entry_failed, !dir_is_local(copy.from)};
-    int walked = walk_tree(&walk, copy.from, "", copy.to, err);
-    if (is_local)
+                        visit,   entry_failed, !has_helpers && !dir_is_local(copy.from)};
+    int result = walk_tree(&walk, copy.from, "", copy.to, err);
+    if (result >= 0 && has_helpers)
+        result = call_helpers(&copy, threads, err);
+    if (copy.rules.drafts)
         drafts_finish(copy.rules.drafts);
-    if (walked < 0 || links_each(copy.links, visit_link, &copy, err) < 0 ||
+    if (result < 0 || links_each(copy.links, visit_link, &copy, err) < 0 ||
         finish_directories(&copy, threads, err) < 0)
         return -1;
-    if (is_local && io_sync_filesystem(copy.to) < 0)
-        return error_sys(err, "cannot make %s durable", to);
-    return 0;
+    return make_durable(&copy, to, err);
+}
+
+static int not_shared(const char *path, struct error *err)
+{
+    return error_set(err, EXDEV,
+                     "%s is not the same directory here; the nodes must have it at the same path",
+                     path);
+}
+
+int copy_shares(const char *from, const char *to, const struct copy_deal *deal, int64_t rank,
+                const struct copy_options *options, struct copy_totals *totals, struct error *err)
+{
+    AUTO_COPY copy = copy_new(from, options, totals);
+    if (open_end(from, &copy.from, &copy.source) < 0 || copy.source.ino != deal->source_ino)
+        return not_shared(from, err);
+    if (open_end(to, &copy.to, &copy.destination) < 0)
+        return not_shared(to, err);
+    if (begin_drafts(&copy, err) < 0)
+        return -1;
+    struct listing_fan fan = {mover_threads(options->mover, copy.from, copy.to), visit_listed,
+                              .context = &copy};
+    int finished = shares_take(&deal->shares, rank, copy.to, &fan, err);
+    if (copy.rules.drafts)
+        drafts_finish(copy.rules.drafts);
+    if (finished < 0)
+        return err->code == ENOENT ? not_shared(to, err) : -1;
+    return make_durable(&copy, to, err) < 0 ? -1 : finished;
 }
