@@ -2,6 +2,7 @@
  * acting on, or learning of, another's files. Safe to share between threads. */
 #pragma once
 
+#include "base/actor.h"
 #include "config/config.h"
 #include "move/walk.h"
 #include "queue/ticket.h"
@@ -22,3 +23,7 @@ int reach_starts(struct reach *reach, int root, const char *path, struct error *
 int reach_enters(struct reach *reach, const struct walk_item *item, struct error *err);
 /* Whether the ticket may act on the entry, and be told of it. */
 int reach_covers(struct reach *reach, const struct walk_item *item, struct error *err);
+
+/* An actor for this user, which may be the caller. millrace-worker serves `reach_op`. */
+struct actor *reach_actor(uid_t uid, gid_t gid, struct error *err);
+extern const struct actor_op reach_op;
