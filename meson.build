@@ -72,6 +72,7 @@ install_man(
   'man/millrace-feed.1',
   'man/millrace-find.1',
   'man/millrace-jobs.1',
+  'man/millrace-migrate.1',
   'man/millrace-policy.1',
   'man/millrace-report.1',
   'man/millrace-run.1',

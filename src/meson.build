@@ -3,6 +3,8 @@ embed = generator(find_program('../scripts/embed'), output: '@PLAINNAME@.c', arg
 core_deps = [dependency('threads'), dependency('jansson', version: '>= 2.13'), dependency('sqlite3'), dependency('libxxhash')]
 net_deps = [dependency('libcurl'), dependency('libmicrohttpd'), dependency('openssl'), dependency('libzstd'), dependency('munge')]
 net_deps += [dependency('expat')]
+# Only its header: base/libpq.c loads the library when a site uses it.
+core_deps += [dependency('libpq', version: '>= 14').partial_dependency(compile_args: true), cc.find_library('dl', required: false)]
 
 # Some distributions build xxHash to choose its vector instructions at run time.
 has_dispatch = cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_128bits_dispatch', dependencies: core_deps)
@@ -14,6 +16,12 @@ sources = files(
   'base/chores.c',
   'base/clock.c',
   'base/db.c',
+  'base/db_move.c',
+  'base/db_postgres.c',
+  'base/db_sqlite.c',
+  'base/election.c',
+  'base/libpq.c',
+  'base/pipeline.c',
   'base/dir.c',
   'base/error.c',
   'base/file.c',
@@ -33,6 +41,7 @@ sources = files(
   'config/archives.c',
   'config/blocks.c',
   'config/config.c',
+  'config/state_db.c',
   'net/auth.c',
   'net/client.c',
   'net/dial.c',
@@ -66,6 +75,7 @@ sources = files(
   'catalog/folder.c',
   'catalog/hints.c',
   'catalog/lock.c',
+  'catalog/postgres.c',
   'catalog/reconcile.c',
   'catalog/rows.c',
   'catalog/scan.c',
@@ -238,6 +248,8 @@ sources = files(
 )
 embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
 embedded = [embedded, embed.process('catalog/sqlite.sql')]
+embedded = [embedded, embed.process('base/db_move.sql', 'base/election.sql', 'base/session.sql')]
+embedded = [embedded, embed.process('catalog/catalog_postgres.sql', 'slurm/ledger_postgres.sql')]
 embedded = [embedded, embed.process('hsm/archive.sql', 'hsm/placer.sql')]
 
 # The programs hold these too, so that an include is found with nothing installed.
@@ -292,6 +304,7 @@ cli_sources = files(
   'cmd/verify.c',
   'cmd/jobs.c',
   'cmd/managed.c',
+  'cmd/migrate.c',
   'cmd/millrace.c',
   'cmd/policy.c',
   'cmd/policy_explain.c',

@@ -1,9 +1,11 @@
-/* An SQLite database with named statements. Safe to share between threads.
+/* A database with named statements, in SQLite or (base/db_postgres.h) in PostgreSQL. Safe to share
+ * between threads.
  *
  * The SQL comes from an embedded file in which a line "-- name: NAME" starts each part. The part
  * named "open" runs when the database is opened. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/cleanup.h"
@@ -33,7 +35,8 @@ struct db_value db_bytes(const void *bytes, size_t length);
 struct db_value db_text(const char *text);
 #define DB_ARGS(...) ((const struct db_value[]){__VA_ARGS__, {.type = DB_END}})
 
-/* Valid only during the visitor's call, which holds the database's lock. */
+/* Valid only during the visitor's call, which holds the database's lock. A column is read as what
+ * it is: a number has no bytes, and bytes are 0. */
 struct db_row;
 int64_t db_row_int(struct db_row *row, int column);
 const char *db_row_bytes(struct db_row *row, int column, size_t *length);
@@ -53,10 +56,14 @@ struct db_each {
     int (*visit)(void *context, size_t set, struct db_row *row, struct error *err);
     void *context;
     int *changes; /* may be NULL; else it gets the number of rows that each set changed */
+    /* Nobody wants its results, so a later call may report its failure. Only in a transaction. */
+    bool may_lag;
 };
 
+/* The one set in `args`, which ends with DB_END or is NULL. */
+struct db_each db_one_set(const struct db_value *args);
 int db_run_each(struct db *db, const char *name, const struct db_each *each, struct error *err);
-/* How many rows the last INSERT, UPDATE or DELETE changed. */
+/* How many rows the last db_run() changed, if it was an INSERT, UPDATE or DELETE. */
 int db_changes(struct db *db);
 /* Runs a part that has any number of statements. */
 int db_script(struct db *db, const char *name, struct error *err);

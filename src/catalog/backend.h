@@ -8,20 +8,26 @@
 #include "base/db.h"
 #include "catalog/catalog.h"
 
-enum { BACKEND_COLUMNS = 32 };
+enum { CATALOG_FORMAT = 1, BACKEND_COLUMNS = 32 };
 
 /* The columns are valid only during the call, which runs no other statement. */
 typedef int backend_visitor(void *context, const struct db_value *columns, struct error *err);
 
+struct connection {
+    char *place;          /* for messages */
+    struct strings files; /* any local ones that it keeps */
+    struct db *db;
+    int lock; /* the back end's own, or -1 */
+};
+
 struct catalog_backend {
-    /* To write, it takes the writer's lock and makes the schema. To read, it starts a snapshot.
-     * It adds the paths of any local files that it keeps to `files`. */
-    void *(*open)(const char *place, enum catalog_access access, struct strings *files,
-                  struct error *err);
-    void (*close)(void *state);
-    /* Returns the number of rows that the statement gave or, with no visitor, changed. */
-    int (*run)(void *state, const char *statement, const struct db_value *args,
-               backend_visitor *visit, void *context, struct error *err);
+    /* To write, it takes the writer's lock and makes the schema. To read, it starts a snapshot. */
+    int (*open)(struct connection *connection, const struct catalog_config *config,
+                enum catalog_access access, struct error *err);
+    /* Also after a failure to open. The lock is free when it returns. */
+    void (*close)(struct connection *connection);
+    int (*run)(struct db *db, const char *statement, const struct db_each *each, struct error *err);
 };
 
 extern const struct catalog_backend catalog_sqlite;
+extern const struct catalog_backend catalog_postgres;

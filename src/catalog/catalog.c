@@ -2,26 +2,26 @@
 
 #include <string.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "catalog/edit.h"
 
 const char *const catalog_state_names[] = {"new", "archived", "dirty", "released", "lost", NULL};
 
-static int connect_catalog(struct catalog *catalog, const char *file, enum catalog_access access,
-                           struct error *err)
+static int connect_catalog(struct catalog *catalog, const struct catalog_config *config,
+                           enum catalog_access access, struct error *err)
 {
     AUTO_PAGE root = {0};
-    if (text_replace(&catalog->place, file, err) < 0)
+    bool is_open = catalog->backend->open(&catalog->connection, config, access, err) >= 0;
+    const char *place = catalog->connection.place;
+    if (!place)
         return -1;
-    catalog->state = catalog->backend->open(file, access, &catalog->files, err);
-    if (!catalog->state && err->code == EBADMSG)
-        return error_wrap(err, "the catalog %s is damaged; remove it and scan again", file);
-    if (!catalog->state && (access != CATALOG_READ || err->code != ENOENT))
-        return error_wrap(err, "the catalog %s", file);
-    int found = catalog->state ? rows_by_name(catalog, ABOVE_ROOT, "", &root, err) : 0;
+    if (!is_open && err->code == EBADMSG)
+        return error_wrap(err, "the catalog %s is damaged; remove it and scan again", place);
+    if (!is_open && (access != CATALOG_READ || err->code != ENOENT))
+        return error_wrap(err, "the catalog %s", place);
+    int found = is_open ? rows_by_name(catalog, ABOVE_ROOT, "", &root, err) : 0;
     if (found == 0 && access == CATALOG_READ)
-        return error_set(err, ENOENT, "nothing is in the catalog %s yet; run millrace scan", file);
+        return error_set(err, ENOENT, "nothing is in the catalog %s yet; run millrace scan", place);
     return found;
 }
 
@@ -34,27 +34,27 @@ struct catalog *catalog_open(const struct catalog_config *config, enum catalog_a
         return NULL;
     }
     pthread_mutex_init(&catalog->lock, NULL);
-    catalog->backend = &catalog_sqlite;
+    catalog->backend = config->postgres ? &catalog_postgres : &catalog_sqlite;
+    catalog->connection.lock = -1;
     catalog->may_write = access != CATALOG_READ;
-    return connect_catalog(catalog, config->file, access, err) < 0 ? NULL : TAKE(catalog);
+    return connect_catalog(catalog, config, access, err) < 0 ? NULL : TAKE(catalog);
 }
 
 void catalog_close(struct catalog *catalog)
 {
-    if (catalog->state)
-        catalog->backend->close(catalog->state);
+    catalog->backend->close(&catalog->connection);
     tally_free(&catalog->directories);
     tally_free(&catalog->owners);
     tally_free(&catalog->ages);
-    strings_free(&catalog->files);
-    free(catalog->place);
+    strings_free(&catalog->connection.files);
+    free(catalog->connection.place);
     free(catalog);
 }
 
 int catalog_exclude_self(const struct catalog *catalog, struct fs *fs, struct error *err)
 {
-    for (size_t i = 0; i < catalog->files.count; i++)
-        if (fs_exclude(fs, catalog->files.items[i], err) < 0)
+    for (size_t i = 0; i < catalog->connection.files.count; i++)
+        if (fs_exclude(fs, catalog->connection.files.items[i], err) < 0)
             return -1;
     return 0;
 }
@@ -85,10 +85,8 @@ int catalog_set_hsm(struct catalog *catalog, const struct catalog_update *update
     return edit_end(catalog, result < 0 ? -1 : 0, true, err);
 }
 
-/* One departure, and the key of its entry. */
 struct departed {
     struct catalog_departure departure;
-    int64_t key;
     struct buffer path;
 };
 
@@ -100,7 +98,6 @@ static int take_departure(void *context, const struct db_value *columns, struct 
     rows_decode(columns, &row);
     buffer_truncate(&departed->path, 0);
     buffer_add(&departed->path, own[1].bytes, own[1].length);
-    departed->key = row.item.key;
     departed->departure = (struct catalog_departure){
         .serial = own[0].number,
         .time = own[2].number,
@@ -154,24 +151,59 @@ int catalog_departures(struct catalog *catalog, catalog_departure_visitor *visit
     return result;
 }
 
-static int forget(struct catalog *catalog, const struct departed *departed, struct error *err)
+/* A page of departures, with the keys of their entries. */
+struct forgotten {
+    struct db_value serials[PAGE_ROWS];
+    struct db_value keys[PAGE_ROWS];
+    size_t count;
+};
+
+static int take_forgotten(void *context, const struct db_value *columns, struct error *err)
 {
-    if (rows_run(catalog, "drop_departure", DB_ARGS(db_int(departed->departure.serial)), NULL, NULL,
-                 err) < 0)
+    struct forgotten *page = context;
+    page->serials[page->count] = columns[0];
+    page->keys[page->count++] = columns[1];
+    return 0;
+}
+
+/* What is below a path sorts between it with a slash, and it with the byte after that. */
+static int next_forgotten(struct catalog *catalog, const char *path, int64_t serial,
+                          struct forgotten *page, struct error *err)
+{
+    int64_t after = page->count > 0 ? page->serials[page->count - 1].number : 0;
+    AUTO_FREE char *first = text_format(err, "%s/", path);
+    AUTO_FREE char *end = text_format(err, "%s%c", path, '/' + 1);
+    page->count = 0;
+    if (!first || !end)
         return -1;
-    return rows_run(catalog, "drop_nameless_entry", DB_ARGS(db_int(departed->key)), NULL, NULL,
-                    err);
+    if (!*path)
+        return rows_run(catalog, "departures_until",
+                        DB_ARGS(db_int(serial), db_int(PAGE_ROWS), db_int(after)), take_forgotten,
+                        page, err);
+    return rows_run(
+        catalog, "departures_below",
+        DB_ARGS(db_int(serial), db_int(PAGE_ROWS), db_text(path), db_text(first), db_text(end)),
+        take_forgotten, page, err);
+}
+
+static int forget(struct catalog *catalog, const struct forgotten *page, struct error *err)
+{
+    struct db_each serials = {page->serials, 1, page->count, .may_lag = true};
+    struct db_each keys = {page->keys, 1, page->count, .may_lag = true};
+    if (edit_begin(catalog, err) < 0 || rows_run_each(catalog, "drop_departure", &serials, err) < 0)
+        return -1;
+    return rows_run_each(catalog, "drop_nameless_entry", &keys, err);
 }
 
 int catalog_forget(struct catalog *catalog, const char *path, int64_t serial, struct error *err)
 {
-    struct departed departed = {0};
+    struct forgotten page;
+    page.count = 0;
     HOLD(&catalog->lock);
-    int result = edit_begin(catalog, err);
-    while (result >= 0 && (result = next_departure(catalog, &departed, err)) > 0 &&
-           departed.departure.serial <= serial)
-        if (path_below(path, departed.departure.path))
-            result = forget(catalog, &departed, err);
-    buffer_free(&departed.path);
-    return edit_end(catalog, result < 0 ? -1 : 0, true, err);
+    int result = next_forgotten(catalog, path, serial, &page, err);
+    if (result <= 0)
+        return result;
+    while (result > 0 && (result = forget(catalog, &page, err)) == 0)
+        result = next_forgotten(catalog, path, serial, &page, err);
+    return edit_end(catalog, result, true, err);
 }

@@ -2,7 +2,7 @@
  *
  * 1. An entry is a file of any type, known by its id. A name is (parent directory, name), so a
  *    file may have several, and renaming a directory changes one row.
- * 2. Whoever holds the lock file is the only writer. Readers never wait for it, and each sees the
+ * 2. Whoever holds the lock is the only writer. Readers never wait for it, and each sees the
  *    catalog as it was when it opened it.
  * 3. Each call that writes is durable when it returns, and after a crash the totals still agree
  *    with the entries. Once a write has failed, so do all others until it is opened again.
@@ -12,6 +12,7 @@
  * has its sums. Visitors return -1 to fail, hold no lock, and may call anything here. */
 #pragma once
 
+#include "base/db_postgres.h"
 #include "config/config.h"
 #include "fs/fs.h"
 #include "move/entry.h"
@@ -80,6 +81,9 @@ struct catalog *catalog_open(const struct catalog_config *config, enum catalog_a
                              struct error *err);
 void catalog_close(struct catalog *catalog);
 DEFINE_AUTO(catalog, catalog_close)
+
+/* For db_move(). */
+extern const struct db_schema catalog_schema;
 
 /* Calls fs_exclude() for the catalog's own files. Do it before a scan. */
 int catalog_exclude_self(const struct catalog *catalog, struct fs *fs, struct error *err);

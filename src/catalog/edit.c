@@ -71,6 +71,7 @@ struct table {
     size_t keys, sums;
 };
 
+/* Returns 1 if it changed a row. */
 static int apply(struct catalog *catalog, const struct table *table, const struct tally_row *change,
                  struct error *err)
 {
@@ -84,11 +85,10 @@ static int apply(struct catalog *catalog, const struct table *table, const struc
     int found = rows_numbers(catalog, table->get, args, sums, table->sums, err);
     if (found < 0 || (found == 0 && !table->drop))
         return found;
-    if (table->drop && sums[SUM_COUNT] + change->sums[SUM_COUNT] == 0)
-        return rows_run(catalog, table->drop, args, NULL, NULL, err);
-    for (size_t i = 0; i < table->sums; i++)
+    bool drops = table->drop && sums[SUM_COUNT] + change->sums[SUM_COUNT] == 0;
+    for (size_t i = 0; !drops && i < table->sums; i++)
         args[table->keys + i] = db_int((int64_t)(sums[i] + change->sums[i]));
-    return rows_run(catalog, table->set, args, NULL, NULL, err);
+    return rows_write(catalog, drops ? table->drop : table->set, args, err) < 0 ? -1 : 1;
 }
 
 static int apply_all(struct catalog *catalog, const struct table *table, struct tally *changes,
@@ -133,7 +133,8 @@ int edit_begin(struct catalog *catalog, struct error *err)
     if (first_error_get(&catalog->failure, err) < 0)
         return -1;
     if (!catalog->may_write)
-        return error_set(err, EROFS, "the catalog %s is open only to read", catalog->place);
+        return error_set(err, EROFS, "the catalog %s is open only to read",
+                         catalog->connection.place);
     if (catalog->began_ms != 0)
         return 0;
     uint64_t last_key;
@@ -173,47 +174,68 @@ int edit_end(struct catalog *catalog, int result, bool is_last, struct error *er
 
 int edit_doubt(struct catalog *catalog, int64_t key, struct error *err)
 {
-    return rows_run(catalog, "add_unlisted", DB_ARGS(db_int(key), db_int(clock_wall_ns())), NULL,
-                    NULL, err);
+    return rows_write(catalog, "add_unlisted", DB_ARGS(db_int(key), db_int(clock_wall_ns())), err);
 }
 
-static int add_name(struct catalog *catalog, const struct row *row, int64_t parent,
-                    const char *name, struct error *err)
+static int add_directory(struct catalog *catalog, int64_t key, struct error *err)
 {
-    struct db_value key = db_int(row->item.key);
     struct db_value zero = db_int(0);
-    if (S_ISDIR(row->item.entry.mode) && row->names == 1 &&
-        (rows_run(catalog, "set_directory", DB_ARGS(key, zero, zero, zero, zero, zero, zero), NULL,
-                  NULL, err) < 0 ||
-         edit_doubt(catalog, row->item.key, err) < 0))
+    if (rows_write(catalog, "set_directory",
+                   DB_ARGS(db_int(key), zero, zero, zero, zero, zero, zero), err) < 0)
         return -1;
-    if (rows_run(catalog, "add_name", DB_ARGS(db_int(parent), db_text(name), key), NULL, NULL,
-                 err) < 0)
-        return -1;
-    return count_name(catalog, row, parent, 1, err);
+    return edit_doubt(catalog, key, err);
 }
 
-int edit_create(struct catalog *catalog, struct row *row, struct error *err)
+/* Nothing is below it yet. */
+static int count_new(struct catalog *catalog, const struct row *row, struct error *err)
 {
-    row->item.key = catalog->last_key + 1;
-    row->names = 1;
-    int added = rows_store(catalog, "add_entry", row, err);
-    if (added <= 0)
-        return added;
-    catalog->last_key++;
+    struct tally_row sums = name_sums(&row->item.entry, row->parent);
     if (count_entry(catalog, row, 1, err) < 0 ||
-        add_name(catalog, row, row->parent, row->item.entry.path, err) < 0)
+        (S_ISDIR(row->item.entry.mode) && add_directory(catalog, row->item.key, err) < 0))
         return -1;
-    return 1;
+    return tally_add(&catalog->directories, &sums, 1, err);
+}
+
+int edit_create(struct catalog *catalog, struct row *rows, size_t count, struct error *err)
+{
+    AUTO_FREE struct db_value *args = reallocarray(NULL, count, ENTRY_COLUMNS * sizeof(*args));
+    AUTO_FREE int *is_added = reallocarray(NULL, count, sizeof(*is_added));
+    if (!args || !is_added)
+        return error_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        rows[i].item.key = ++catalog->last_key;
+        rows[i].names = 1;
+        rows_encode(&rows[i], &args[i * ENTRY_COLUMNS]);
+    }
+    struct db_each entries = {args, ENTRY_COLUMNS, count, .changes = is_added};
+    struct db_each names = {args, 3, 0, .may_lag = true};
+    if (rows_run_each(catalog, "add_entries", &entries, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        struct row *row = &rows[i];
+        if (!is_added[i]) {
+            row->item.key = 0;
+            continue;
+        }
+        struct db_value *name = &args[names.width * names.count++];
+        name[0] = db_int(row->parent);
+        name[1] = db_text(row->item.entry.path);
+        name[2] = db_int(row->item.key);
+        if (count_new(catalog, row, err) < 0)
+            return -1;
+    }
+    return rows_run_each(catalog, "add_names", &names, err);
 }
 
 static int replace(struct catalog *catalog, struct row *row, const struct row *wanted,
                    struct error *err)
 {
+    struct db_value columns[ENTRY_COLUMNS + 1] = {0};
     if (count_entry(catalog, row, -1, err) < 0 || count_entry(catalog, wanted, 1, err) < 0)
         return -1;
     *row = *wanted;
-    return rows_store(catalog, "change_entry", row, err);
+    rows_encode(row, columns);
+    return rows_write(catalog, "change_entry", columns, err);
 }
 
 struct resize {
@@ -258,7 +280,14 @@ static int recount_names(struct catalog *catalog, struct row *row, int change, s
 int edit_link(struct catalog *catalog, struct row *row, int64_t parent, const char *name,
               struct error *err)
 {
-    return recount_names(catalog, row, 1, err) < 0 ? -1 : add_name(catalog, row, parent, name, err);
+    int64_t key = row->item.key;
+    if (recount_names(catalog, row, 1, err) < 0 ||
+        (S_ISDIR(row->item.entry.mode) && row->names == 1 &&
+         add_directory(catalog, key, err) < 0) ||
+        rows_write(catalog, "add_names", DB_ARGS(db_int(parent), db_text(name), db_int(key)), err) <
+            0)
+        return -1;
+    return count_name(catalog, row, parent, 1, err);
 }
 
 static int record_departure(struct catalog *catalog, const struct row *row, int64_t parent,
@@ -269,11 +298,11 @@ static int record_departure(struct catalog *catalog, const struct row *row, int6
     if (rows_path(catalog, parent, name, &path, err) < 0 ||
         rows_id_of(catalog, parent, &above, err) < 0)
         return -1;
-    return rows_run(catalog, "add_departure",
-                    DB_ARGS(db_int(row->item.key), db_int(clock_wall_ns() / NS_PER_SECOND),
-                            db_int((int64_t)above.high), db_int((int64_t)above.low),
-                            db_text(buffer_text(&path))),
-                    NULL, NULL, err);
+    return rows_write(catalog, "add_departure",
+                      DB_ARGS(db_int(row->item.key), db_int(clock_wall_ns() / NS_PER_SECOND),
+                              db_int((int64_t)above.high), db_int((int64_t)above.low),
+                              db_text(buffer_text(&path))),
+                      err);
 }
 
 int edit_unlink(struct catalog *catalog, struct row *row, int64_t parent, const char *name,
@@ -284,16 +313,14 @@ int edit_unlink(struct catalog *catalog, struct row *row, int64_t parent, const 
     if (row->item.hsm.state != CATALOG_NEW && parent != LIMBO &&
         record_departure(catalog, row, parent, name, err) < 0)
         return -1;
-    if (rows_run(catalog, "drop_name", DB_ARGS(db_int(parent), db_text(name)), NULL, NULL, err) <
-            0 ||
+    if (rows_write(catalog, "drop_name", DB_ARGS(db_int(parent), db_text(name)), err) < 0 ||
         count_name(catalog, row, parent, -1, err) < 0 || recount_names(catalog, row, -1, err) < 0)
         return -1;
     if (row->names > 0)
         return 0;
     if (S_ISDIR(row->item.entry.mode) &&
-        (rows_run(catalog, "drop_directory", key, NULL, NULL, err) < 0 ||
-         rows_run(catalog, "drop_unlisted", DB_ARGS(*key, db_int(1), db_int(0)), NULL, NULL, err) <
-             0))
+        (rows_write(catalog, "drop_directory", key, err) < 0 ||
+         rows_write(catalog, "drop_unlisted", DB_ARGS(*key, db_int(1), db_int(0)), err) < 0))
         return -1;
-    return rows_run(catalog, "drop_nameless_entry", key, NULL, NULL, err);
+    return rows_write(catalog, "drop_nameless_entry", key, err);
 }

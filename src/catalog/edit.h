@@ -20,8 +20,8 @@ int edit_begin(struct catalog *catalog, struct error *err);
  * or if the transaction has been open for long. */
 int edit_end(struct catalog *catalog, int result, bool is_last, struct error *err);
 
-/* Adds an entry with its first name, and sets its key. Returns 1, or 0 if the id is known. */
-int edit_create(struct catalog *catalog, struct row *row, struct error *err);
+/* Adds entries with their first names, and sets their keys: to 0 where the id is known. */
+int edit_create(struct catalog *catalog, struct row *rows, size_t count, struct error *err);
 /* Gives `row` these attributes and this hint. */
 int edit_change(struct catalog *catalog, struct row *row, const struct entry *entry,
                 const struct catalog_hsm *hsm, struct error *err);

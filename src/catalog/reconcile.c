@@ -1,6 +1,7 @@
 #include "catalog/reconcile.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/dir.h"
@@ -185,20 +186,40 @@ static int take_known_id(const struct reconciler *with, int64_t parent, struct s
     return dropped;
 }
 
-static int take_new_name(const struct reconciler *with, int64_t parent, struct sighting *seen,
-                         struct error *err)
+/* Takes the sightings that have no key, none of whose names the catalog has. */
+static int take_new_names(const struct reconciler *with, int64_t parent, struct sighting *sightings,
+                          size_t count, struct error *err)
 {
-    struct row row = {.item = {.entry = seen->entry,
-                               .id = seen->id,
-                               .hsm = hints_first(&seen->entry),
-                               .first_seen = with->now},
-                      .parent = parent};
-    int added = edit_create(with->catalog, &row, err);
-    if (added <= 0)
-        return added < 0 ? -1 : take_known_id(with, parent, seen, err);
-    seen->key = row.item.key;
-    with->totals->added++;
+    AUTO_FREE struct row *rows = reallocarray(NULL, count, sizeof(*rows));
+    struct row *row = rows;
+    if (!rows)
+        return error_memory(err);
+    for (const struct sighting *seen = sightings; seen < sightings + count; seen++)
+        if (seen->key == 0)
+            *row++ = (struct row){.item = {.entry = seen->entry,
+                                           .id = seen->id,
+                                           .hsm = hints_first(&seen->entry),
+                                           .first_seen = with->now},
+                                  .parent = parent};
+    if (row > rows && edit_create(with->catalog, rows, (size_t)(row - rows), err) < 0)
+        return -1;
+    row = rows;
+    for (struct sighting *seen = sightings; seen < sightings + count; seen++) {
+        if (seen->key != 0)
+            continue;
+        if ((seen->key = row++->item.key) != 0)
+            with->totals->added++;
+        else if (take_known_id(with, parent, seen, err) < 0)
+            return -1;
+    }
     return 0;
+}
+
+static void compare_digest(struct sighting *seen, int64_t key, int64_t digest)
+{
+    seen->is_named = true;
+    if (rows_digest(seen->id, &seen->entry) == digest)
+        seen->key = key;
 }
 
 struct merge {
@@ -212,46 +233,71 @@ static int compare_name(const char *name, const struct db_value *stored)
     return order != 0 ? order : strlen(name) > stored->length;
 }
 
-static int take_if_unchanged(void *context, const struct db_value *columns, struct error *err)
+static int merge_digest(void *context, const struct db_value *columns, struct error *err)
 {
     struct merge *merge = context;
     for (int order; merge->next < merge->end; merge->next++) {
-        struct sighting *seen = merge->next;
-        if ((order = compare_name(seen->entry.path, &columns[0])) > 0)
+        if ((order = compare_name(merge->next->entry.path, &columns[0])) > 0)
             break;
-        if (order == 0 && rows_digest(seen->id, &seen->entry) == columns[2].number)
-            seen->key = columns[1].number;
+        if (order == 0)
+            compare_digest(merge->next, columns[1].number, columns[2].number);
     }
     return 0;
+}
+
+static int take_digest(void *sightings, size_t set, struct db_row *row, struct error *err)
+{
+    compare_digest((struct sighting *)sightings + set, db_row_int(row, 0), db_row_int(row, 1));
+    return 0;
+}
+
+/* Marks the sightings whose names the catalog has, and gives those that are unchanged their keys.
+ */
+static int find_named(struct catalog *catalog, int64_t parent, struct sighting *sightings,
+                      size_t count, struct error *err)
+{
+    /* Reading a directory's digests in order is several times quicker than looking up names. */
+    uint64_t too_many = 4 * count + 1;
+    uint64_t children;
+    if (rows_numbers(catalog, "count_children", DB_ARGS(db_int(parent), db_int((int64_t)too_many)),
+                     &children, 1, err) < 0)
+        return -1;
+    if (children == 0)
+        return 0;
+    if (children < too_many)
+        return rows_run(catalog, "digests", DB_ARGS(db_int(parent)), merge_digest,
+                        &(struct merge){sightings, sightings + count}, err);
+    AUTO_FREE struct db_value *args = reallocarray(NULL, count, 2 * sizeof(*args));
+    if (!args)
+        return error_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        args[2 * i] = db_int(parent);
+        args[2 * i + 1] = db_text(sightings[i].entry.path);
+    }
+    struct db_each each = {args, 2, count, take_digest, sightings, NULL, false};
+    return rows_run_each(catalog, "digests_of_names", &each, err);
 }
 
 static int take_all(const struct reconciler *with, int64_t parent, struct sighting *sightings,
                     size_t count, struct error *err)
 {
     AUTO_PAGE page = {0};
-    /* Reading a directory's digests in order is several times quicker than looking up names. */
-    uint64_t too_many = 4 * count + 1;
-    uint64_t children;
-    if (rows_numbers(with->catalog, "count_children",
-                     DB_ARGS(db_int(parent), db_int((int64_t)too_many)), &children, 1, err) < 0)
-        return -1;
-    if (children > 0 && children < too_many &&
-        rows_run(with->catalog, "digests", DB_ARGS(db_int(parent)), take_if_unchanged,
-                 &(struct merge){sightings, sightings + count}, err) < 0)
+    if (count > 0 && find_named(with->catalog, parent, sightings, count, err) < 0)
         return -1;
     for (struct sighting *seen = sightings; seen < sightings + count; seen++) {
-        if (seen->key != 0)
+        if (seen->key != 0 || !seen->is_named)
             continue;
-        int found =
-            children > 0 ? rows_by_name(with->catalog, parent, seen->entry.path, &page, err) : 0;
-        if (found > 0 && fs_id_equal(page.rows->item.id, seen->id)) {
-            if (take_known_name(with, page.rows, seen, err) < 0)
-                return -1;
-        } else if (found < 0 || (found > 0 && detach(with, page.rows, err) < 0) ||
-                   take_new_name(with, parent, seen, err) < 0) {
+        int result = rows_by_name(with->catalog, parent, seen->entry.path, &page, err);
+        if (result > 0)
+            result = fs_id_equal(page.rows->item.id, seen->id)
+                         ? take_known_name(with, page.rows, seen, err)
+                         : detach(with, page.rows, err);
+        if (result < 0)
             return -1;
-        }
     }
+    for (size_t done = 0; done < count; done += PAGE_ROWS)
+        if (take_new_names(with, parent, sightings + done, MIN(count - done, PAGE_ROWS), err) < 0)
+            return -1;
     return 0;
 }
 
@@ -316,9 +362,8 @@ int reconcile_listed(const struct reconciler *with, int64_t key, int64_t began_a
     HOLD(&with->catalog->lock);
     int result = edit_begin(with->catalog, err);
     if (result == 0)
-        result = rows_run(with->catalog, "drop_unlisted",
-                          DB_ARGS(db_int(key), db_int(began_at), db_int(clock_wall_ns())), NULL,
-                          NULL, err);
+        result = rows_write(with->catalog, "drop_unlisted",
+                            DB_ARGS(db_int(key), db_int(began_at), db_int(clock_wall_ns())), err);
     return edit_end(with->catalog, result < 0 ? -1 : 0, false, err);
 }
 
@@ -375,7 +420,7 @@ int reconcile_sweep(const struct reconciler *with, int64_t deadline_ms, struct e
 
 static int set_fact(struct catalog *catalog, const char *name, int64_t value, struct error *err)
 {
-    return rows_run(catalog, "set_fact", DB_ARGS(db_text(name), db_int(value)), NULL, NULL, err);
+    return rows_write(catalog, "set_fact", DB_ARGS(db_text(name), db_int(value)), err);
 }
 
 int reconcile_commit(const struct reconciler *with, const struct catalog_freshness *whole_scan,

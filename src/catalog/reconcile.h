@@ -20,7 +20,8 @@ struct reconciler {
 struct sighting {
     struct entry entry; /* `path` is the name alone */
     struct fs_id id;
-    int dir; /* where that name is */
+    int dir;       /* where that name is */
+    bool is_named; /* false at first; reconcile_seen() notes here that the catalog has the name */
     /* The results. */
     int64_t key;  /* 0: the name was not taken, as the file has moved on or `is_twin` */
     bool is_twin; /* another file, which is still there, has the same id */

@@ -13,14 +13,48 @@ void page_free(struct page *page)
     *page = (struct page){0};
 }
 
+int rows_run_each(struct catalog *catalog, const char *statement, const struct db_each *each,
+                  struct error *err)
+{
+    const char *place = catalog->connection.place;
+    if (catalog->backend->run(catalog->connection.db, statement, each, err) == 0)
+        return 0;
+    if (err->code == EBADMSG)
+        return error_wrap(err, "the catalog %s is damaged; remove it and scan again", place);
+    return error_wrap(err, "the catalog %s", place);
+}
+
+struct relay {
+    backend_visitor *visit;
+    void *context;
+    int rows;
+};
+
+static int relay_row(void *context, size_t set, struct db_row *row, struct error *err)
+{
+    struct relay *relay = context;
+    struct db_value columns[BACKEND_COLUMNS];
+    db_row_values(row, columns, BACKEND_COLUMNS);
+    relay->rows++;
+    return relay->visit(relay->context, columns, err);
+}
+
 int rows_run(struct catalog *catalog, const char *statement, const struct db_value *args,
              backend_visitor *visit, void *context, struct error *err)
 {
-    int rows = catalog->backend->run(catalog->state, statement, args, visit, context, err);
-    if (rows < 0 && err->code == EBADMSG)
-        return error_wrap(err, "the catalog %s is damaged; remove it and scan again",
-                          catalog->place);
-    return rows < 0 ? error_wrap(err, "the catalog %s", catalog->place) : rows;
+    struct relay relay = {visit, context, 0};
+    struct db_each each = db_one_set(args);
+    each.visit = visit ? relay_row : NULL;
+    each.context = &relay;
+    return rows_run_each(catalog, statement, &each, err) < 0 ? -1 : relay.rows;
+}
+
+int rows_write(struct catalog *catalog, const char *statement, const struct db_value *args,
+               struct error *err)
+{
+    struct db_each each = db_one_set(args);
+    each.may_lag = true;
+    return rows_run_each(catalog, statement, &each, err);
 }
 
 struct numbers {
@@ -61,15 +95,14 @@ int64_t rows_digest(struct fs_id id, const struct entry *entry)
                                          XXH3_64bits(entry->target, strlen(entry->target)));
 }
 
-int rows_store(struct catalog *catalog, const char *statement, const struct row *row,
-               struct error *err)
+void rows_encode(const struct row *row, struct db_value columns[ENTRY_COLUMNS])
 {
     static const unsigned char no_version[CATALOG_VERSION_BYTES];
     const struct catalog_item *item = &row->item;
     const struct entry *entry = &item->entry;
     const struct catalog_hsm *hsm = &item->hsm;
     bool has_version = memcmp(hsm->version, no_version, sizeof(no_version)) != 0;
-    const struct db_value *columns = DB_ARGS(
+    const struct db_value *all = DB_ARGS(
         db_int(item->key), bits(item->id.high), bits(item->id.low), db_int(row->names),
         bits(entry->mode), bits(entry->uid), bits(entry->gid), bits(hsm->state), bits(entry->size),
         bits(entry->nlink), db_int(entry->atime.tv_sec), db_int(entry->mtime.tv_sec),
@@ -78,7 +111,7 @@ int rows_store(struct catalog *catalog, const char *statement, const struct row 
         db_int(item->first_seen), bits(hsm->flags), bits(hsm->archive_id), db_int(hsm->archived_at),
         db_bytes(hsm->version, has_version ? sizeof(hsm->version) : 0), db_text(entry->target),
         db_int(rows_digest(item->id, entry)));
-    return rows_run(catalog, statement, columns, NULL, NULL, err);
+    memcpy(columns, all, ENTRY_COLUMNS * sizeof(*all));
 }
 
 void rows_decode(const struct db_value *columns, struct row *row)
@@ -258,7 +291,7 @@ int rows_path(struct catalog *catalog, int64_t parent, const char *name, struct 
             return -1;
         if (found == 0)
             return error_set(err, EBADMSG, "the catalog %s is damaged; remove it and scan again",
-                             catalog->place);
+                             catalog->connection.place);
         name = buffer_text(&above);
     }
     prepend(path, name + (parent == LIMBO ? MIN(strlen(name), sizeof(struct token) - 1) : 0));

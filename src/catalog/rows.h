@@ -15,9 +15,7 @@ enum { ENTRY_COLUMNS = 26, PAGE_ROWS = 256 };
 
 struct catalog {
     const struct catalog_backend *backend;
-    void *state;
-    char *place;
-    struct strings files;
+    struct connection connection;
     pthread_mutex_t lock;
 
     /* The open transaction, which catalog/edit.h keeps. */
@@ -46,17 +44,22 @@ struct page {
 void page_free(struct page *page);
 #define AUTO_PAGE __attribute__((cleanup(page_free))) struct page
 
+/* Returns the number of rows that it gave. */
 int rows_run(struct catalog *catalog, const char *statement, const struct db_value *args,
              backend_visitor *visit, void *context, struct error *err);
+int rows_run_each(struct catalog *catalog, const char *statement, const struct db_each *each,
+                  struct error *err);
+/* Runs a change without waiting for a server: its failure may be that of a later statement. */
+int rows_write(struct catalog *catalog, const char *statement, const struct db_value *args,
+               struct error *err);
 /* Reads the first `count` columns of a statement's only row, or zeroes. Returns 1 or 0. */
 int rows_numbers(struct catalog *catalog, const char *statement, const struct db_value *args,
                  uint64_t *numbers, size_t count, struct error *err);
 /* Replaces `page` by the rows of a statement, and returns how many. `args` may point into it. */
 int rows_fetch(struct catalog *catalog, const char *statement, const struct db_value *args,
                struct page *page, struct error *err);
-/* Runs a statement that takes an entry's columns. */
-int rows_store(struct catalog *catalog, const char *statement, const struct row *row,
-               struct error *err);
+/* An entry's columns, which point into the row. */
+void rows_encode(const struct row *row, struct db_value columns[ENTRY_COLUMNS]);
 /* A hash of all that a scan compares. */
 int64_t rows_digest(struct fs_id id, const struct entry *entry);
 /* Reads an entry's columns, but for its strings. */

@@ -71,21 +71,40 @@ static int compare_rows(const void *a, const void *b)
     return (*x == '/' ? 1 : 2 * *x) - (*y == '/' ? 1 : 2 * *y);
 }
 
-/* Keeps the rows that are at or below `path`, and gives them whole paths, which `paths` owns. */
+static int compare_parents(const void *a, const void *b)
+{
+    int64_t x = ((const struct row *)a)->parent;
+    int64_t y = ((const struct row *)b)->parent;
+    return (x > y) - (x < y);
+}
+
+/* Keeps the rows that are at or below `path`, and gives them whole paths, which `paths` owns. Each
+ * directory is looked up once. */
 static int keep_below(struct catalog *catalog, const char *path, struct page *page,
                       struct strings *paths, struct error *err)
 {
     AUTO_BUFFER whole = {0};
+    struct catalog_item first = {0}; /* in its directory */
+    size_t directory_length = 0;
+    int is_in_tree = 0;
+    if (page->count > 0)
+        qsort(page->rows, page->count, sizeof(*page->rows), compare_parents);
     for (size_t i = 0; i < page->count; i++) {
-        struct catalog_item item;
-        int is_in_tree = rows_locate(catalog, &page->rows[i], &whole, &item, err);
-        if (is_in_tree < 0)
+        const struct row *row = &page->rows[i];
+        struct catalog_item item = row->item;
+        if (i == 0 || row->parent != row[-1].parent) {
+            if ((is_in_tree = rows_locate(catalog, row, &whole, &first, err)) < 0)
+                return -1;
+            directory_length = is_in_tree ? whole.length - strlen(item.entry.path) : 0;
+        }
+        buffer_truncate(&whole, directory_length);
+        buffer_add_text(&whole, item.entry.path);
+        const char *below = is_in_tree ? path_below(path, buffer_text(&whole)) : NULL;
+        if (buffer_check(&whole, err) < 0 || (below && strings_add(paths, whole.data, err) < 0))
             return -1;
-        const char *below = is_in_tree ? path_below(path, item.entry.path) : NULL;
         if (!below)
             continue;
-        if (strings_add(paths, item.entry.path, err) < 0)
-            return -1;
+        item.parent = first.parent;
         item.depth = path_depth(below);
         item.entry.path = paths->items[paths->count - 1];
         page->rows[paths->count - 1].item = item;

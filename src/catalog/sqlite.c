@@ -10,28 +10,17 @@
 
 extern const char sqlite_sql[];
 
-enum { SCHEMA_VERSION = 1 };
-
-struct sqlite {
-    struct db *db;
-    int lock;
-};
-
-static void close_sqlite(void *state)
+static void close_sqlite(struct connection *sqlite)
 {
-    struct sqlite *sqlite = state;
     cleanup_db(&sqlite->db);
     close_fd(&sqlite->lock);
-    free(sqlite);
 }
 
-DEFINE_AUTO(sqlite, close_sqlite)
-
-static int take_lock(struct sqlite *sqlite, int dir, const char *name, enum catalog_access access,
-                     struct error *err)
+static int take_lock(struct connection *sqlite, int dir, const char *name,
+                     enum catalog_access access, struct error *err)
 {
     AUTO_FREE char *lock_name = text_format(err, "%s.lock", name);
-    return sqlite->lock = lock_name ? lock_take(dir, lock_name, access, err) : -1;
+    return sqlite->lock = lock_name ? lock_take_file(dir, lock_name, access, err) : -1;
 }
 
 /* Returns 1 if the database has the catalog's tables, and 0 if it has none at all. */
@@ -48,11 +37,11 @@ static int has_schema(struct db *db, struct error *err)
 /* Opening a database to write it would already mark it with our version. */
 static int refuse_foreign(int dir, const char *name, struct error *err)
 {
-    AUTO(db) db = db_open_to_read(dir, name, sqlite_sql, SCHEMA_VERSION, err);
+    AUTO(db) db = db_open_to_read(dir, name, sqlite_sql, CATALOG_FORMAT, err);
     return db && has_schema(db, err) < 0 && err->code == EINVAL ? -1 : 0;
 }
 
-static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struct error *err)
+static int open_to_write(struct connection *sqlite, int dir, const char *name, struct error *err)
 {
     if (refuse_foreign(dir, name, err) < 0)
         return -1;
@@ -61,7 +50,7 @@ static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struc
     if (made < 0 && errno != EEXIST)
         return error_sys(err, "cannot make it");
     close_fd(&made);
-    if (!(sqlite->db = db_open(dir, name, sqlite_sql, SCHEMA_VERSION, err)))
+    if (!(sqlite->db = db_open(dir, name, sqlite_sql, CATALOG_FORMAT, err)))
         return -1;
     int found = has_schema(sqlite->db, err);
     if (found < 0 || db_script(sqlite->db, "open_to_write", err) < 0)
@@ -71,9 +60,9 @@ static int open_to_write(struct sqlite *sqlite, int dir, const char *name, struc
     return db_script(sqlite->db, "additions", err);
 }
 
-static int open_to_read(struct sqlite *sqlite, int dir, const char *name, struct error *err)
+static int open_to_read(struct connection *sqlite, int dir, const char *name, struct error *err)
 {
-    if (!(sqlite->db = db_open_to_read(dir, name, sqlite_sql, SCHEMA_VERSION, err)) ||
+    if (!(sqlite->db = db_open_to_read(dir, name, sqlite_sql, CATALOG_FORMAT, err)) ||
         db_script(sqlite->db, "open_to_read", err) < 0)
         return -1;
     int found = has_schema(sqlite->db, err);
@@ -89,7 +78,7 @@ static int list_files(const char *file, struct strings *files, struct error *err
     return 0;
 }
 
-static int connect_sqlite(struct sqlite *sqlite, const char *file, enum catalog_access access,
+static int connect_sqlite(struct connection *sqlite, const char *file, enum catalog_access access,
                           struct error *err)
 {
     AUTO_FREE char *parent = path_parent(file, err);
@@ -105,43 +94,16 @@ static int connect_sqlite(struct sqlite *sqlite, const char *file, enum catalog_
                                                          : open_to_write(sqlite, dir, name, err);
 }
 
-static void *open_sqlite(const char *place, enum catalog_access access, struct strings *files,
-                         struct error *err)
+static int open_sqlite(struct connection *sqlite, const struct catalog_config *config,
+                       enum catalog_access access, struct error *err)
 {
-    AUTO(sqlite) sqlite = malloc(sizeof(*sqlite));
-    if (!sqlite) {
-        error_memory(err);
-        return NULL;
-    }
-    *sqlite = (struct sqlite){.lock = -1};
     /* Two names for one file must lead to one lock and one log. */
-    AUTO_FREE char *real = realpath(place, NULL);
-    const char *file = real ? real : place;
-    if (list_files(file, files, err) < 0 || connect_sqlite(sqlite, file, access, err) < 0)
-        return NULL;
-    return TAKE(sqlite);
+    AUTO_FREE char *real = realpath(config->file, NULL);
+    const char *file = real ? real : config->file;
+    if (text_replace(&sqlite->place, config->file, err) < 0 ||
+        list_files(file, &sqlite->files, err) < 0)
+        return -1;
+    return connect_sqlite(sqlite, file, access, err);
 }
 
-struct relay {
-    backend_visitor *visit;
-    void *context;
-};
-
-static int relay_row(void *context, struct db_row *row, struct error *err)
-{
-    const struct relay *relay = context;
-    struct db_value columns[BACKEND_COLUMNS];
-    db_row_values(row, columns, BACKEND_COLUMNS);
-    return relay->visit(relay->context, columns, err);
-}
-
-static int run(void *state, const char *statement, const struct db_value *args,
-               backend_visitor *visit, void *context, struct error *err)
-{
-    const struct sqlite *sqlite = state;
-    if (visit)
-        return db_run(sqlite->db, statement, args, relay_row, &(struct relay){visit, context}, err);
-    return db_run(sqlite->db, statement, args, NULL, NULL, err) < 0 ? -1 : db_changes(sqlite->db);
-}
-
-const struct catalog_backend catalog_sqlite = {open_sqlite, close_sqlite, run};
+const struct catalog_backend catalog_sqlite = {open_sqlite, close_sqlite, db_run_each};

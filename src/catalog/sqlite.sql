@@ -73,6 +73,7 @@ COMMIT;
 -- What a catalog of this version may lack, and a program that does not know it may ignore.
 -- Directories whose names the catalog may not have, and since when in nanoseconds since 1970.
 CREATE TABLE IF NOT EXISTS unlisted (key INTEGER PRIMARY KEY, since INTEGER);
+CREATE INDEX IF NOT EXISTS departures_by_path ON departures (path);
 
 -- name: begin
 BEGIN IMMEDIATE;
@@ -92,7 +93,8 @@ SELECT coalesce(max(key), 0) FROM entries;
 SELECT *, 0, x'' FROM entries WHERE key = ?;
 -- name: entry_by_id
 SELECT *, 0, x'' FROM entries WHERE id_high = ? AND id_low = ?;
--- name: add_entry
+-- name: add_entries
+-- The sets' keys follow one another.
 INSERT OR IGNORE INTO entries
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: change_entry
@@ -118,6 +120,8 @@ WHERE parent = ? AND name > ? AND (mode & 61440 = 16384 OR nlink > 1) ORDER BY n
 -- name: digests
 SELECT name, key, digest FROM names CROSS JOIN entries ON key = entry
 WHERE parent = ? ORDER BY name;
+-- name: digests_of_names
+SELECT key, digest FROM names CROSS JOIN entries ON key = entry WHERE parent = ? AND name = ?;
 -- name: count_children
 SELECT count(*) FROM (SELECT 1 FROM names WHERE parent = ? LIMIT ?);
 -- name: names_of
@@ -125,7 +129,7 @@ SELECT e.*, parent, name FROM names CROSS JOIN entries e ON key = entry
 WHERE entry = ? AND (parent, name) > (?, ?) ORDER BY parent, name LIMIT ?;
 -- name: places_of
 SELECT parent, name FROM names WHERE entry = ?;
--- name: add_name
+-- name: add_names
 INSERT INTO names VALUES (?, ?, ?);
 -- name: drop_name
 DELETE FROM names WHERE parent = ? AND name = ?;
@@ -197,6 +201,11 @@ DELETE FROM ages WHERE clock = ? AND day = ?;
 -- name: departures
 SELECT e.*, serial, path, time, parent_high, parent_low
 FROM departures CROSS JOIN entries e ON key = entry WHERE serial > ? ORDER BY serial LIMIT ?;
+-- name: departures_until
+SELECT serial, entry FROM departures WHERE serial > ?3 AND serial <= ?1 ORDER BY serial LIMIT ?2;
+-- name: departures_below
+SELECT serial, entry FROM departures INDEXED BY departures_by_path
+WHERE path >= ?3 AND path < ?5 AND (path = ?3 OR path >= ?4) AND serial <= ?1 LIMIT ?2;
 -- name: add_departure
 INSERT INTO departures (entry, time, parent_high, parent_low, path) VALUES (?, ?, ?, ?, ?);
 -- name: drop_departure

@@ -241,7 +241,7 @@ static int doubt_all(const struct reconciler *with, struct track_round *round, s
     HOLD(&with->catalog->lock);
     int result = edit_begin(with->catalog, err);
     if (result == 0)
-        result = rows_run(with->catalog, "doubt_all", NULL, NULL, NULL, err);
+        result = rows_write(with->catalog, "doubt_all", NULL, err);
     return edit_end(with->catalog, result, false, err);
 }
 

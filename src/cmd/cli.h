@@ -28,6 +28,7 @@ int cmd_du(struct cli *cli);
 int cmd_feed(struct cli *cli);
 int cmd_find(struct cli *cli);
 int cmd_jobs(struct cli *cli);
+int cmd_migrate(struct cli *cli);
 int cmd_policy(struct cli *cli);
 int cmd_report(struct cli *cli);
 int cmd_run(struct cli *cli);

@@ -19,6 +19,7 @@ static const char help[] =
     "  find    list the files in the catalog that pass find's tests\n"
     "  du      show how much is in each directory, from the catalog\n"
     "  report  sum up the catalog by user, group, state, size or age\n"
+    "  migrate move the catalog and the queue from SQLite to PostgreSQL\n"
     "  policy  check, run or explain the rules that archive, release and purge\n"
     "\n"
     "  init      configure a file system, and make its archive\n"
@@ -51,7 +52,7 @@ static const struct {
     {"state", cmd_state},     {"remove", cmd_remove},   {"undelete", cmd_undelete},
     {"expire", cmd_expire},   {"import", cmd_import},   {"link", cmd_link},
     {"verify", cmd_verify},   {"recover", cmd_recover}, {"feed", cmd_feed},
-    {"policy", cmd_policy},
+    {"policy", cmd_policy},   {"migrate", cmd_migrate},
 };
 
 static int dispatch(struct cli *cli)

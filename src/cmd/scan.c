@@ -119,7 +119,8 @@ int cmd_scan(struct cli *cli)
         return status;
     if (read_paths(cli, &managed, &paths, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
-    warn_if_remote(managed.config->catalog.file, &scan.warnings);
+    if (!managed.config->catalog.postgres)
+        warn_if_remote(managed.config->catalog.file, &scan.warnings);
 
     struct counter counter = {.is_running = true, .start_ms = clock_steady_ms()};
     pthread_t thread;

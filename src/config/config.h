@@ -16,7 +16,7 @@ struct catalog_config {
     char *shared_directory; /* NULL: none */
     /* The rest are not settings. */
     char *shared; /* stands for `file` in the names of what all manager hosts must see */
-    int64_t term; /* of this process as the active manager (slurm/election.h), or 0 */
+    int64_t term; /* of this process as the active manager (base/election.h), or 0 */
 };
 
 /* Durations are in milliseconds. Text is NULL only where a comment says what that means. */

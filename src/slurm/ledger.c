@@ -1,12 +1,13 @@
 #include "slurm/ledger.h"
 
 #include "base/clock.h"
-#include "base/dir.h"
 #include "base/log.h"
 
 extern const char ledger_sql[];
+extern const char ledger_postgres_sql[];
 
-enum { LEDGER_FORMAT = 1 };
+const struct state_db ledger_database = {
+    "jobs.db", ledger_sql, {"millrace_jobs", ledger_postgres_sql, 1}};
 
 static const struct field post_fields[] = {
     FIELD(post, name, TEXT),       FIELD(post, address, TEXT),
@@ -48,13 +49,9 @@ struct post *run_record_add_post(struct run_record *run, struct error *err)
     return &grown[run->post_count++];
 }
 
-struct db *ledger_open(const char *directory, struct error *err)
+struct db *ledger_open(const struct config *config, struct error *err)
 {
-    AUTO_FD int dir = dir_open_private(directory, err);
-    struct db *ledger = dir < 0 ? NULL : db_open(dir, "jobs.db", ledger_sql, LEDGER_FORMAT, err);
-    if (!ledger && dir >= 0)
-        error_wrap(err, "%s", directory);
-    return ledger;
+    return state_db_open(config, &ledger_database, err);
 }
 
 int ledger_put_run(struct db *ledger, const struct order *order, struct error *err)

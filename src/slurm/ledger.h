@@ -2,7 +2,7 @@
  * The nodes hold the truth. Losing the ledger loses history, never data. Safe between threads. */
 #pragma once
 
-#include "base/db.h"
+#include "config/state_db.h"
 #include "slurm/order.h"
 
 /* A run of a job on one node. */
@@ -33,7 +33,9 @@ void run_record_free(struct run_record *run);
 const char *run_record_key(const struct run_record *run);
 struct post *run_record_add_post(struct run_record *run, struct error *err);
 
-struct db *ledger_open(const char *directory, struct error *err);
+extern const struct state_db ledger_database;
+
+struct db *ledger_open(const struct config *config, struct error *err);
 
 int ledger_put_run(struct db *ledger, const struct order *order, struct error *err);
 int ledger_end_run(struct db *ledger, const char *key, struct error *err);

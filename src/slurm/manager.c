@@ -54,7 +54,7 @@ struct manager *manager_open(const struct config *config, struct error *err)
     }
     *manager = (struct manager){.config = config, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (site_load(config, &manager->site, err) < 0 ||
-        !(manager->ledger = ledger_open(config->manager.state_directory, err)) ||
+        !(manager->ledger = ledger_open(config, err)) ||
         !(manager->holdings = holdings_create(err)) ||
         !(manager->planner = planner_create(&manager->site, manager->holdings, err)) ||
         recall(manager, err) < 0)

@@ -22,6 +22,7 @@ load ../lib/cli
   for command in cache check copy enter jobs run slurm scan find du report \
     release restore \
     feed \
+    migrate \
     policy \
     init archive state undelete recover verify remove expire import link; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)

@@ -1,4 +1,4 @@
-/* What every back end of the catalog must do. A new one adds a place_maker, and a run in main(). */
+/* What every back end of the catalog must do. postgres.h says how to run it on PostgreSQL. */
 #include "catalog_churn.h"
 
 #include "base/clock.h"
@@ -335,17 +335,24 @@ static struct {
     long writes;
 } spy;
 
-static int spy_on(void *state, const char *statement, const struct db_value *args,
-                  backend_visitor *visit, void *context, struct error *err)
+static int spy_on(struct db *db, const char *statement, const struct db_each *each,
+                  struct error *err)
 {
     if (--spy.until_failure == 0)
         return error_set(err, EIO, "planned failure");
     /* An old transaction is committed at the next chance. */
     if (spy.until_failure > 0 && spy.catalog->began_ms != 0 && spy.until_failure % 50 == 0)
         spy.catalog->began_ms = -1000000;
-    int rows = spy.real->run(state, statement, args, visit, context, err);
-    spy.writes += !visit && args && strcmp(statement, "set_fact") != 0 ? rows : 0;
-    return rows;
+    if (spy.until_failure > 0 || each->visit || each->width == 0)
+        return spy.real->run(db, statement, each, err);
+    int changes[PAGE_ROWS];
+    struct db_each counted = {each->args, each->width, each->count,
+                              .changes = each->changes ? each->changes : changes};
+    if (spy.real->run(db, statement, &counted, err) < 0)
+        return -1;
+    for (size_t i = 0; i < each->count && strcmp(statement, "set_fact") != 0; i++)
+        spy.writes += counted.changes[i];
+    return 0;
 }
 
 static void start_spying(struct rig *rig, long until_failure)
@@ -414,19 +421,57 @@ static void a_search_finds_what_a_walk_would_in_the_same_order(void **state)
                                     "a\xff/a\xff/xa\xff;a\xff/long-name;");
 }
 
-static char *sqlite_place(const struct rig *rig, struct error *err)
+static void a_tree_whose_path_is_longer_than_an_index_takes_is_deleted_and_forgotten(void **state)
 {
-    return path_join(rig->top, "new directory/catalog.db", err);
+    struct rig *rig = *state;
+    AUTO_BUFFER path = {0};
+    uint64_t seed = 9;
+    for (int depth = 0; depth < 15; depth++) {
+        for (int i = 0; i < 250; i++)
+            buffer_printf(&path, "%c", (int)('0' + next_random(&seed) % 200));
+        buffer_add_text(&path, "/");
+        make(rig, path.data);
+    }
+    AUTO_FREE char *first = text_format(&rig->err, "%sfirst", path.data);
+    AUTO_FREE char *second = text_format(&rig->err, "%ssecond", path.data);
+    AUTO_FREE char *left = text_format(&rig->err, "%s deleted;", second);
+    make(rig, first);
+    make(rig, second);
+    archive_all(rig);
+    must(unlinkat(rig->root, first, 0));
+    must(unlinkat(rig->root, second, 0));
+    assert_int_equal(scan(rig, "").removed, 2);
+    must(catalog_forget(rig->catalog, first, INT64_MAX, &rig->err));
+    assert_departures(rig, left);
+    assert_sums_are_right(rig);
 }
 
-static int start_sqlite(void **state)
+static void forgetting_a_path_reads_only_its_own_departures(void **state)
 {
-    return start_rig(state, sqlite_place);
+    struct rig *rig = *state;
+    char name[16];
+    make(rig, "d/ d.x d0 d\xff e/");
+    for (int i = 0; i < 2 * (PAGE_ROWS + 9); i++) {
+        snprintf(name, sizeof(name), "%c/%d", "de"[i % 2], i);
+        make(rig, name);
+    }
+    archive_all(rig);
+    for (const char *const *at = (const char *[]){"d", "d.x", "d0", "d\xff", "e", NULL}; *at; at++)
+        must(dir_remove_tree(rig->root, *at, &rig->err));
+    scan(rig, "");
+    start_spying(rig, 1000);
+    must(catalog_forget(rig->catalog, "elsewhere", INT64_MAX, &rig->err));
+    assert_int_equal(spy.until_failure, 999);
+    must(catalog_forget(rig->catalog, "d", INT64_MAX, &rig->err));
+    must(catalog_forget(rig->catalog, "e", INT64_MAX, &rig->err));
+    assert_departures(rig, "d.x deleted;d0 deleted;d\xff deleted;");
+    must(catalog_forget(rig->catalog, "", INT64_MAX, &rig->err));
+    assert_departures(rig, "");
 }
 
-static int run_suite(const char *name, CMFixtureFunction start)
+int main(void)
 {
-#define TEST(function) cmocka_unit_test_setup_teardown(function, start, stop_rig)
+#define TEST(function) cmocka_unit_test_setup_teardown(function, start_rig, stop_rig)
     const struct CMUnitTest tests[] = {
         TEST(names_come_in_the_order_of_their_bytes_with_parents_first),
         TEST(a_scan_of_one_path_takes_in_only_what_leads_to_it),
@@ -446,11 +491,8 @@ static int run_suite(const char *name, CMFixtureFunction start)
         TEST(a_scan_writes_only_what_has_changed),
         TEST(a_scan_that_stops_anywhere_is_finished_by_the_next),
         TEST(a_search_finds_what_a_walk_would_in_the_same_order),
+        TEST(a_tree_whose_path_is_longer_than_an_index_takes_is_deleted_and_forgotten),
+        TEST(forgetting_a_path_reads_only_its_own_departures),
     };
-    return cmocka_run_group_tests_name(name, tests, NULL, NULL);
-}
-
-int main(void)
-{
-    return run_suite("sqlite", start_sqlite);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* A real tree and an empty catalog for each test of catalog.c, and checks that hold at any time. */
 #pragma once
 
-#include "check.h"
+#include "postgres.h"
 
 #include <inttypes.h>
 
@@ -32,10 +32,7 @@ static inline void reopen(struct rig *rig)
         fail_msg("%s", rig->err.text);
 }
 
-/* Makes a place that holds no catalog. */
-typedef char *place_maker(const struct rig *rig, struct error *err);
-
-static inline int start_rig(void **state, place_maker *make_place)
+static inline int start_rig(void **state)
 {
     struct rig *rig = *state = calloc(1, sizeof(*rig));
     snprintf(rig->top, sizeof(rig->top), "/var/tmp/millrace-test.XXXXXX");
@@ -44,7 +41,8 @@ static inline int start_rig(void **state, place_maker *make_place)
     must(mkdir(tree, 0755));
     assert_non_null(rig->fs = fs_open(tree, &rig->err));
     rig->root = fs_root(rig->fs);
-    rig->place.file = make_place(rig, &rig->err);
+    rig->place.file = path_join(rig->top, "new directory/catalog.db", &rig->err);
+    rig->place.postgres = postgres_without(catalog_schema.name);
     reopen(rig);
     return 0;
 }
