@@ -45,6 +45,22 @@ executable('millraced', 'src/cmd/millraced.c', dependencies: millrace_dep, insta
 executable('millrace-gate', gate_sources, dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
 executable('millrace-worker', 'src/cmd/worker.c', dependencies: millrace_dep, install: true, install_dir: private_dir)
 
+subdir('src/lab')
+executable('millrace-lab', lab_sources, dependencies: [millrace_dep, yaml_dep], c_args: '-DCLI_PROGRAM="millrace-lab"', install: true)
+# It is the first process of guests whose C library may be any.
+if cc.links('int main(void) { return 0; }', args: '-static', name: 'a static program')
+  executable(
+    'millrace-lab-agent',
+    lab_agent_sources,
+    kwargs: plugin_options,
+    link_with: plugin_library,
+    link_args: ['-fno-sanitize=all', '-static', '-s'],
+    pie: false,
+    install: true,
+    install_dir: private_dir,
+  )
+endif
+
 plugin_options += {
   'name_prefix': '',
   'link_with': plugin_library,

@@ -7,8 +7,13 @@
 #include <sys/wait.h>
 
 #include "base/json.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+
+#ifndef CLI_PROGRAM
+#define CLI_PROGRAM "millrace"
+#endif
 
 int cli_usage(const struct cli *cli, const char *fmt, ...)
 {
@@ -18,7 +23,7 @@ int cli_usage(const struct cli *cli, const char *fmt, ...)
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
     cli_error_line(NULL, text);
-    fprintf(stderr, "See: millrace %s%s--help\n", cli->name, *cli->name ? " " : "");
+    fprintf(stderr, "See: " CLI_PROGRAM " %s%s--help\n", cli->name, *cli->name ? " " : "");
     return EXIT_USAGE;
 }
 
@@ -39,6 +44,42 @@ int cli_option(const struct cli *cli, const char *letters, const struct option *
     if (option == '?')
         exit(cli_usage(cli, "there is no option %s", word));
     return option;
+}
+
+static int run_command(struct cli *cli, const struct cli_command *commands, size_t count)
+{
+    AUTO_FREE const char **names = calloc(count + 1, sizeof(*names));
+    const char *word = cli->argv[optind];
+    for (size_t i = 0; i < count; i++) {
+        if (names)
+            names[i] = commands[i].name;
+        if (strcmp(word, commands[i].name) != 0)
+            continue;
+        free(TAKE(names));
+        cli->name = word;
+        cli->argc -= optind;
+        cli->argv += optind;
+        optind = 0;
+        return commands[i].run(cli);
+    }
+    const char *nearest = names ? text_nearest(word, names) : NULL;
+    return nearest ? cli_usage(cli, "there is no command '%s'; did you mean '%s'?", word, nearest)
+                   : cli_usage(cli, "there is no command '%s'", word);
+}
+
+int cli_dispatch(struct cli *cli, const struct cli_command *commands, size_t count)
+{
+    if (optind == cli->argc) {
+        fputs(cli->help, stderr);
+        return EXIT_USAGE;
+    }
+    process_prepare();
+    int status = run_command(cli, commands, count);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        cli_error_line(NULL, "cannot write the output");
+        return status ? status : EXIT_FAILURE;
+    }
+    return status;
 }
 
 int64_t cli_size(const struct cli *cli, const char *option, const char *text)
@@ -91,14 +132,16 @@ struct config *cli_config(const struct cli *cli)
 
 void cli_error_line(void *unused, const char *text)
 {
-    text_print_line(stderr, isatty(STDERR_FILENO) ? "\r\033[Kmillrace: " : "millrace: ", text);
+    text_print_line(stderr, isatty(STDERR_FILENO) ? "\r\033[K" CLI_PROGRAM ": " : CLI_PROGRAM ": ",
+                    text);
 }
 
 void cli_warning_line(void *unused, const char *text)
 {
-    text_print_line(
-        stderr,
-        isatty(STDERR_FILENO) ? "\r\033[Kmillrace: warning: " : "millrace: warning: ", text);
+    text_print_line(stderr,
+                    isatty(STDERR_FILENO) ? "\r\033[K" CLI_PROGRAM ": warning: "
+                                          : CLI_PROGRAM ": warning: ",
+                    text);
 }
 
 void cli_print_json(const json_t *value)

@@ -52,6 +52,14 @@ int cmd_verify(struct cli *cli);
 #define CLI_HELP {"help", no_argument, NULL, 'h'}
 /* clang-format on */
 
+struct cli_command {
+    const char *name;
+    int (*run)(struct cli *cli);
+};
+
+/* Runs the subcommand that follows a program's own options. */
+int cli_dispatch(struct cli *cli, const struct cli_command *commands, size_t count);
+
 /* getopt_long(), but it exits after printing help or naming a bad option. `letters` starts with
  * ':', or with "+:" to stop at the first operand. */
 int cli_option(const struct cli *cli, const char *letters, const struct option *options);

@@ -1,7 +1,3 @@
-#include <string.h>
-
-#include "base/process.h"
-#include "base/text.h"
 #include "cmd/cli.h"
 
 static const char help[] =
@@ -40,10 +36,7 @@ static const char help[] =
     "\n"
     "Each command takes --help.\n";
 
-static const struct {
-    const char *name;
-    int (*run)(struct cli *cli);
-} commands[] = {
+static const struct cli_command commands[] = {
     {"enter", cmd_enter},     {"cache", cmd_cache},     {"check", cmd_check},
     {"copy", cmd_copy},       {"jobs", cmd_jobs},       {"run", cmd_run},
     {"slurm", cmd_slurm},     {"init", cmd_init},       {"scan", cmd_scan},
@@ -54,25 +47,6 @@ static const struct {
     {"verify", cmd_verify},   {"recover", cmd_recover}, {"feed", cmd_feed},
     {"policy", cmd_policy},   {"migrate", cmd_migrate},
 };
-
-static int dispatch(struct cli *cli)
-{
-    const char *names[COUNT_OF(commands) + 1] = {0};
-    const char *word = cli->argv[optind];
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        names[i] = commands[i].name;
-        if (strcmp(word, names[i]) != 0)
-            continue;
-        cli->name = word;
-        cli->argc -= optind;
-        cli->argv += optind;
-        optind = 0;
-        return commands[i].run(cli);
-    }
-    const char *nearest = text_nearest(word, names);
-    return nearest ? cli_usage(cli, "there is no command '%s'; did you mean '%s'?", word, nearest)
-                   : cli_usage(cli, "there is no command '%s'", word);
-}
 
 int main(int argc, char **argv)
 {
@@ -86,15 +60,5 @@ int main(int argc, char **argv)
             return puts("millrace " MILLRACE_VERSION) < 0;
         cli.config_file = optarg;
     }
-    if (optind == argc) {
-        fputs(help, stderr);
-        return EXIT_USAGE;
-    }
-    process_prepare();
-    int status = dispatch(&cli);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        cli_error_line(NULL, "cannot write the output");
-        return status ? status : EXIT_FAILURE;
-    }
-    return status;
+    return cli_dispatch(&cli, commands, COUNT_OF(commands));
 }

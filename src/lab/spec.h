@@ -4,6 +4,9 @@
 
 #include "lab/item.h"
 
+/* A NULL-terminated list of texts. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 enum base_kind { BASE_DEBIAN, BASE_ROOT, BASE_IMAGE, BASE_HOST };
 
 struct base {
@@ -12,7 +15,7 @@ struct base {
     const char *device;  /* in an image, the one with the root file system */
     const char *release; /* of Debian; kernel and source packages come from it too */
     const char *mirror;
-    bool unpack_only; /* no essential packages, and no maintainer scripts */
+    bool unpack_only; /* no maintainer scripts are run */
 };
 
 struct kernel {
@@ -67,6 +70,7 @@ struct node {
 };
 
 enum action { ACTION_RUN, ACTION_KILL, ACTION_RESTART, ACTION_CUT, ACTION_JOIN };
+extern const char *const action_names[];
 
 struct step {
     const char *name;
@@ -79,6 +83,7 @@ struct step {
 struct spec {
     const char *file; /* as the user named it */
     const char *path;
+    const char *dir;
     const char *name;
     const char *backend;
     struct buffer text;
@@ -93,10 +98,11 @@ struct spec {
     size_t node_count;
     struct step *steps;
     size_t step_count;
-    int64_t timeout_ms;    /* for each script */
-    int64_t hang_ms;       /* a node that is silent for so long has hung */
-    struct strings inputs; /* the scripts and roles that were read from other files */
-    struct item *document; /* in the lab's own format */
+    int64_t timeout_ms;       /* for each script */
+    int64_t hang_ms;          /* a node that is silent for so long has hung */
+    struct strings inputs;    /* the scripts and roles that were read from other files */
+    struct strings variables; /* NAME=VALUE, for those that were expanded */
+    struct item *document;    /* in the lab's own format */
     struct strings owned;
 };
 

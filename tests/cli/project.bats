@@ -6,6 +6,7 @@ load ../lib/cli
     [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
   row[queue]=7
   row[gate]=2
+  row[lab]=2
   count=0
   while IFS=: read -r file included; do
     from=${file%%/*} to=${included#*\"} to=${to%%/*}

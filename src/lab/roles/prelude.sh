@@ -32,3 +32,12 @@ lab_address() { lab_lookup address "$1"; }       # NODE
 lab_group() { lab_lookup group "$1"; }           # GROUP: its nodes
 lab_role() { lab_lookup role "$1"; }             # ROLE: the nodes that have it
 lab_setting() { lab_lookup setting "$1/$2/$3"; } # NODE ROLE KEY
+
+# lab_interpret TEXT: runs a script with the program that its first line names.
+lab_interpret() {
+  lab_file=$(mktemp)
+  trap 'rm -f "$lab_file"' EXIT
+  printf %s "$1" >"$lab_file"
+  read -r lab_line <"$lab_file" || true
+  ${lab_line#??} "$lab_file"
+}

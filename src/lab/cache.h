@@ -1,0 +1,51 @@
+/* Layers: directories that are named after all that went into them. Any number of processes, users
+ * and hosts may share a cache.
+ *
+ * 1. KIND-KEY exists only when it is whole and durable. It is made as KIND-KEY.UID, and renamed.
+ * 2. Whoever uses a layer has a shared lock on KIND-KEY.lock, and whoever makes or removes it an
+ *    exclusive one. Lock files stay; their mtime is that of the last use. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "lab/digest.h"
+#include "lab/job.h"
+
+struct layer {
+    char name[64];
+    char *path;       /* once it is made */
+    char *draft;      /* while it is being made */
+    char edition[17]; /* differs each time that it is made */
+    int lock;
+    struct layer *next;
+};
+
+struct cache {
+    char *path;
+    int dir;
+    struct layer *held;
+};
+
+/* `path` may be NULL for the default. */
+struct cache *cache_open(const char *path, struct error *err);
+/* Lets go of every layer. */
+void cache_close(struct cache *cache);
+DEFINE_AUTO(cache, cache_close)
+
+bool cache_is_writable(const struct cache *cache);
+
+/* The layer, which the cache owns. If it has a `draft`, the caller fills that and then publishes or
+ * abandons it. Waits while another makes it. */
+struct layer *cache_claim(struct cache *cache, const char *kind, const struct digest *key,
+                          const struct reporter *progress, struct error *err);
+int cache_publish(struct cache *cache, struct layer *layer, const char *what, struct error *err);
+void cache_abandon(struct cache *cache, struct layer *layer);
+
+/* Part of the key of what is fetched and may change. cache_renew() changes it. */
+int cache_generation(const struct cache *cache, struct buffer *out, struct error *err);
+int cache_renew(const struct cache *cache, struct error *err);
+
+/* An array of {name, what, bytes, used_ms, in_use}. */
+json_t *cache_list(const struct cache *cache, struct error *err);
+/* Removes the layers that nobody has used for so long, of the caller's own unless that is root.
+ * Returns them as cache_list() would. */
+json_t *cache_prune(const struct cache *cache, int64_t idle_ms, struct error *err);

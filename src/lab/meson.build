@@ -1,0 +1,47 @@
+yaml_dep = dependency('yaml-0.1')
+
+lab_sources = files(
+  '../cmd/cli.c',
+  '../cmd/lab.c',
+  '../cmd/lab_cache.c',
+  '../cmd/lab_node.c',
+  '../cmd/lab_run.c',
+  'backend.c',
+  'build.c',
+  'cache.c',
+  'cluster.c',
+  'compare.c',
+  'detach.c',
+  'digest.c',
+  'drive.c',
+  'drive_up.c',
+  'ether.c',
+  'item.c',
+  'job.c',
+  'keeper.c',
+  'machine.c',
+  'qemu.c',
+  'qmp.c',
+  'reading.c',
+  'remote.c',
+  'result.c',
+  'role.c',
+  'script.c',
+  'spec.c',
+  'spec_nodes.c',
+  'spec_software.c',
+  'survey.c',
+  'trial.c',
+  'wire.c',
+  'workshop.c',
+)
+lab_sources += embed.process(
+  'recipes/debian.bash',
+  'recipes/software.bash',
+  'roles/install.sh',
+  'roles/nfs-client.sh',
+  'roles/nfs-server.sh',
+  'roles/prelude.sh',
+)
+
+lab_agent_sources = files('../cmd/lab_agent.c', 'agent.c', 'guest.c', 'wire.c')

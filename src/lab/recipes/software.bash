@@ -1,0 +1,98 @@
+# The layers that hold software, each as the directory tree/, and the work areas that builds reuse.
+# shellcheck disable=SC2046 # git's variables have no blanks in their names.
+unset $(git rev-parse --local-env-vars 2>/dev/null)
+
+make_work() { :; }
+
+# make_tree DIR INTO
+make_tree() {
+  mkdir -p "tree$2"
+  cp -dR --preserve=mode,timestamps,links --reflink=auto "$1/." "tree$2"
+}
+
+# make_packages FILE...
+make_packages() {
+  mkdir -p tree/var/lib/millrace-lab/packages
+  cp "$@" tree/var/lib/millrace-lab/packages
+}
+
+# make_commit REPOSITORY VERSION: fetches into the work area, and answers with the commit's id.
+make_commit() {
+  local commit
+  exec 9>lock
+  flock 9
+  export GIT_DIR=$PWD/git GIT_TERMINAL_PROMPT=0
+  git init -q --bare
+  if [[ ! $2 =~ ^[0-9a-f]{40}$ ]] || ! git cat-file -e "$2" 2>/dev/null; then
+    git -c gc.auto=0 fetch -q --prune "$1" '+refs/*:refs/*' +HEAD:refs/default
+  fi
+  commit=$(git rev-parse -q --verify "${2/#HEAD/refs/default}^{commit}") || fail "$1 has no version $2"
+  printf %s "$commit" >&3
+}
+
+# Applies a patch to git's index, also one that was saved with CRLF or a byte order mark.
+apply() {
+  git apply --cached "$1" 2>/dev/null ||
+    sed '1s/^\xEF\xBB\xBF//; s/\r$//; $a\' "$1" | git apply --cached - ||
+    fail "$1 does not apply"
+}
+
+# check_out GIT_DIR COMMIT PATCH...: writes only the files that differ from the last build's.
+check_out() {
+  local patch tree is_new=
+  [[ -d .git ]] || is_new=yes
+  git init -q
+  echo "$1/objects" >.git/objects/info/alternates
+  echo '* -text -filter -ident' >.git/info/attributes
+  export GIT_INDEX_FILE=$PWD/.git/patched
+  git read-tree "$2"
+  for patch in "${@:3}"; do apply "$patch"; done
+  tree=$(git write-tree)
+  unset GIT_INDEX_FILE
+  git update-index -q --refresh || true
+  git read-tree -u --reset "$tree"
+  git update-ref --no-deref HEAD "$2"
+  # Generated files, such as configure, must not look older than their sources.
+  [[ -z $is_new ]] || git ls-files -z | xargs -0r touch -h -r .git/HEAD --
+}
+
+usual_build() {
+  if [[ ! -e configure && -e autogen.sh ]]; then
+    NOCONFIGURE=1 sh autogen.sh
+  elif [[ ! -e configure && -e configure.ac ]]; then
+    autoreconf -i
+  fi
+  if [[ -e configure && ! -e .git/configured ]]; then
+    eval "./configure --prefix=/usr $1"
+    touch .git/configured
+  fi
+  make
+  make install
+}
+
+# make_build WORK_AREA KERNEL_VERSION KERNEL_BUILD COMMANDS CONFIGURE GIT_DIR COMMIT PATCH...
+make_build() {
+  local status=0
+  MAKEFLAGS=-j$(nproc)
+  export DESTDIR=$PWD/tree KERNEL_VERSION=$2 KERNEL_BUILD=$3 MAKEFLAGS
+  mkdir tree
+  cd "$1" || exit
+  exec 9>lock
+  flock 9
+  # A build that was killed may have left half a file with a new time.
+  [[ ! -e unfinished ]] || rm -rf source
+  touch unfinished
+  mkdir -p source
+  set +e
+  (
+    set -e
+    cd source
+    check_out "${@:6}"
+    if [[ -n $4 ]]; then bash -ec "$4" 9>&-; else usual_build "$5" 9>&-; fi
+  )
+  status=$?
+  set -e
+  rm unfinished
+  ((status == 0)) || exit "$status"
+  [[ -n $(ls -A "$DESTDIR") ]] || fail "the build put nothing in \$DESTDIR"
+}
