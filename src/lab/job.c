@@ -119,7 +119,8 @@ static void take_lines(const struct job *job, struct child *child, const struct 
             return;
         int length = (int)(end ? (size_t)(end - line) : most);
         output->taken += (size_t)length + (end != NULL);
-        dprintf(journal->log, "%s: %.*s\n", job->label, length, line);
+        if (journal->log >= 0)
+            dprintf(journal->log, "%s: %.*s\n", job->label, length, line);
         if (journal->echo)
             report(journal->echo, "%s: %.*s", job->label, length, line);
         buffer_printf(&child->tail, "\n%.*s", length, line);

@@ -40,15 +40,17 @@ apply() {
 # check_out GIT_DIR COMMIT PATCH...: writes only the files that differ from the last build's.
 check_out() {
   local patch tree is_new=
-  [[ -d .git ]] || is_new=yes
+  [[ -e .git/index ]] || is_new=yes
   git init -q
   echo "$1/objects" >.git/objects/info/alternates
   echo '* -text -filter -ident' >.git/info/attributes
+  rm -f .git/patched.lock
   export GIT_INDEX_FILE=$PWD/.git/patched
   git read-tree "$2"
   for patch in "${@:3}"; do apply "$patch"; done
   tree=$(git write-tree)
   unset GIT_INDEX_FILE
+  touch ../unfinished
   git update-index -q --refresh || true
   git read-tree -u --reset "$tree"
   git update-ref --no-deref HEAD "$2"
@@ -70,29 +72,44 @@ usual_build() {
   make install
 }
 
+# build WORK_AREA COMMANDS CONFIGURE, in a shell of its own.
+build() {
+  cd "$1/source" || exit
+  if [[ -n $2 ]]; then bash -ec "$2"; else usual_build "$3"; fi
+}
+
+# A build that ignores $DESTDIR must not install on this machine, even as root.
+protect_host() {
+  local dir
+  mount --bind "${LAYER%/*}" "${LAYER%/*}"
+  for dir in /bin /boot /etc /lib /lib64 /opt /sbin /usr /var/lib; do
+    [[ -d $dir && ! -L $dir ]] || continue
+    mount --rbind "$dir" "$dir"
+    mount -o remount,bind,ro "$dir"
+  done
+}
+
 # make_build WORK_AREA KERNEL_VERSION KERNEL_BUILD COMMANDS CONFIGURE GIT_DIR COMMIT PATCH...
 make_build() {
-  local status=0
+  local status=0 script shell=(bash -ec)
   MAKEFLAGS=-j$(nproc)
   export DESTDIR=$PWD/tree KERNEL_VERSION=$2 KERNEL_BUILD=$3 MAKEFLAGS
+  script=$(declare -f build usual_build protect_host)
+  if ((EUID == 0)) && unshare --mount true 2>/dev/null; then
+    shell=(unshare --mount "${shell[@]}")
+    script+=$'\nprotect_host'
+  fi
   mkdir tree
   cd "$1" || exit
   exec 9>lock
   flock 9
   # A build that was killed may have left half a file with a new time.
   [[ ! -e unfinished ]] || rm -rf source
-  touch unfinished
   mkdir -p source
-  set +e
-  (
-    set -e
-    cd source
-    check_out "${@:6}"
-    if [[ -n $4 ]]; then bash -ec "$4" 9>&-; else usual_build "$5" 9>&-; fi
-  )
-  status=$?
-  set -e
-  rm unfinished
+  cd source || exit
+  check_out "${@:6}"
+  "${shell[@]}" "$script"$'\nbuild "$@"' build "$1" "$4" "$5" 9>&- || status=$?
+  rm ../unfinished
   ((status == 0)) || exit "$status"
   [[ -n $(ls -A "$DESTDIR") ]] || fail "the build put nothing in \$DESTDIR"
 }
