@@ -5,7 +5,7 @@
 
 #include "lab/spec.h"
 
-/* A cluster's directory. The core has the names cluster.json, warden, bin and *.boot in it. What a
+/* A cluster's directory. The core has the names cluster.json, warden and *.boot in it. What a
  * back end writes to NODE.console is kept with the results, and shown when that node fails. */
 struct place {
     const char *path;
@@ -18,7 +18,7 @@ struct image {
     const char *disk;         /* the base as a disk, if `boots` */
     const char *disk_format;  /* raw or qcow2 */
     const char *kernel;       /* if `boots`, a directory with vmlinuz, initrd and modules.img */
-    const char *const *trees; /* for each of spec->software, a directory to lay over the root */
+    const char *const *trees; /* for each of spec->software, what the core unpacks in nodes */
     const char *accelerator;  /* if `boots`: kvm or tcg */
     const char *resume_from;  /* a snapshot, or NULL */
     const char *save_into;    /* where `save` will leave one, or NULL */
@@ -33,8 +33,7 @@ struct command {
 
 struct backend {
     const char *name;
-    /* Whether nodes have a kernel of their own. The core then unpacks the software in them;
-     * otherwise `up` lays image->trees over the root of each node for which node_gets() holds. */
+    /* Whether nodes have a kernel of their own. */
     bool boots;
 
     /* Starts all nodes, each with its name, its address, and the others' in /etc/hosts, and returns

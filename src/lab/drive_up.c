@@ -104,7 +104,7 @@ static int set_up(struct drive *drive, struct error *err)
     const struct spec *spec = plan->shop.spec;
     int64_t start = clock_steady_ms();
     struct errands errands = {.run = unpack_software, .timeout_ms = spec->timeout_ms};
-    for (size_t i = 0; plan->backend->boots && spec->software_count && i < spec->node_count; i++)
+    for (size_t i = 0; spec->software_count && i < spec->node_count; i++)
         errands_add(&errands, drive, &spec->nodes[i]);
     int result = errands_run(&errands, drive, err);
     errands.run = NULL;

@@ -14,7 +14,7 @@ void interrupts_release(void);
 
 /* What a command leaves of its work. */
 struct journal {
-    int log; /* or -1 */
+    int log;         /* or -1 */
     json_t *timings; /* seconds by name */
     const struct reporter *progress;
     const struct reporter *echo; /* gets the lines of jobs, or is NULL */

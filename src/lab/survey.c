@@ -85,9 +85,10 @@ static const struct layer *fetch_source(struct plan *plan, const struct software
     const struct layer *index = what ? plan_index(plan, "deb-src", &hash, err) : NULL;
     if (!index)
         return NULL;
-    const struct order order = {"source", what, debian_bash,
-                                WORDS(software->origin, *version ? version : hash.data, plan->shop.spec->base.mirror ?: ""),
-                                WORDS(index->path, software->origin, version)};
+    const struct order order = {
+        "source", what, debian_bash,
+        WORDS(software->origin, *version ? version : hash.data, plan->shop.spec->base.mirror ?: ""),
+        WORDS(index->path, software->origin, version)};
     const struct layer *layer = workshop_get(&plan->shop, &order, err);
     return layer && layer_read(layer, "commit", &origin->identity, err) == 0 &&
                    layer_read(layer, "version", &origin->version, err) == 0
