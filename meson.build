@@ -107,6 +107,8 @@ install_man(
   'man/millrace-expire.1',
   'man/millrace-import.1',
   'man/millrace-link.1',
+  'man/millrace-lab.1',
+  'man/millrace-lab.yaml.5',
   'man/millrace.conf.5',
   'man/millraced.8',
 )

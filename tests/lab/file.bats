@@ -102,8 +102,8 @@ YAML
 }
 
 @test "commands refuse bad usage, and the man page has all their options" {
-  run -2 lab rnu
-  has "$output" "did you mean 'run'?"
+  run -2 lab compair
+  has "$output" "did you mean 'compare'?"
   run -2 lab up --commit x.yaml
   run -2 lab compare "$REPO/examples/lab/nfs.yaml"
   has "$output" "has no patches"

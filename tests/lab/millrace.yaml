@@ -4,7 +4,7 @@ kernel: linux-image-cloud-amd64
 hang: 5m
 
 software:
-  - packages: [acl, attr, bats, btrfs-progs, jq, libarchive-tools, procps, python3, strace, xfsprogs, zstd,
+  - packages: [acl, attr, bats, btrfs-progs, jq, libarchive-tools, procps, python3, rsync, strace, xfsprogs, zstd,
                libcurl4, libexpat1, libjansson4, libmicrohttpd12, libmunge2, libpq5, libsqlite3-0, libxxhash0]
   - {tree: "${MILLRACE_TREE}", into: /opt/millrace, groups: client}
 

@@ -5,7 +5,7 @@ source "${BASH_SOURCE[0]%/*}/common.bash"
 
 setup_file() {
   make_top
-  install -m 755 "$MILLRACE_BUILD"/millrace-lab* "$TOP/bin"
+  install -m 755 "$MILLRACE_BUILD"/millrace-lab{,-agent} "$TOP/bin"
   export MILLRACE_LAB_CACHE=${MILLRACE_TEST_LAB_CACHE:-$TOP/cache} MILLRACE_LAB_ACCEL=tcg
   export GIT_{AUTHOR,COMMITTER}_{NAME=test,EMAIL=test@localhost} GIT_CONFIG_GLOBAL=/dev/null
   unset MILLRACE_LAB
