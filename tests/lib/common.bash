@@ -33,18 +33,13 @@ no_sanitizer_reports() {
   return 1
 }
 
-# Each test gets a directory of its own, and an ordinary user's cache in it. With
-# MILLRACE_TEST_SHARED, the directory is made there, and only the cache stays on this machine.
+# Each test gets a directory of its own, and an ordinary user's cache in it.
 enter_scratch() {
   T=$(mktemp -d "$TOP/t.XXXXXX")
   chmod 755 "$T"
   cd "$T" || return
   umask 022
   export MILLRACE_HOME=$T/home
-  [[ -n ${MILLRACE_TEST_SHARED:-} ]] || return 0
-  T=$(mktemp -d "$MILLRACE_TEST_SHARED/t.XXXXXX")
-  chmod 755 "$T"
-  cd "$T" || return
 }
 
 need_root() { ((EUID == 0)) || skip "it needs root"; }
