@@ -41,7 +41,7 @@ subdir('src')
 
 # These are declared here so that they land at the top of the build directory, side by side.
 executable('millrace', cli_sources, dependencies: millrace_dep, install: true)
-executable('millraced', 'src/cmd/millraced.c', dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
+executable('millraced', daemon_sources, dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
 executable('millrace-gate', gate_sources, dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
 executable('millrace-worker', 'src/cmd/worker.c', dependencies: millrace_dep, install: true, install_dir: private_dir)
 

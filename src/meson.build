@@ -320,6 +320,7 @@ cli_sources = files(
   'cmd/warm.c',
 )
 
+daemon_sources = files('cmd/manager_role.c', 'cmd/millraced.c', 'cmd/rebirth.c', 'cmd/serve.c')
 gate_sources = files('cmd/gate.c', 'gate/keep.c', 'gate/marks.c', 'gate/mount.c', 'gate/serve.c')
 
 # Slurm loads the plugins into its own processes, so they need nothing but libc.

@@ -69,9 +69,11 @@ static int list(void *manager, struct call *call, struct error *err)
     return 0;
 }
 
-static int ping(void *manager, struct call *call, struct error *err)
+static int ping(void *context, struct call *call, struct error *err)
 {
-    return done(call, 0);
+    const struct manager *manager = context;
+    call->reply = json_pack("{sI}", "term", (json_int_t)manager->config->catalog.term);
+    return 0;
 }
 
 static int status(void *manager, struct call *call, struct error *err)

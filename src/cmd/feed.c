@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "cmd/cli.h"
-#include "slurm/hooks.h"
+#include "queue/contact.h"
 
 static const char help[] =
     "Usage: millrace feed [OPTION...]\n"
@@ -55,11 +55,9 @@ int cmd_feed(struct cli *cli)
     if (!config)
         return EXIT_USAGE;
 
-    struct endpoint endpoint;
     struct error err;
-    json_auto_t *feed = client_init(&err) < 0 || hooks_find_manager(config, &endpoint, &err) < 0
-                            ? NULL
-                            : client_call(&endpoint, &request, &err);
+    json_auto_t *feed =
+        client_init(&err) < 0 ? NULL : contact_manager(config, &request, NULL, &err);
     if (!feed && client_may_retry(&err))
         error_wrap(&err, "the manager does not answer, so nothing follows the file system");
     if (!feed)

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "base/user.h"
-#include "slurm/hooks.h"
+#include "queue/contact.h"
 
 static json_t *make_request(const struct warm_options *options, char *const *paths,
                             struct error *err)
@@ -69,16 +69,12 @@ static bool show_node(const json_t *node, bool prints)
 int warm_remotely(const struct cli *cli, const struct warm_options *options, char *const *paths)
 {
     struct error err;
-    struct endpoint endpoint;
     AUTO(config) config = cli_config(cli);
     json_auto_t *request = config ? make_request(options, paths, &err) : NULL;
     if (!request)
         return config ? cli_fail(&err, EXIT_USAGE) : EXIT_USAGE;
-    json_auto_t *reply =
-        client_init(&err) < 0 || hooks_find_manager(config, &endpoint, &err) < 0
-            ? NULL
-            : client_call(&endpoint, &(struct client_request){"POST", "/v1/warm", request, 0},
-                          &err);
+    struct client_request warm = {"POST", "/v1/warm", request, 0};
+    json_auto_t *reply = client_init(&err) < 0 ? NULL : contact_manager(config, &warm, NULL, &err);
     if (!reply) {
         error_wrap(&err, "the manager");
         return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);

@@ -322,6 +322,22 @@ static int fill_places(struct config *config, const char *home, struct error *er
                       err);
 }
 
+int config_manager_hosts(const struct config *config, struct strings *hosts, struct error *err)
+{
+    for (const char *at = config->manager.host; at; at = *at ? at + 1 : NULL) {
+        at += strspn(at, " \t");
+        size_t length = strcspn(at, ", \t");
+        if (strings_addf(hosts, err, "%.*s", (int)length, at) < 0)
+            return -1;
+        at += length + strspn(at + length, " \t");
+        if (length == 0 || (*at && *at != ',') || hosts->count > LIMIT_MANAGER_HOSTS)
+            return error_set(err, EINVAL,
+                             "%s: manager { host } takes up to %d names, with commas between them",
+                             config->file, LIMIT_MANAGER_HOSTS);
+    }
+    return 0;
+}
+
 static int load(struct config *config, const char *file, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++)
@@ -338,7 +354,8 @@ static int load(struct config *config, const char *file, struct error *err)
     if (given != 0 && given != 3)
         return error_set(err, EINVAL, "%s: block 'gateway' needs host, nodes and paths",
                          config->file);
-    return fill_places(config, home, err);
+    AUTO_STRINGS hosts = {0};
+    return config_manager_hosts(config, &hosts, err) < 0 ? -1 : fill_places(config, home, err);
 }
 
 struct config *config_load(const char *file, struct error *err)

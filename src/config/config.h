@@ -95,6 +95,9 @@ DEFINE_AUTO(config, config_free)
 /* Where the caller's own configuration is or would be, for the caller to free. */
 char *config_own_file(struct error *err);
 
+/* The names in manager { host }, which has commas between them. */
+int config_manager_hosts(const struct config *config, struct strings *hosts, struct error *err);
+
 /* The directory of slurm.conf, for the caller to free. */
 char *config_slurm_directory(struct error *err);
 /* SlurmUser's uid, or root's if this machine has no such user. */

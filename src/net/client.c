@@ -172,22 +172,26 @@ static int refusal(const struct exchange *exchange, struct error *err)
     AUTO_FREE char *text = json_to_bytes(json_object_get(body, "error"), err);
     int code = status == 404                    ? ENOENT
                : status == 401 || status == 403 ? EACCES
+               : status == 503                  ? EHOSTDOWN
                : status < 500                   ? EINVAL
                                                 : EIO;
     return text ? error_set(err, code, "%s", text) : error_set(err, code, "HTTP status %d", status);
 }
 
-static int perform(struct exchange *exchange, const struct endpoint *endpoint,
-                   const struct client_request *request, struct error *err)
+static int begin(struct exchange *exchange, const struct endpoint *endpoint,
+                 const struct client_request *request, struct error *err)
 {
     struct stat owner;
     if (endpoint->socket && stat(endpoint->socket, &owner) == 0 &&
         !is_trusted(endpoint, owner.st_uid))
         return error_set(err, EACCES, "%s belongs to uid %u, not to millraced", endpoint->socket,
                          owner.st_uid);
-    if (prepare(exchange, endpoint, request, err) < 0)
-        return -1;
-    CURLcode code = curl_easy_perform(exchange->curl);
+    return prepare(exchange, endpoint, request, err);
+}
+
+static int conclude(struct exchange *exchange, const struct endpoint *endpoint, CURLcode code,
+                    struct error *err)
+{
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return error_set(err, ECANCELED, "it has stopped answering");
     if (code != CURLE_OK) {
@@ -201,6 +205,14 @@ static int perform(struct exchange *exchange, const struct endpoint *endpoint,
     if (http_status_of(exchange->curl) != 401 && verify(exchange, endpoint, err) < 0)
         return -1;
     return http_status_of(exchange->curl) == 200 ? 0 : refusal(exchange, err);
+}
+
+static int perform(struct exchange *exchange, const struct endpoint *endpoint,
+                   const struct client_request *request, struct error *err)
+{
+    return begin(exchange, endpoint, request, err) < 0
+               ? -1
+               : conclude(exchange, endpoint, curl_easy_perform(exchange->curl), err);
 }
 
 json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
@@ -226,5 +238,83 @@ int client_download(const struct endpoint *endpoint, const struct client_request
 
 bool client_may_retry(const struct error *err)
 {
-    return err->code == ECONNREFUSED || err->code == ECONNRESET || err->code == ETIMEDOUT;
+    return err->code == ECONNREFUSED || err->code == ECONNRESET || err->code == ETIMEDOUT ||
+           err->code == EHOSTDOWN;
+}
+
+struct calls {
+    CURLM *multi;
+    size_t count;
+    struct slot {
+        struct exchange exchange;
+        const struct endpoint *endpoint; /* NULL: the slot is free */
+    } slots[];
+};
+
+struct calls *calls_create(size_t slots, struct error *err)
+{
+    AUTO_FREE struct calls *calls = calloc(1, sizeof(*calls) + slots * sizeof(*calls->slots));
+    if (!calls || !(calls->multi = curl_multi_init())) {
+        error_memory(err);
+        return NULL;
+    }
+    calls->count = slots;
+    return TAKE(calls);
+}
+
+static void vacate(struct calls *calls, struct slot *slot)
+{
+    if (slot->endpoint)
+        curl_multi_remove_handle(calls->multi, slot->exchange.curl);
+    exchange_free(&slot->exchange);
+    *slot = (struct slot){0};
+}
+
+void calls_destroy(struct calls *calls)
+{
+    for (size_t i = 0; i < calls->count; i++)
+        vacate(calls, &calls->slots[i]);
+    curl_multi_cleanup(calls->multi);
+    free(calls);
+}
+
+int calls_start(struct calls *calls, size_t number, const struct endpoint *endpoint,
+                const struct client_request *request, struct error *err)
+{
+    struct slot *slot = &calls->slots[number];
+    vacate(calls, slot);
+    slot->exchange.sink = -1;
+    if (begin(&slot->exchange, endpoint, request, err) < 0)
+        return -1;
+    /* libcurl would send a request again if a connection that it had used before broke. */
+    curl_easy_setopt(slot->exchange.curl, CURLOPT_FORBID_REUSE, 1L);
+    if (curl_multi_add_handle(calls->multi, slot->exchange.curl) != CURLM_OK)
+        return error_memory(err);
+    slot->endpoint = endpoint;
+    return 0;
+}
+
+static CURLMsg *next_end(struct calls *calls)
+{
+    int count;
+    curl_multi_perform(calls->multi, &count);
+    return curl_multi_info_read(calls->multi, &count);
+}
+
+int calls_next(struct calls *calls, int wait_ms, json_t **reply, struct error *err)
+{
+    const CURLMsg *end = next_end(calls);
+    if (!end && curl_multi_poll(calls->multi, NULL, 0, wait_ms, NULL) == CURLM_OK)
+        end = next_end(calls);
+    for (size_t i = 0; end && i < calls->count; i++) {
+        struct slot *slot = &calls->slots[i];
+        if (slot->exchange.curl != end->easy_handle)
+            continue;
+        *reply = conclude(&slot->exchange, slot->endpoint, end->data.result, err) < 0
+                     ? NULL
+                     : json_parse(&slot->exchange.response, err);
+        vacate(calls, slot);
+        return (int)i;
+    }
+    return -1;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/cleanup.h"
 #include "base/json.h"
 
 struct endpoint {
@@ -32,7 +33,7 @@ int client_init(struct error *err);
 
 /* Returns the response's body. Fails with ECONNREFUSED if the request was never sent, with
  * ECONNRESET or ETIMEDOUT if no answer came, and with ENOENT, EACCES, EINVAL or EIO, and the
- * server's text, if it was a refusal. */
+ * server's text, if it was a refusal, or EHOSTDOWN if that was a standby's. */
 json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
                     struct error *err);
 
@@ -53,3 +54,18 @@ bool client_may_retry(const struct error *err);
  * rubbish. */
 int client_download(const struct endpoint *endpoint, const struct client_request *request, int fd,
                     struct error *err);
+
+/* Several calls at once, on one thread, each in a numbered slot. */
+struct calls;
+
+struct calls *calls_create(size_t slots, struct error *err);
+/* Drops those that are under way. */
+void calls_destroy(struct calls *calls);
+DEFINE_AUTO(calls, calls_destroy)
+
+/* Borrows `endpoint`. */
+int calls_start(struct calls *calls, size_t number, const struct endpoint *endpoint,
+                const struct client_request *request, struct error *err);
+/* Waits at most `wait_ms`. Returns the slot of a call that has ended, with what client_call() would
+ * give in *reply and `err`; or -1 if none has. */
+int calls_next(struct calls *calls, int wait_ms, json_t **reply, struct error *err);

@@ -178,7 +178,7 @@ static bool matches(const char *pattern, char *path, struct call *call)
 static const struct route *find_route(const struct route *route, const char *method, char *path,
                                       struct call *call)
 {
-    for (; route && route->method; route++)
+    for (; route->method; route++)
         if (strcmp(route->method, method) == 0 && matches(route->path, path, call))
             return route;
     return NULL;
@@ -188,9 +188,15 @@ static int dispatch(struct call *call, const char *method, char *path, const str
                     struct error *err)
 {
     const struct server_options *options = &call->server->options;
-    const struct route *route = find_route(options->routes, method, path, call);
-    void *context = route ? options->context : options->more_context;
-    if (!route && !(route = find_route(options->more_routes, method, path, call)))
+    const struct service only[] = {{options->routes, options->context}, {0}};
+    const struct service *service =
+        options->admit ? options->admit(options->context, call, err) : only;
+    const struct route *route = NULL;
+    if (!service)
+        return -1;
+    while (service->routes && !(route = find_route(service->routes, method, path, call)))
+        service++;
+    if (!route)
         return error_set(err, ENOENT, "there is no route %s %s", method, path);
     call->is_privileged = call->uid == 0 || call->uid == options->trusted || call->uid == geteuid();
     if (route->access == PRIVILEGED && !call->is_privileged)
@@ -201,8 +207,14 @@ static int dispatch(struct call *call, const char *method, char *path, const str
     if (body->length > 0 && !parsed)
         return -1;
     call->body = parsed;
-    if (route->handle(context, call, err) < 0)
+    int result = route->handle(service->context, call, err);
+    struct error ignored;
+    call->is_dropped = options->admit && !options->admit(options->context, call, &ignored);
+    if (result < 0) {
+        /* That status says that nothing was done. */
+        err->code = err->code == EHOSTDOWN ? EIO : err->code;
         return -1;
+    }
     return call->reply || call->reply_file >= 0 || call->is_upgraded ? 0 : error_memory(err);
 }
 
@@ -263,6 +275,8 @@ static int status_for(int code)
     case EINVAL:
     case E2BIG:
         return MHD_HTTP_BAD_REQUEST;
+    case EHOSTDOWN:
+        return MHD_HTTP_SERVICE_UNAVAILABLE;
     default:
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
     }
@@ -292,8 +306,11 @@ static mhd_result answer(void *server, struct MHD_Connection *connection, const 
     call.uid = arrival->claim.uid;
     AUTO_FREE char *path = text_format(&err, "%s", url);
     int result = path ? dispatch(&call, method, path, &arrival->body, &err) : -1;
-    if (call.is_upgraded)
+    if (call.is_upgraded || call.is_dropped) {
+        json_decref(call.reply);
+        close_fd(&call.reply_file);
         return MHD_NO;
+    }
     return result < 0 ? refuse(&call, status_for(err.code), &err) : respond(&call, MHD_HTTP_OK);
 }
 

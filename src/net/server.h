@@ -20,6 +20,7 @@ struct call {
     int reply_file;
 
     bool is_upgraded;
+    bool is_dropped;
     struct MHD_Connection *connection;
     const struct server *server;
 };
@@ -44,6 +45,11 @@ struct route {
     int (*handle)(void *context, struct call *call, struct error *err);
 };
 
+struct service {
+    const struct route *routes; /* ended by {0} */
+    void *context;
+};
+
 struct server_options {
     const char *socket; /* a Unix socket; or if NULL, these three */
     const char *address;
@@ -53,8 +59,10 @@ struct server_options {
     uid_t trusted;
     const struct route *routes; /* ended by {0} */
     void *context;
-    const struct route *more_routes; /* may be NULL */
-    void *more_context;
+    /* If this is set, it gives the routes instead, ended by {0}, or refuses the call with
+     * EHOSTDOWN, which is status 503. It is asked again afterwards, and if it refuses then the
+     * caller gets no answer. */
+    const struct service *(*admit)(void *context, const struct call *call, struct error *err);
 };
 
 struct server;
