@@ -4,6 +4,7 @@
 
 static const struct backend *const backends[] = {
     &qemu_backend,
+    &namespace_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err)

@@ -52,5 +52,6 @@ int read_size(struct reading *r, const struct item *item, int64_t least, int64_t
 int read_duration(struct reading *r, const struct item *map, const char *key, int64_t *ms);
 
 int read_software(struct reading *r, const struct item *list);
+int read_namespaces(struct reading *r, const struct item *document);
 int read_nodes(struct reading *r, const struct item *document);
 int read_roles(struct reading *r, const struct item *roles, struct group *group);

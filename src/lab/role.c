@@ -7,6 +7,9 @@
 #include "lab/reading.h"
 
 extern const char nfs_server_sh[], nfs_client_sh[];
+extern const char gluster_server_sh[], gluster_client_sh[], ssh_sh[], sharing_sh[];
+extern const char lustre_server_sh[], lustre_client_sh[], lustre_sh[];
+extern const char slurm_controller_sh[], slurm_node_sh[], millrace_sh[], slurm_sh[];
 
 static const struct {
     const char *name;
@@ -15,6 +18,17 @@ static const struct {
 } ready[] = {
     {"nfs-server", nfs_server_sh, false},
     {"nfs-client", nfs_client_sh, false},
+    {"gluster-client", gluster_client_sh, false},
+    {"gluster-server", gluster_server_sh, false},
+    {"lustre-client", lustre_client_sh, false},
+    {"lustre-server", lustre_server_sh, false},
+    {"millrace", millrace_sh, false},
+    {"slurm-controller", slurm_controller_sh, false},
+    {"slurm-node", slurm_node_sh, false},
+    {"ssh", ssh_sh, false},
+    {"lustre", lustre_sh, true},
+    {"sharing", sharing_sh, true},
+    {"slurm", slurm_sh, true},
 };
 
 /* A role as it is being read. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "lab/backend.h"
 #include "lab/reading.h"
+#include "lab/tassi.h"
 
 const char *const action_names[] = {"run", "kill", "restart", "cut", "join", NULL};
 
@@ -28,6 +29,7 @@ void spec_free(struct spec *spec)
     free(spec->nodes);
     free(spec->steps);
     strings_free(&spec->packages);
+    strings_free(&spec->shared);
     strings_free(&spec->inputs);
     strings_free(&spec->variables);
     strings_free(&spec->owned);
@@ -199,6 +201,8 @@ static int read_document(struct reading *r)
         read_kernel(r, item_at(top, "kernel")) < 0 || read_nodes(r, top) < 0 ||
         read_software(r, item_at(top, "software")) < 0)
         return -1;
+    if (read_namespaces(r, top) < 0)
+        return -1;
     strings_sort(&spec->packages);
     return read_test(r, item_at(top, "test"));
 }
@@ -229,5 +233,10 @@ struct spec *spec_read(const char *file, const struct reporter *notices, struct 
         file_read(AT_FDCWD, file, LIMIT_CONFIG_BYTES, &spec->text, err) < 0 ||
         !(spec->document = item_parse(file, &spec->text, err)))
         return NULL;
+    if (item_at(spec->document, "all")) {
+        AUTO(item) inventory = TAKE(spec->document);
+        if (!(spec->document = tassi_translate(file, inventory, notices, err)))
+            return NULL;
+    }
     return read_document(&r) < 0 ? NULL : TAKE(spec);
 }

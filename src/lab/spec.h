@@ -90,6 +90,7 @@ struct spec {
     struct base base;
     struct kernel kernel;
     struct strings packages; /* the distribution's, with those that the roles need */
+    struct strings shared;   /* what nodes in namespaces share */
     struct software *software;
     size_t software_count;
     struct group *groups;
