@@ -120,7 +120,7 @@ static int build_boot(struct plan *plan, const struct layer *kernel, struct erro
 {
     struct digest digest;
     AUTO_FREE char *agent = process_find_own("millrace-lab-agent", MILLRACE_LIBDIR, err);
-    if (!agent || digest_path(agent, false, &digest, err) < 0 ||
+    if (!agent || digest_path(agent, DIGEST_CONTENT, &digest, err) < 0 ||
         layer_read(kernel, "version", &plan->kernel_version, err) < 0)
         return -1;
     const struct order order = {"boot", "an initial RAM disk", debian_bash,
@@ -154,7 +154,7 @@ static struct digest digest_conditions(const struct software *software, const ch
 {
     struct error ignored;
     struct digest host = {""};
-    digest_path("/etc/os-release", false, &host, &ignored);
+    digest_path("/etc/os-release", DIGEST_CONTENT, &host, &ignored);
     return digest_words(WORDS(software->build ?: "", software->configure ?: "",
                               software->needs_headers ? "headers" : "", kernel, host.text,
                               getenv("CC") ?: "", getenv("CFLAGS") ?: "", getenv("CPPFLAGS") ?: "",

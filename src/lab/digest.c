@@ -60,7 +60,8 @@ static int add_data(EVP_MD_CTX *hash, const char *path, struct error *err)
     return got < 0 ? error_sys(err, "cannot read %s", path) : 0;
 }
 
-static int add_entry(EVP_MD_CTX *hash, const FTSENT *entry, bool by_stamps, struct error *err)
+static int add_entry(EVP_MD_CTX *hash, const FTSENT *entry, enum digest_scope scope,
+                     struct error *err)
 {
     const struct stat *about = entry->fts_statp;
     bool is_file = entry->fts_info == FTS_F;
@@ -68,7 +69,7 @@ static int add_entry(EVP_MD_CTX *hash, const FTSENT *entry, bool by_stamps, stru
         errno = entry->fts_errno;
         return error_sys(err, "cannot read %s", entry->fts_path);
     }
-    if (by_stamps) {
+    if (scope == DIGEST_STAMPS) {
         int64_t stamp[] = {(int64_t)about->st_dev, (int64_t)about->st_ino, about->st_size,
                            about->st_ctim.tv_sec, about->st_ctim.tv_nsec};
         EVP_DigestUpdate(hash, stamp, sizeof(stamp));
@@ -81,9 +82,12 @@ static int add_entry(EVP_MD_CTX *hash, const FTSENT *entry, bool by_stamps, stru
         int64_t facts[] = {entry->fts_level, about->st_mode, is_file ? about->st_size : length};
         EVP_DigestUpdate(hash, entry->fts_name, entry->fts_namelen + 1U);
         EVP_DigestUpdate(hash, facts, sizeof(facts));
+        if (scope == DIGEST_OWNERS)
+            EVP_DigestUpdate(hash, (uint32_t[]){about->st_uid, about->st_gid},
+                             2 * sizeof(uint32_t));
         EVP_DigestUpdate(hash, target, (size_t)length);
     }
-    return is_file && !by_stamps ? add_data(hash, entry->fts_path, err) : 0;
+    return is_file && scope != DIGEST_STAMPS ? add_data(hash, entry->fts_path, err) : 0;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -91,7 +95,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-int digest_path(const char *path, bool by_stamps, struct digest *digest, struct error *err)
+int digest_path(const char *path, enum digest_scope scope, struct digest *digest, struct error *err)
 {
     AUTO(evp_md_ctx_st) hash = begin();
     FTS *walk = fts_open((char *[]){(char *)path, NULL},
@@ -101,7 +105,7 @@ int digest_path(const char *path, bool by_stamps, struct digest *digest, struct 
     int result = 0;
     for (const FTSENT *entry; result == 0 && (entry = fts_read(walk));)
         if (entry->fts_info != FTS_DP)
-            result = add_entry(hash, entry, by_stamps, err);
+            result = add_entry(hash, entry, scope, err);
     fts_close(walk);
     *digest = end(hash);
     return result;

@@ -98,8 +98,7 @@ static void judge_line(struct machine *machine, const char *line, size_t length)
         {"Kernel panic - ", "had a kernel panic"},
         {") LBUG", "hit an LBUG"},
         {"kernel BUG at ", "hit a kernel bug"},
-        {"Oops: ", "hit a kernel bug"},
-        {"general protection fault", "hit a kernel bug"},
+        {" [#1]", "had a kernel oops"},
         {"blocked for more than ", "has a task that hangs"},
         {"millrace-lab-agent: ", "cannot boot"},
     };

@@ -146,8 +146,10 @@ const char *read_value(struct reading *r, const struct item *item, enum value_ki
     const char *text = kind == VALUE_TEXT ? item->text : expand(r, item);
     if (!text || kind == VALUE_TEXT)
         return text;
-    if (!*text || *text == '-')
-        return (void)reading_refuse(r, item, "%s needs a value, with no '-' before it", what), NULL;
+    if (!*text)
+        return (void)reading_refuse(r, item, "%s needs a value", what), NULL;
+    if (*text == '-')
+        return (void)reading_refuse(r, item, "%s cannot start with '-'", what), NULL;
     if (kind == VALUE_NAME && (!is_spelled_with(text, "-_") || strlen(text) > 48)) {
         (void)reading_refuse(r, item, "'%s' is no name; use up to 48 letters, digits, - and _",
                              text);

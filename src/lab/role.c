@@ -120,7 +120,7 @@ static int add_setting(struct reading *r, struct part *part, const char *key, co
 {
     AUTO_BUFFER value = {0};
     buffer_add_text(&value, given ? "" : fallback);
-    for (size_t i = 0; i < item_member_count(given); i++) {
+    for (size_t i = 0; given && i < item_member_count(given); i++) {
         const char *word = read_value(r, item_member(given, i), VALUE_TEXT);
         if (!word)
             return -1;

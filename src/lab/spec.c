@@ -73,7 +73,7 @@ static int read_base(struct reading *r, const struct item *item)
     base->kind = item_at(item, "root") ? BASE_ROOT : base->path ? BASE_IMAGE : BASE_DEBIAN;
     if (base->device && base->kind != BASE_IMAGE)
         return reading_refuse(r, item_at(item, "device"), "device goes only with image");
-    if (base->kind == BASE_ROOT && strcmp(base->path, "/") == 0)
+    if (base->path && strcmp(base->path, "/") == 0)
         return reading_refuse(r, item, "for this machine's own root, write 'base: host'");
     return 0;
 }

@@ -87,7 +87,8 @@ static int check_groups(struct reading *r, const struct item *item, struct softw
     for (size_t i = 0; i < software->groups.count; i++) {
         int choice = read_choice(r, item_at(item, "groups"), software->groups.items[i], "a group",
                                  (const char **)known.items);
-        if (choice < 0 || text_replace(&software->groups.items[i], known.items[choice], r->err) < 0)
+        if (choice < 0 ||
+            text_replace(&software->groups.items[i], r->spec->groups[choice].name, r->err) < 0)
             return -1;
     }
     return 0;

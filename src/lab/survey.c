@@ -58,7 +58,8 @@ static int note_large(struct plan *plan, const char *kind, const char *path, str
 {
     if (!path)
         return 0;
-    return workshop_digest(&plan->shop, path, digest, err) < 0
+    enum digest_scope scope = digest == &plan->base ? DIGEST_OWNERS : DIGEST_CONTENT;
+    return workshop_digest(&plan->shop, path, scope, digest, err) < 0
                ? -1
                : note(plan, kind, path, digest->text, err);
 }
@@ -68,7 +69,7 @@ static int note_files(struct plan *plan, const char *kind, const struct strings 
 {
     for (size_t i = 0; i < paths->count; i++) {
         struct digest digest;
-        if (digest_path(paths->items[i], false, &digest, err) < 0 ||
+        if (digest_path(paths->items[i], DIGEST_CONTENT, &digest, err) < 0 ||
             note(plan, kind, paths->items[i], digest.text, err) < 0)
             return -1;
         buffer_add_text(hashes, digest.text);

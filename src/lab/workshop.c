@@ -116,24 +116,25 @@ int layer_read(const struct layer *layer, const char *name, struct buffer *out, 
     return 0;
 }
 
-int workshop_digest(struct workshop *shop, const char *path, struct digest *digest,
-                    struct error *err)
+int workshop_digest(struct workshop *shop, const char *path, enum digest_scope scope,
+                    struct digest *digest, struct error *err)
 {
     struct digest stamps;
     AUTO_BUFFER text = {0};
     struct cache *cache = workshop_cache(shop, err);
-    if (!cache || digest_path(path, true, &stamps, err) < 0)
+    if (!cache || digest_path(path, DIGEST_STAMPS, &stamps, err) < 0)
         return -1;
+    stamps = digest_words(WORDS(stamps.text, scope == DIGEST_OWNERS ? "owners" : ""));
     struct layer *layer = cache_claim(cache, "hash", &stamps, shop->journal->progress, err);
     if (!layer)
-        return err->code == EACCES ? digest_path(path, false, digest, err) : -1;
+        return err->code == EACCES ? digest_path(path, scope, digest, err) : -1;
     if (!layer->draft) {
         int result = layer_read(layer, "sha256", &text, err);
         snprintf(digest->text, sizeof(digest->text), "%s", buffer_text(&text));
         return result;
     }
     AUTO_FD int draft = open(layer->draft, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (digest_path(path, false, digest, err) == 0) {
+    if (digest_path(path, scope, digest, err) == 0) {
         buffer_add_text(&text, digest->text);
         if (file_replace(draft, "sha256", &text, 0644, FILE_ATOMIC, err) == 0 &&
             cache_publish(cache, layer, path, err) == 0)

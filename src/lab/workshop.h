@@ -34,5 +34,5 @@ int workshop_ask(struct workshop *shop, const struct order *order, const struct 
 int layer_read(const struct layer *layer, const char *name, struct buffer *out, struct error *err);
 
 /* As digest_path(), but it reads the data only when the stamps have changed. */
-int workshop_digest(struct workshop *shop, const char *path, struct digest *digest,
-                    struct error *err);
+int workshop_digest(struct workshop *shop, const char *path, enum digest_scope scope,
+                    struct digest *digest, struct error *err);

@@ -28,7 +28,8 @@ YAML
   run -125 lab up "$REPO/examples/lab/nfs.yaml"
   has "$output" "is already up"
   head -c 3M /dev/urandom >data
-  lab exec client1 cat <data | cmp - data
+  lab exec client1 cat <data >back
+  cmp data back
   run -7 --separate-stderr lab exec server -- sh -c 'echo "$1 $LAB_ADDRESS"; echo no >&2; exit 7' - $'a\nb' </dev/null
   # shellcheck disable=SC2154 # `run` sets it.
   equal "$output/$stderr" $'a\nb 10.77.0.1/no'
@@ -80,7 +81,8 @@ YAML
     await 200 test -e started
     (($(cluster_processes | wc -l) >= 6))
     kill "-$signal" $!
-    wait $! || equal "$(kill -l $?)" "$signal"
+    wait $! && status=0 || status=$?
+    equal "$(kill -l "$status")" "$signal"
     if [[ $signal == INT ]]; then
       nothing_is_left
       has "$(manifest long .message)" interrupted

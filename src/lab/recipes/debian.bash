@@ -34,7 +34,7 @@ unpack() {
   local file
   for file in "${@:2}"; do
     dpkg-deb --fsys-tarfile "$file" |
-      tar -xp -C "$1" --keep-directory-symlink --exclude=./usr/share/{doc,info,locale,man}/*
+      tar -xp -C "$1" --keep-directory-symlink --exclude=./usr/share/{doc,info,locale,man}/\*
   done
 }
 
@@ -80,8 +80,9 @@ unpack_base() {
 install_base() {
   need mmdebstrap mmdebstrap
   ((EUID == 0)) || fail "installing a base needs root; build it as root in this cache, or set unpack_only"
-  mmdebstrap --mode=root --variant=essential --architectures=amd64 --include="${*:2}" \
-    --dpkgopt={force-unsafe-io,path-exclude=/usr/share/{doc,info,locale}/*} "" root - <"$1/sources.list"
+  # Its mounts must end with it, however it ends.
+  unshare --mount mmdebstrap --mode=root --variant=essential --architectures=amd64 --include="${*:2}" \
+    --dpkgopt={force-unsafe-io,path-exclude=/usr/share/{doc,info,locale}/\*} "" root - <"$1/sources.list"
   dpkg-query --admindir=root/var/lib/dpkg -W -f '${Package}_${Version}_${Architecture}\n' >packages
 }
 

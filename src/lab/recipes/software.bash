@@ -18,22 +18,25 @@ make_packages() {
 
 # make_commit REPOSITORY VERSION: fetches into the work area, and answers with the commit's id.
 make_commit() {
-  local commit
+  local version=$2 wanted=()
   exec 9>lock
   flock 9
   export GIT_DIR=$PWD/git GIT_TERMINAL_PROMPT=0
   git init -q --bare
   if [[ ! $2 =~ ^[0-9a-f]{40}$ ]] || ! git cat-file -e "$2" 2>/dev/null; then
-    git -c gc.auto=0 fetch -q --prune "$1" '+refs/*:refs/*' +HEAD:refs/default
+    # A review server has a reference for every change, so only the one that is named is fetched.
+    [[ $2 != refs/* && $2 != HEAD* ]] || wanted=("+${2%%[~^]*}:refs/named") version=refs/named${2#"${2%%[~^]*}"}
+    git -c gc.auto=0 fetch -q --prune --update-shallow "$1" "${wanted[@]}" \
+      '+refs/heads/*:refs/heads/*' '+refs/tags/*:refs/tags/*' ||
+      git show-ref -q --verify "refs/tags/$2" || fail "cannot fetch $2 from $1"
   fi
-  commit=$(git rev-parse -q --verify "${2/#HEAD/refs/default}^{commit}") || fail "$1 has no version $2"
-  printf %s "$commit" >&3
+  git rev-parse -q --verify "$version^{commit}" | tr -d '\n' >&3 || fail "$1 has no version $2"
 }
 
 # Applies a patch to git's index, also one that was saved with CRLF or a byte order mark.
 apply() {
   git apply --cached "$1" 2>/dev/null ||
-    sed '1s/^\xEF\xBB\xBF//; s/\r$//; $a\' "$1" | git apply --cached - ||
+    { sed '1s/^\xEF\xBB\xBF//; s/\r$//' "$1" && echo; } | git apply --cached - ||
     fail "$1 does not apply"
 }
 
@@ -43,6 +46,9 @@ check_out() {
   [[ -e .git/index ]] || is_new=yes
   git init -q
   echo "$1/objects" >.git/objects/info/alternates
+  # For builds that take their version from `git describe`.
+  git --git-dir="$1" for-each-ref --format='%(objectname) %(refname)' refs/tags >.git/packed-refs
+  [[ ! -e $1/shallow ]] || cp "$1/shallow" .git
   echo '* -text -filter -ident' >.git/info/attributes
   rm -f .git/patched.lock
   export GIT_INDEX_FILE=$PWD/.git/patched
