@@ -29,7 +29,8 @@ CREATE INDEX large_entries ON entries (size) WHERE size >= 1048576;
 
 CREATE TABLE names (parent bigint NOT NULL, name bytea NOT NULL, entry bigint NOT NULL);
 CREATE UNIQUE INDEX names_by_parent ON names (parent, head(name));
-CREATE INDEX names_by_entry ON names (entry, parent, head(name));
+-- It spells them otherwise, so that no plan reads all of it to find a name.
+CREATE INDEX names_by_entry ON names (entry, (parent + 0), head('' || name));
 
 CREATE TABLE directories (
     key bigint PRIMARY KEY,
@@ -55,7 +56,7 @@ CREATE INDEX departures_by_path ON departures (head(path));
 
 -- Each name with its entry, found from the name.
 CREATE VIEW named AS
-SELECT e.*, parent, name
+SELECT e.*, parent, name, entry
 FROM names, LATERAL (SELECT * FROM entries WHERE key = entry OFFSET 0) e;
 
 CREATE VIEW writers AS
@@ -133,9 +134,8 @@ FROM unnest($1, $2) WITH ORDINALITY wanted (parent, name, number), LATERAL (
 -- name: count_children
 SELECT count(*) FROM (SELECT 1 FROM names WHERE parent = $1 ORDER BY head(name) LIMIT $2) few;
 -- name: names_of
-SELECT e.*, parent, name FROM names, LATERAL (SELECT * FROM entries WHERE key = entry OFFSET 0) e
-WHERE entry = $1 AND (entry, parent, head(name)) > ($1, $2, head($3))
-ORDER BY parent, head(name) LIMIT $4;
+SELECT * FROM named WHERE entry = $1 AND (parent + 0, head('' || name)) > ($2, head($3))
+ORDER BY parent + 0, head('' || name) LIMIT $4;
 -- name: places_of
 SELECT parent, name FROM names WHERE entry = $1;
 -- name: add_names

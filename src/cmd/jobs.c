@@ -5,7 +5,7 @@
 #include "base/user.h"
 #include "cache/history.h"
 #include "cmd/cli.h"
-#include "slurm/hooks.h"
+#include "queue/contact.h"
 
 static const char help[] =
     "Usage: millrace jobs [OPTION...] [ID]\n"
@@ -17,7 +17,7 @@ static const char help[] =
 
 enum { USUAL_LIMIT = 50, TIMEOUT_MS = 60000 };
 
-static json_t *ask_manager(const struct endpoint *endpoint, const char *id, int64_t limit,
+static json_t *ask_manager(const struct config *config, const char *id, int64_t limit,
                            struct error *err)
 {
     int64_t number;
@@ -30,8 +30,8 @@ static json_t *ask_manager(const struct endpoint *endpoint, const char *id, int6
         text_format(err, "/v1/jobs%s%s?limit=%d", id ? "/" : "", id ? id : "", (int)limit);
     if (!target || client_init(err) < 0)
         return NULL;
-    json_t *reply =
-        client_call(endpoint, &(struct client_request){"GET", target, NULL, TIMEOUT_MS}, err);
+    json_t *reply = contact_manager(
+        config, &(struct client_request){"GET", target, NULL, TIMEOUT_MS}, NULL, err);
     if (!reply && err->code != ENOENT)
         error_wrap(err, "cannot ask the manager");
     return reply;
@@ -203,11 +203,9 @@ int cmd_jobs(struct cli *cli)
         return EXIT_USAGE;
 
     struct error err;
-    struct endpoint endpoint;
-    is_local = is_local || (id && text_starts_with(id, "run-")) ||
-               hooks_find_manager(config, &endpoint, &err) < 0;
+    is_local = is_local || (id && text_starts_with(id, "run-")) || !contact_is_possible(config);
     json_auto_t *reply =
-        is_local ? ask_cache(config, id, limit, &err) : ask_manager(&endpoint, id, limit, &err);
+        is_local ? ask_cache(config, id, limit, &err) : ask_manager(config, id, limit, &err);
     if (!reply)
         return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
     const json_t *jobs = json_object_get(reply, "jobs");

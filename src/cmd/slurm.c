@@ -3,6 +3,7 @@
 
 #include "cmd/cli.h"
 #include "cmd/script.h"
+#include "queue/contact.h"
 #include "slurm/explain.h"
 #include "slurm/hooks.h"
 #include "slurm/install.h"
@@ -66,12 +67,10 @@ static int submitted(const char *file, bool is_elsewhere)
 static int status(const struct config *config, bool as_json)
 {
     AUTO_BUFFER text = {0};
-    struct endpoint endpoint;
     struct error err;
     struct client_request request = {"GET", "/v1/status", NULL, STATUS_MS};
-    json_auto_t *totals = client_init(&err) < 0 || hooks_find_manager(config, &endpoint, &err) < 0
-                              ? NULL
-                              : client_call(&endpoint, &request, &err);
+    json_auto_t *totals =
+        client_init(&err) < 0 ? NULL : contact_manager(config, &request, NULL, &err);
     if (!totals) {
         error_wrap(&err, "the manager does not answer, so new jobs are not staged");
         return cli_fail(&err, EXIT_FAILURE);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "queue/contact.h"
 #include "slurm/directives.h"
 #include "slurm/dispatch.h"
 #include "slurm/followers.h"
@@ -14,6 +15,7 @@
 #include "slurm/site.h"
 
 enum { PULSE_MS = 2000, QUICK_MS = 10000, SETTLE_MS = 120000 };
+enum { TAKEOVER_MS = LIMIT_TAKEOVER_SECONDS * 1000 };
 
 struct hook {
     const struct config *config;
@@ -22,24 +24,9 @@ struct hook {
     json_t *body;
 };
 
-int hooks_find_manager(const struct config *config, struct endpoint *endpoint, struct error *err)
-{
-    bool is_here = access(config->manager.socket, F_OK) == 0;
-    *endpoint = (struct endpoint){is_here ? config->manager.socket : NULL,
-                                  config->manager.host,
-                                  (int)config->manager.port,
-                                  "manager",
-                                  config->munge.socket,
-                                  config_slurm_uid(config)};
-    if (!is_here && !config->manager.host)
-        return error_set(err, ECONNREFUSED, "%s is not there, and no manager host is set",
-                         config->manager.socket);
-    return 0;
-}
-
 /* A manager that hangs still accepts connections, so a long call goes on only while it answers. */
 struct pulse {
-    const struct endpoint *endpoint;
+    const struct config *config;
     int64_t wait_ms;
     int64_t *due;
 };
@@ -50,8 +37,9 @@ static bool is_alive(const void *context)
     struct error ignored;
     if (clock_steady_ms() < *pulse->due)
         return true;
-    struct client_request request = {"GET", "/v1/ping", NULL, MAX(pulse->wait_ms, PULSE_MS)};
-    json_auto_t *reply = client_call(pulse->endpoint, &request, &ignored);
+    int64_t least_ms = contact_has_standby(pulse->config) ? TAKEOVER_MS : PULSE_MS;
+    struct client_request request = {"GET", "/v1/ping", NULL, MAX(pulse->wait_ms, least_ms)};
+    json_auto_t *reply = contact_manager(pulse->config, &request, NULL, &ignored);
     *pulse->due = clock_steady_ms() + PULSE_MS;
     return reply || ignored.code != ETIMEDOUT;
 }
@@ -63,18 +51,17 @@ static json_t *call_manager(const struct hook *hook, const char *action, int64_t
     AUTO_FREE char *target = text_format(err, "/v1/jobs/%s/%s", hook->id, action);
     struct client_request request = {"POST", target, hook->body, timeout_ms};
     int64_t give_up = 0;
+    if (contact_has_standby(hook->config))
+        wait_ms = MAX(wait_ms, TAKEOVER_MS);
     int64_t end = timeout_ms ? clock_steady_ms() + timeout_ms : INT64_MAX;
     for (int64_t pause = 100; target; clock_back_off(&pause, 2000)) {
-        struct endpoint endpoint;
         int64_t start = clock_steady_ms();
         int64_t due = start + PULSE_MS;
-        struct pulse pulse = {&endpoint, timeout_ms ? MIN(wait_ms, (end - start) / 2) : wait_ms,
+        struct pulse pulse = {hook->config, timeout_ms ? MIN(wait_ms, (end - start) / 2) : wait_ms,
                               &due};
         request.timeout_ms = timeout_ms ? MAX(end - start, 1) : 0;
         json_t *reply =
-            hooks_find_manager(hook->config, &endpoint, err) < 0
-                ? NULL
-                : client_call_while(&endpoint, &request, &(struct patience){is_alive, &pulse}, err);
+            contact_manager(hook->config, &request, &(struct patience){is_alive, &pulse}, err);
         if (reply)
             return reply;
         if (!give_up || (err->code != ECONNREFUSED && clock_steady_ms() - start > QUICK_MS))

@@ -2,10 +2,6 @@
 #pragma once
 
 #include "config/config.h"
-#include "net/client.h"
-
-/* The manager's Unix socket if this machine has it, else its host. Fails if there is neither. */
-int hooks_find_manager(const struct config *config, struct endpoint *endpoint, struct error *err);
 
 /* Runs data_in, pre_run, data_out or teardown. An error is for the log: the job goes on. */
 int hooks_run(const struct config *config, const char *hook, const char *id,

@@ -8,8 +8,8 @@
 #include "base/pool.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "queue/contact.h"
 #include "slurm/dispatch.h"
-#include "slurm/hooks.h"
 #include "slurm/hostlist.h"
 #include "slurm/query.h"
 
@@ -53,12 +53,9 @@ struct inquiry {
 
 static json_t *ask_manager(const struct config *config, const char *node, struct error *err)
 {
-    struct endpoint endpoint;
     AUTO_FREE char *target = text_format(err, "/v1/nodes/%s/output", node);
-    return !target || hooks_find_manager(config, &endpoint, err) < 0
-               ? NULL
-               : client_call(&endpoint, &(struct client_request){"GET", target, NULL, ANSWER_MS},
-                             err);
+    struct client_request request = {"GET", target, NULL, ANSWER_MS};
+    return target ? contact_manager(config, &request, NULL, err) : NULL;
 }
 
 /* Leaves the post open unless the node is known to hold nothing. */
