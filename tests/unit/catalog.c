@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "catalog/rows.h"
 #include "catalog/track.h"
+#include "catalog/unrecorded.h"
 
 static const struct catalog_hsm archived = {CATALOG_ARCHIVED, CATALOG_NO_RELEASE, 7,
                                             "ver\0sion\xff", 1234567890123};
@@ -226,12 +227,18 @@ static void directories_and_links_may_outgrow_a_page_and_a_batch(void **state)
     assert_sums_are_right(rig);
 }
 
+/* Each statement costs a server far more, so it gets the first of the same random rounds. */
+static int rounds(const struct rig *rig, int all)
+{
+    return rig->place.postgres ? all / 3 : all;
+}
+
 static void after_any_changes_a_scan_leaves_names_sums_and_hints_right(void **state)
 {
     struct rig *rig = *state;
     AUTO_FREE struct hinting *hinting = calloc(1, sizeof(*hinting));
     uint64_t seed = 11;
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < rounds(rig, 60); round++) {
         for (int part = round % 3; part > 0; part--) {
             AUTO_STRINGS paths = {0};
             visit_live(rig, "", list_path, &paths);
@@ -265,7 +272,7 @@ static void a_scan_in_the_shortest_turns_leaves_names_sums_and_hints_right(void 
     struct rig *rig = *state;
     AUTO_FREE struct hinting *hinting = calloc(1, sizeof(*hinting));
     uint64_t seed = 5;
-    for (int round = 0; round < 15; round++) {
+    for (int round = 0; round < rounds(rig, 15); round++) {
         change_some(rig, 25, &seed);
         assert_true(track(rig, true, &(struct scan_totals){0}) > 1);
         assert_all_is_right(rig, hinting);
@@ -390,7 +397,7 @@ static void a_scan_that_stops_anywhere_is_finished_by_the_next(void **state)
     int failures = 0;
     change_some(rig, 30, &seed);
     scan(rig, "");
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < rounds(rig, 40); round++) {
         struct scan_totals totals = {0};
         hint_all(rig, hinting);
         change_some(rig, 8, &seed);
@@ -401,7 +408,7 @@ static void a_scan_that_stops_anywhere_is_finished_by_the_next(void **state)
         scan(rig, "");
         assert_all_is_right(rig, hinting);
     }
-    assert_true(failures > 20);
+    assert_true(failures > rounds(rig, 40) / 2);
 }
 
 static void a_search_finds_what_a_walk_would_in_the_same_order(void **state)
@@ -469,6 +476,29 @@ static void forgetting_a_path_reads_only_its_own_departures(void **state)
     assert_departures(rig, "");
 }
 
+static void rankings_and_what_an_archive_lacks_come_from_the_tables(void **state)
+{
+    struct rig *rig = *state;
+    AUTO_BUFFER found = {0};
+    struct catalog_filter any = catalog_filter_any();
+    make(rig, "d/ d/large e/ e/a e/bb e/ccc");
+    AUTO_FD int large = openat(rig->root, "d/large", O_WRONLY);
+    must(ftruncate(large, 2 << 20));
+    archive_all(rig);
+    must(
+        catalog_top(rig->catalog, "", &any, CATALOG_LARGEST_FILES, 2, add_path, &found, &rig->err));
+    must(catalog_top(rig->catalog, "", &any, CATALOG_LARGEST_DIRS, 1, add_path, &found, &rig->err));
+    must(catalog_top(rig->catalog, "", &any, CATALOG_FULLEST_DIRS, 1, add_path, &found, &rig->err));
+    assert_string_equal(found.data, "d/large;e/ccc;d;e;");
+    buffer_truncate(&found, 0);
+    clock_sleep_ms(12);
+    must(fchmodat(rig->root, "e/a", 0600, 0));
+    make(rig, "d/new/ d/new/file");
+    scan(rig, "");
+    must(catalog_unrecorded(rig->catalog, add_path, &found, &rig->err));
+    assert_string_equal(found.data, "d;e/a;d/new;");
+}
+
 int main(void)
 {
 #define TEST(function) cmocka_unit_test_setup_teardown(function, start_rig, stop_rig)
@@ -492,6 +522,7 @@ int main(void)
         TEST(a_scan_that_stops_anywhere_is_finished_by_the_next),
         TEST(a_search_finds_what_a_walk_would_in_the_same_order),
         TEST(a_tree_whose_path_is_longer_than_an_index_takes_is_deleted_and_forgotten),
+        TEST(rankings_and_what_an_archive_lacks_come_from_the_tables),
         TEST(forgetting_a_path_reads_only_its_own_departures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
