@@ -50,6 +50,7 @@ compiled() { sort compiled | xargs && : >compiled; }
   equal "$(built lab)" ""
   sed -i 's/$/\r/' fix.patch
   lab run lab.yaml
+  equal "$(compiled)" answer.c
 
   CFLAGS=-O1 lab run lab.yaml
   equal "$(compiled)" "answer.c main.c"
