@@ -17,7 +17,9 @@
 #include "lab/remote.h"
 
 #define QEMU "qemu-system-x86_64"
-#define BARE "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"
+/* The older machine, pc, spends a second of each emulated boot on routing interrupts. */
+#define MACHINE "q35,sata=off,smbus=off"
+#define BARE "-machine", MACHINE, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"
 #define KERNEL_ARGUMENTS                                                                      \
     "console=ttyS0 loglevel=5 panic=-1 reboot=t no_timer_check tsc=reliable mitigations=off " \
     "cryptomgr.notests selinux=0"
@@ -34,9 +36,10 @@ struct launch {
 
 int qemu_identify(struct buffer *out, struct error *err)
 {
+    buffer_add_text(out, MACHINE KERNEL_ARGUMENTS);
     int status = process_run((const char *[]){QEMU, "--version", NULL}, 0, out, out, err);
     if (status > 0)
-        return error_set(err, EIO, QEMU " does not work: %s", buffer_text(out));
+        return error_set(err, EIO, QEMU " --version ends with status %d", status);
     return status < 0 ? error_wrap(err, "install QEMU") : 0;
 }
 

@@ -3,7 +3,8 @@
 
 #include "base/buffer.h"
 
-/* Appends what identifies the installed program, since a snapshot suits no other. */
+/* Appends what identifies the installed program and its machine, since a snapshot suits no other.
+ */
 int qemu_identify(struct buffer *out, struct error *err);
 /* Whether the kernel in this directory reaches its first process under KVM. */
 bool qemu_boots_with_kvm(const char *kernel);
