@@ -114,7 +114,9 @@ static int remove_cable(const struct mission *mission, struct error *err)
 static int make_network(const struct plan *plan, struct error *err)
 {
     if (shares(plan, "network"))
-        return IP(err, "address", "replace", plan->address, "dev", "lo");
+        return text_starts_with(plan->address, "127.")
+                   ? 0
+                   : IP(err, "address", "replace", plan->address, "dev", "lo");
     struct cable cable = cable_of(plan);
     AUTO_FREE char *address = text_format(err, "%s/24", plan->address);
     if (unshare(CLONE_NEWNET) < 0)

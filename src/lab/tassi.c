@@ -320,6 +320,13 @@ static int add_own_keys(struct translation *t, struct item *document)
     if (item_at(document, "software"))
         return 0;
     int line = (item_at(t->vars, "lustre") ?: document)->line;
+    if (!getenv("LUSTRE_TREE")) {
+        report(t->notices,
+               "%s:%d: nodes get no Lustre but what their base has; set LUSTRE_TREE to "
+               "an install tree",
+               t->file, line);
+        return 0;
+    }
     struct item *software = item_add(document, "software", ITEM_MAP, line, t->err);
     return software && item_add_text(software, "tree", "${LUSTRE_TREE}", line, t->err) ? 0 : -1;
 }

@@ -33,10 +33,12 @@ no_sanitizer_reports() {
   return 1
 }
 
-# Each test gets a directory of its own, and an ordinary user's cache in it.
+# Each test gets a directory of its own, and an ordinary user's cache in it. With
+# SCRATCH_ON=DIR the directory is there, as on a network file system, and the cache stays local.
 enter_scratch() {
-  T=$(mktemp -d "$TOP/t.XXXXXX")
+  T=$(mktemp -d "${SCRATCH_ON:-$TOP}/t.XXXXXX")
   chmod 755 "$T"
+  [[ -z ${SCRATCH_ON:-} ]] || { mkdir -p "$TOP/${T##*/}/home" && ln -s "$TOP/${T##*/}/home" "$T"; }
   cd "$T" || return
   umask 022
   export MILLRACE_HOME=$T/home

@@ -1,14 +1,32 @@
-# What a suite may add to the test cluster, by naming it in CLUSTER_FEATURES. Each feature_NAME runs
-# inside the sandbox, after the configuration is written and before any daemon starts.
+# What a suite may add to the test cluster, by naming it in CLUSTER_FEATURES:
+#
+#   gpu_sharing     n2 shares its GPUs through MPS, and n3 as shards
+#   rest            slurmrestd, with tokens, at 127.0.0.1:6820
+#   configless      each slurmd fetches its configuration; the node `dynamic` is in none, and idle
+#   preemption, job_container, cgroups        see below
+
+has_feature() { [[ " ${CLUSTER_FEATURES:-} " == *" $1 "* ]]; }
+if_feature() { if has_feature "$1"; then echo "$2"; else echo "$3"; fi; }
+
+# On the controller, after the configuration is written and before any daemon starts.
+features_configure() {
+  local feature
+  for feature in ${CLUSTER_FEATURES:-}; do
+    [[ $feature =~ ^(gpu_sharing|rest|configless)$ ]] || "feature_$feature"
+  done
+}
+
+# On each node, before its slurmd starts.
+features_start() {
+  ! has_feature cgroups || cgroups_mount
+  if has_feature configless && [[ $LAB_NODE != controller ]]; then
+    mount -t tmpfs -o mode=755 hidden "$CLUSTER/etc"
+    mkdir -p /run/slurm
+    mount -t tmpfs -o mode=755 own /run/slurm
+  fi
+}
 
 slurm_conf_add() { printf '%s\n' "$@" >>"$SLURM_CONF"; }
-
-# n2 shares its GPUs through MPS, and n3 as shards.
-feature_gpu_sharing() {
-  sed -i -e 's/^GresTypes=.*/&,mps,shard/' -e '/^NodeName=n2 /s/$/,mps:200/' \
-    -e '/^NodeName=n3 /s/$/,shard:8/' "$SLURM_CONF"
-  printf '%s\n' "NodeName=n2 Name=mps Count=200" "NodeName=n3 Name=shard Count=8" >>"$CLUSTER/etc/gres.conf"
-}
 
 # A job in the partition urgent preempts those in requeue, cancel and suspend, in the way they name.
 feature_preemption() {
@@ -20,23 +38,9 @@ feature_preemption() {
   done
 }
 
-feature_jwt() {
-  (umask 077 && head -c 32 /dev/urandom >"$CLUSTER/state/jwt.key")
-  chown slurm: "$CLUSTER/state/jwt.key"
-  slurm_conf_add AuthAltTypes=auth/jwt "AuthAltParameters=jwt_key=$CLUSTER/state/jwt.key"
-}
-
 feature_job_container() {
   slurm_conf_add JobContainerType=job_container/tmpfs PrologFlags=Contain
   printf '%s\n' AutoBasePath=true "BasePath=$CLUSTER/local/containers" >"$CLUSTER/etc/job_container.conf"
-}
-
-# Each slurmd fetches its configuration, and a node may join without being in it.
-feature_configless() {
-  slurm_conf_add SlurmctldParameters=enable_configless MaxNodeCount=8 TreeWidth=65533
-  # Until it has that configuration, slurmd knows only the usual socket.
-  mkdir /run/munge
-  ln -s "$CLUSTER/munge/socket" /run/munge/munge.socket.2
 }
 
 CGROUP_CONTROLLERS=(freezer devices)
@@ -78,18 +82,18 @@ cgroups_remove() {
   rm "$CLUSTER/run/cgroups"
 }
 
-# The sandbox has a cgroup namespace, so these mounts show Slurm only what cgroups_enter made.
-feature_cgroups() {
+# The cluster has a cgroup namespace, so these mounts show Slurm only what cgroups_enter made.
+cgroups_mount() {
   local controller
   mount -t tmpfs -o mode=755 cgroups /sys/fs/cgroup
   for controller in "${CGROUP_CONTROLLERS[@]}"; do
     mkdir "/sys/fs/cgroup/$controller"
     mount -t cgroup -o "$controller" cgroup "/sys/fs/cgroup/$controller"
   done
+}
+
+feature_cgroups() {
   sed -i -e 's|^ProctrackType=.*|ProctrackType=proctrack/cgroup|' -e 's|^TaskPlugin=.*|TaskPlugin=task/cgroup|' \
     "$SLURM_CONF"
   printf '%s\n' CgroupPlugin=cgroup/v1 ConstrainDevices=yes >"$CLUSTER/etc/cgroup.conf"
-  # A job is denied the device behind a GPU that is not its own, and cannot do without /dev/null.
-  rm "$CLUSTER/dev/gpu0"
-  mknod "$CLUSTER/dev/gpu0" c 1 7
 }

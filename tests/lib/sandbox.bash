@@ -34,11 +34,16 @@ sandbox_exec() {
 
 # Inside: makes the network work, and keeps daemons' scratch files off the machine.
 sandbox_prepare() {
-  local dir
   ip link set lo up
   # getaddrinfo finds nothing on a host that has only 127.0.0.1.
   ip address add 10.99.0.1/32 dev lo
-  for dir in /run /var/log/glusterfs /var/lib/glusterd; do
+  mount -t tmpfs -o mode=755 scratch /run
+  slow_fs_prepare
+}
+
+slow_fs_prepare() {
+  local dir
+  for dir in /var/log/glusterfs /var/lib/glusterd; do
     [[ ! -d $dir ]] || mount -t tmpfs -o mode=755 scratch "$dir"
   done
   mkdir -p /run/gluster
@@ -79,3 +84,20 @@ slow_fs_mount() {
   glusterfs -N -f /run/gluster/client.vol -l "/run/gluster/client-$BASHPID.log" "$1" &
   await 30 is_served "$1"
 }
+
+# nfs_serve DIR: serves it by kernel NFS, with root squash. Only in a guest: the kernel's threads
+# outlive the namespaces.
+nfs_serve() {
+  modprobe -a nfsd nfsv4
+  mount -t tmpfs scratch /var/lib/nfs
+  mount -t nfsd nfsd /proc/fs/nfsd
+  mkdir /var/lib/nfs/v4recovery
+  touch /var/lib/nfs/{etab,rmtab}
+  chmod 777 "$1"
+  exportfs -o rw,root_squash,fsid=0,no_subtree_check "*:$1"
+  rpc.mountd --no-nfs-version 3
+  rpc.nfsd --no-nfs-version 3 --no-udp --grace-time 10 8
+}
+
+# nfs_mount DIR: with caches of its own.
+nfs_mount() { mount -t nfs -o vers=4.2,nosharecache 127.0.0.1:/ "$1"; }

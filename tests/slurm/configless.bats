@@ -17,8 +17,6 @@ is_idle() { [[ $(inside sinfo -h -n "$1" -o %T) == idle ]]; }
 
 @test "a dynamic node stages as soon as it has joined, and may be deleted afterwards" {
   make_input
-  control node_boot dynamic
-  await 30 test -s "$CLUSTER/run/dynamic.pid"
   control daemon_start node-dynamic
   control daemon_start slurmd-dynamic -Z --conf CPUs=4
   await 30 is_idle dynamic

@@ -1,18 +1,7 @@
 # Submission through slurmrestd, with a JSON Web Token.
-export CLUSTER_FEATURES=jwt
+export CLUSTER_FEATURES=rest
 load ../lib/slurm
 command -v slurmrestd >/dev/null || export SUITE_OBSTACLE="slurmrestd is not installed"
-
-# It runs as bob, so that only the token can make a job alice's.
-need_slurmrestd() {
-  local plugin
-  control is_listening 6820 && return
-  # By default it would also load those that need slurmdbd.
-  plugin=$(as bob slurmrestd -s list 2>&1 | grep -oE 'openapi/(slurmctld|v0[0-9.]+)' | sort | tail -n 1)
-  inside env SLURM_JWT=daemon setsid -f slurmrestd -u bob -g bob -a rest_auth/jwt -s "$plugin" 127.0.0.1:6820 \
-    >>"$CLUSTER/log/slurmrestd.out" 2>&1 </dev/null 3>&-
-  control await 10 is_listening 6820 || ! cat "$CLUSTER/log/slurmrestd.out"
-}
 
 rest() {
   inside curl -sS --noproxy '*' -H 'X-SLURM-USER-NAME: alice' -H 'Content-Type: application/json' \
@@ -22,7 +11,6 @@ rest() {
 # post JSON <<<SCRIPT: submits it with those fields, in the newest version of the API. Sets $JOB and $ANSWER.
 post() {
   local route body
-  need_slurmrestd
   route=$(rest /openapi/v3 | jq -r '.paths | keys[]' | grep '^/slurm/.*/job/submit$' | sort -V | tail -n 1)
   # Version 0.0.39 turned the environment into a list.
   body=$(jq -Rs --argjson more "$1" --arg route "$route" '{script: ("#!/bin/bash\n" + .), job: ($more + {

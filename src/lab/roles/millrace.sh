@@ -9,7 +9,7 @@ if [ "$LAB_NODE" = "$controller" ]; then daemon=manager; else daemon=node-$LAB_N
 
 write_config() {
   extra=$(lab_setting "$controller" millrace slurm)
-  [ -z "$(cluster_setting power_saving)" ] || extra="suspend_program = $top/etc/power-off; $extra"
+  [ -z "$cluster_power_saving" ] || extra="suspend_program = $top/etc/power-off; $extra"
   cat <<CONF
 cache { directory = "$top/local/cache"; $(lab_setting "$controller" millrace cache) }
 manager { host = $controller; listen = $(lab_address "$controller"); socket = /run/millrace/manager.sock }
@@ -35,8 +35,7 @@ role_prepare() {
   millrace slurm install >>"$SLURM_CONF"
 }
 
-role_start() { show_as "$MILLRACE_HOME" /etc/millrace; }
-
-role_ready() {
+role_start() {
+  show_as "$MILLRACE_HOME" /etc/millrace
   is_dynamic "$LAB_NODE" || "$top/start/$daemon"
 }

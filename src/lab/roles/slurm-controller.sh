@@ -25,7 +25,7 @@ SCRIPT
 
 role_prepare() {
   configure
-  add_daemon slurmctld "scontrol ping | grep -q UP" "slurmctld -D"
+  add_daemon slurmctld "$(listens :6817)" "slurmctld -D"
   if [ "$rest" = true ]; then
     (umask 077 && head -c 32 /dev/urandom >"$top/state/jwt.key")
   fi

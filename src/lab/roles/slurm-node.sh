@@ -15,7 +15,7 @@ role_prepare() {
   [ "$gpus" != 0 ] || [ "$mps$shards" = 00 ] || lab_fail "slurm-node: mps and shards need gpus"
   [ "$LAB_NODE" = "$controller" ] || configure
   slurmd="slurmd -D -N $LAB_NODE"
-  if [ "$(cluster_setting configless)" = true ]; then
+  if [ "$cluster_configless" = true ]; then
     slurmd="env -u SLURM_CONF $slurmd --conf-server $(lab_address "$controller")"
   elif [ "$dynamic" = true ]; then
     lab_fail "slurm-node: a dynamic node needs configless on the controller"
@@ -26,6 +26,6 @@ role_prepare() {
 role_start() { start_basics; }
 
 role_ready() {
-  [ -n "$homes" ] || ! has_own_files || make_homes
+  [ -n "$cluster_homes" ] || ! has_own_files || make_homes
   [ "$dynamic" = true ] || "$top/start/slurmd-$LAB_NODE"
 }

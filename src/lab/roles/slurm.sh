@@ -3,12 +3,25 @@
 # that hold for the whole cluster.
 #: include sharing
 
-controller=$(lab_role slurm-controller)
-[ "$(echo "$controller" | wc -w)" = 1 ] || lab_fail "exactly one node must have the role slurm-controller"
+# Sets $controller, and cluster_KEY for each of its settings. Every phase of every role starts
+# with this, so it starts no process.
+read_cluster() {
+  controller=
+  while read -r kind key value; do
+    case "$kind $key" in
+    "role slurm-controller") controller=${controller:+$controller }$value ;;
+    setting\ */slurm-controller/*) eval "cluster_${key##*/}=\$value" ;;
+    esac
+  done <<FACTS
+$LAB_FACTS
+FACTS
+  case $controller in
+  '' | *' '*) lab_fail "exactly one node must have the role slurm-controller" ;;
+  esac
+}
 
-cluster_setting() { lab_setting "$controller" slurm-controller "$1"; }
-top=$(cluster_setting directory)
-homes=$(cluster_setting homes)
+read_cluster
+top=$cluster_directory
 export SLURM_CONF="$top/etc/slurm.conf" MILLRACE_HOME="$top/millrace"
 
 # Each node writes the same configuration for itself, unless all see the controller's.
@@ -30,7 +43,7 @@ SCRIPT
   chmod 755 "$top/start/$1"
 }
 
-# listens ADDRESS:PORT: prints a TEST for add_daemon.
+# listens [ADDRESS]:PORT: prints a TEST for add_daemon.
 listens() { echo "ss -Hltn 'src $1' | grep -q ."; }
 
 is_dynamic() { [ "$(lab_setting "$1" slurm-node dynamic)" = true ]; }
@@ -43,7 +56,7 @@ listed_nodes() {
 
 write_slurm_conf() {
   cat <<CONF
-ClusterName=$(cluster_setting name)
+ClusterName=$cluster_name
 SlurmctldHost=$controller($(lab_address "$controller"))
 SlurmUser=slurm
 AuthInfo=socket=$top/munge/socket,cred_expire=5
@@ -99,22 +112,21 @@ write_nodes() {
 
 write_options() {
   parameters=
-  if [ "$(cluster_setting rest)" = true ]; then
+  if [ "$cluster_rest" = true ]; then
     printf '%s\n' AuthAltTypes=auth/jwt "AuthAltParameters=jwt_key=$top/state/jwt.key"
   fi
-  if [ "$(cluster_setting configless)" = true ]; then
+  if [ "$cluster_configless" = true ]; then
     printf '%s\n' MaxNodeCount=254 TreeWidth=65533
     parameters=enable_configless
   fi
-  idle=$(cluster_setting power_saving)
-  if [ -n "$idle" ]; then
-    printf '%s\n' "SuspendTime=$idle" SuspendTimeout=3 ResumeTimeout=200 "ResumeProgram=$top/etc/power-on"
+  if [ -n "$cluster_power_saving" ]; then
+    printf '%s\n' "SuspendTime=$cluster_power_saving" SuspendTimeout=3 ResumeTimeout=200 "ResumeProgram=$top/etc/power-on"
     # millrace puts a program of its own in front.
     [ -n "$(lab_role millrace)" ] || echo "SuspendProgram=$top/etc/power-off"
     parameters=${parameters:+$parameters,}power_save_interval=1
   fi
   [ -z "$parameters" ] || echo "SlurmctldParameters=$parameters"
-  for line in $(cluster_setting conf); do echo "$line"; done
+  for line in $cluster_conf; do echo "$line"; done
 }
 
 configure() {
@@ -139,13 +151,13 @@ configure() {
 
 # The users exist only in the node: copies of /etc/passwd and /etc/group are mounted over them.
 add_users() {
-  names=$(cluster_setting users | tr ' ' ,)
+  names=$(echo "$cluster_users" | tr ' ' ,)
   id=60000
   for file in passwd group; do
     grep -vE "^($(echo "slurm,slurmrestd,team,$names" | tr , '|')):" "/etc/$file" >"/run/$file.$LAB_NODE"
   done
-  for name in $(cluster_setting users); do
-    echo "$name:x:$((id += 1)):$id::${homes:-$top/home}/$name:/bin/bash" >>"/run/passwd.$LAB_NODE"
+  for name in $cluster_users; do
+    echo "$name:x:$((id += 1)):$id::${cluster_homes:-$top/home}/$name:/bin/bash" >>"/run/passwd.$LAB_NODE"
     echo "$name:x:$id:" >>"/run/group.$LAB_NODE"
   done
   printf '%s::/nonexistent:/bin/false\n' slurm:x:64030:64030 slurmrestd:x:64031:64031 >>"/run/passwd.$LAB_NODE"
@@ -166,7 +178,7 @@ start_basics() {
   [ ! -e "/run/passwd.$LAB_NODE" ] || return 0
   add_users
   mount --bind "$top/disks/$LAB_NODE" "$top/local"
-  if [ "$LAB_NODE" = "$controller" ] || [ "$(cluster_setting configless)" != true ]; then
+  if [ "$LAB_NODE" = "$controller" ] || [ "$cluster_configless" != true ]; then
     show_as "$top/etc" /etc/slurm
   fi
   has_own_files || return 0
@@ -178,8 +190,8 @@ start_basics() {
 }
 
 make_homes() {
-  for name in $(cluster_setting users); do
-    home=${homes:-$top/home}/$name
+  for name in $cluster_users; do
+    home=${cluster_homes:-$top/home}/$name
     [ -d "$home" ] || install -d -o "$name" -g "$name" "$home"
   done
 }
