@@ -178,7 +178,9 @@ static int hear(struct contact *contact, struct error *err)
         return 1;
     if (err->code != ECONNREFUSED && err->code != EHOSTDOWN)
         return -1;
-    TAKE(contact->called)->answer = *err;
+    if (contact->called)
+        contact->called->answer = *err;
+    contact->called = NULL;
     return 0;
 }
 

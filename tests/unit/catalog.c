@@ -447,7 +447,8 @@ static void a_tree_whose_path_is_longer_than_an_index_takes_is_deleted_and_forgo
     archive_all(rig);
     must(unlinkat(rig->root, first, 0));
     must(unlinkat(rig->root, second, 0));
-    assert_int_equal(scan(rig, "").removed, 2);
+    struct scan_totals totals = scan(rig, "");
+    assert_int_equal(totals.removed, 2);
     must(catalog_forget(rig->catalog, first, INT64_MAX, &rig->err));
     assert_departures(rig, left);
     assert_sums_are_right(rig);
