@@ -75,6 +75,7 @@ if cc.has_header('slurm/spank.h', required: get_option('spank'))
 endif
 
 subdir('tests/unit')
+executable('queue-load', 'bench/queue_load.c', dependencies: millrace_dep, build_by_default: false)
 
 install_subdir('examples/policy', install_dir: get_option('datadir') / 'millrace')
 
@@ -99,6 +100,8 @@ install_man(
   'man/millrace-state.1',
   'man/millrace-release.1',
   'man/millrace-restore.1',
+  'man/millrace-queue.1',
+  'man/millrace-cancel.1',
   'man/millrace-gate.8',
   'man/millrace-undelete.1',
   'man/millrace-recover.1',

@@ -139,9 +139,35 @@ sources = files(
   'hsm/upkeep.c',
   'hsm/verify.c',
   'hsm/vetting.c',
+  'queue/ask.c',
+  'queue/cancel.c',
+  'queue/clerk.c',
   'queue/contact.c',
+  'queue/coordinator.c',
+  'queue/database.c',
+  'queue/docket.c',
+  'queue/errand.c',
+  'queue/fair.c',
+  'queue/finder.c',
+  'queue/grant.c',
+  'queue/haul_archive.c',
+  'queue/haul_restore.c',
+  'queue/herald.c',
+  'queue/lease.c',
+  'queue/lookup.c',
+  'queue/meter.c',
+  'queue/mover_role.c',
+  'queue/pause.c',
+  'queue/queue.c',
   'queue/reach.c',
+  'queue/requests.c',
+  'queue/roster.c',
+  'queue/settle.c',
+  'queue/status.c',
+  'queue/submit.c',
+  'queue/table.c',
   'queue/ticket.c',
+  'queue/vantage.c',
   'cache/build.c',
   'cache/cache.c',
   'cache/changes.c',
@@ -245,12 +271,14 @@ sources = files(
   'api/line_routes.c',
   'api/manager_routes.c',
   'api/node_routes.c',
+  'api/queue_routes.c',
 )
 embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
 embedded = [embedded, embed.process('catalog/sqlite.sql')]
 embedded = [embedded, embed.process('base/db_move.sql', 'base/election.sql', 'base/session.sql')]
 embedded = [embedded, embed.process('catalog/catalog_postgres.sql', 'slurm/ledger_postgres.sql')]
 embedded = [embedded, embed.process('hsm/archive.sql', 'hsm/placer.sql')]
+embedded = [embedded, embed.process('queue/requests.sql')]
 
 # The programs hold these too, so that an include is found with nothing installed.
 policy_includes = files(
@@ -293,6 +321,9 @@ cli_sources = files(
   'cmd/adopt.c',
   'cmd/archive.c',
   'cmd/expire.c',
+  'cmd/cancel.c',
+  'cmd/queue.c',
+  'cmd/queued.c',
   'cmd/recover.c',
   'cmd/release.c',
   'cmd/remove.c',

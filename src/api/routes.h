@@ -10,6 +10,9 @@ extern const struct route manager_routes[];
 /* Their context is a struct follower, or NULL if no file system is managed. */
 extern const struct route feed_routes[];
 
+/* Their context is a struct coordinator, or NULL if there is none. */
+extern const struct route queue_routes[];
+
 /* Their context is a struct shepherd. */
 extern const struct route node_routes[];
 

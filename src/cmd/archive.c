@@ -1,27 +1,26 @@
-#include "cmd/verb.h"
+#include "cmd/queued.h"
 
 static const char help[] =
     "Usage: millrace archive [OPTION...] [PATH...]\n"
     "Copies what is new or has changed at each PATH, or in the whole tree, to the archive.\n"
     "\n"
-    "  --take-over       make the archive serve this tree, though it was made for another\n"
-    "  --no-wait         go on in the background\n" VERB_HELP;
+    "  --take-over       make the archive serve this tree, though it was made for "
+    "another\n" VERB_NO_WAIT_HELP VERB_DIRECT_HELP VERB_HELP;
 
 int cmd_archive(struct cli *cli)
 {
     static const struct option options[] = {
-        {"take-over", no_argument, NULL, 't'}, {"no-wait", no_argument, NULL, 'n'}, VERB_OPTIONS};
+        {"take-over", no_argument, NULL, 't'}, VERB_NO_WAIT, VERB_DIRECT, VERB_OPTIONS};
     AUTO_VERB verb = {.cli = cli};
     bool takes_over = false;
-    bool waits = true;
     for (int option; (option = verb_option(&verb, help, options)) != -1;) {
         takes_over = takes_over || option == 't';
-        waits = waits && option != 'n';
     }
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
-    if (status == 0 && !waits)
-        return verb_detach(&verb);
-    if (status != 0 || (status = verb_open_to_write(&verb, takes_over)) != 0)
+    verb.is_direct = verb.is_direct || takes_over;
+    if (status != 0 ||
+        (status = queued_try(&verb, TICKET_ARCHIVE, URGENCY_ARCHIVE)) != VERB_GOES_ON ||
+        (status = verb_begin(&verb, ARCHIVE_WRITE, takes_over)) != VERB_GOES_ON)
         return status;
 
     struct error err;

@@ -36,6 +36,8 @@ int cmd_scan(struct cli *cli);
 int cmd_slurm(struct cli *cli);
 
 int cmd_archive(struct cli *cli);
+int cmd_cancel(struct cli *cli);
+int cmd_queue(struct cli *cli);
 int cmd_expire(struct cli *cli);
 int cmd_import(struct cli *cli);
 int cmd_init(struct cli *cli);

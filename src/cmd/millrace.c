@@ -22,6 +22,8 @@ static const char help[] =
     "  archive   copy what is new or has changed to the archive\n"
     "  release   free the blocks of archived files, which come back when they are read\n"
     "  restore   bring released files back now\n"
+    "  queue     show what the manager's queue holds, and drain its movers\n"
+    "  cancel    take requests out of the queue\n"
     "  state     say whether files are archived\n"
     "  undelete  bring back a file or a tree, as it last was or as of a time\n"
     "  recover   rebuild the tree and the catalog from the archive alone\n"
@@ -45,7 +47,8 @@ static const struct cli_command commands[] = {
     {"state", cmd_state},     {"remove", cmd_remove},   {"undelete", cmd_undelete},
     {"expire", cmd_expire},   {"import", cmd_import},   {"link", cmd_link},
     {"verify", cmd_verify},   {"recover", cmd_recover}, {"feed", cmd_feed},
-    {"policy", cmd_policy},   {"migrate", cmd_migrate},
+    {"policy", cmd_policy},   {"queue", cmd_queue},     {"cancel", cmd_cancel},
+    {"migrate", cmd_migrate},
 };
 
 int main(int argc, char **argv)

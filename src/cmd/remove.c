@@ -1,32 +1,31 @@
 #include "hsm/remove.h"
 
-#include "cmd/verb.h"
+#include "cmd/queued.h"
 #include "hsm/commit.h"
 
 static const char help[] =
     "Usage: millrace remove [OPTION...] PATH...\n"
     "Removes the archive's copies of each PATH, in all their versions. The files stay.\n"
     "\n"
-    "  --deleted         also those of files that were deleted below a PATH that exists\n"
-    "  --no-wait         go on in the background\n" VERB_HELP;
+    "  --deleted         also those of files that were deleted below a PATH that "
+    "exists\n" VERB_NO_WAIT_HELP VERB_DIRECT_HELP VERB_HELP;
 
 int cmd_remove(struct cli *cli)
 {
     static const struct option options[] = {
-        {"deleted", no_argument, NULL, 'd'}, {"no-wait", no_argument, NULL, 'n'}, VERB_OPTIONS};
+        {"deleted", no_argument, NULL, 'd'}, VERB_NO_WAIT, VERB_DIRECT, VERB_OPTIONS};
     AUTO_VERB verb = {.cli = cli};
     bool also_deleted = false;
-    bool waits = true;
     for (int option; (option = verb_option(&verb, help, options)) != -1;) {
         also_deleted = also_deleted || option == 'd';
-        waits = waits && option != 'n';
     }
     if (optind == cli->argc)
         return cli_usage(cli, "remove takes at least one path");
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
-    if (status == 0 && !waits)
-        return verb_detach(&verb);
-    if (status != 0 || (status = verb_open_to_write(&verb, false)) != 0)
+    verb.is_direct = verb.is_direct || also_deleted;
+    if (status != 0 ||
+        (status = queued_try(&verb, TICKET_REMOVE, URGENCY_ARCHIVE)) != VERB_GOES_ON ||
+        (status = verb_begin(&verb, ARCHIVE_WRITE, false)) != VERB_GOES_ON)
         return status;
 
     struct error err;

@@ -1,6 +1,6 @@
 #include "hsm/restore.h"
 
-#include "cmd/verb.h"
+#include "cmd/queued.h"
 
 static const char help[] =
     "Usage: millrace restore [OPTION...] PATH...\n"
@@ -8,7 +8,8 @@ static const char help[] =
     "\n"
     "  --keep-written    keep as it is a file that was written to with no gate\n"
     "  --overwrite       give such a file its archived content\n"
-    "  --no-wait         go on in the background\n" VERB_HELP;
+    "  --urgent          for root: go first in the queue, as a blocked process "
+    "does\n" VERB_NO_WAIT_HELP VERB_DIRECT_HELP VERB_HELP;
 
 static int restore(struct verb *verb, struct restore *request, struct error *err)
 {
@@ -27,15 +28,17 @@ int cmd_restore(struct cli *cli)
 {
     static const struct option options[] = {{"keep-written", no_argument, NULL, 'k'},
                                             {"overwrite", no_argument, NULL, 'o'},
-                                            {"no-wait", no_argument, NULL, 'n'},
+                                            {"urgent", no_argument, NULL, 'u'},
+                                            VERB_NO_WAIT,
+                                            VERB_DIRECT,
                                             VERB_OPTIONS};
     AUTO_VERB verb = {.cli = cli};
     struct restore request = {.paths = &verb.paths};
-    bool waits = true;
+    enum urgency urgency = URGENCY_RESTORE;
     for (int option; (option = verb_option(&verb, help, options)) != -1;) {
         enum restore_conflict conflict = option == 'k' ? CONFLICT_KEEP : CONFLICT_OVERWRITE;
-        if (option == 'n')
-            waits = false;
+        if (option == 'u')
+            urgency = URGENCY_BLOCKED;
         else if (request.conflict != CONFLICT_FAIL && request.conflict != conflict)
             return cli_usage(cli, "choose one of --keep-written and --overwrite");
         else
@@ -44,14 +47,12 @@ int cmd_restore(struct cli *cli)
     if (optind == cli->argc)
         return cli_usage(cli, "restore takes at least one path");
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
-    if (status == 0 && !waits)
-        return verb_detach(&verb);
-    if (status != 0 || (status = verb_open_chosen(&verb, ARCHIVE_READ)) != 0)
+    verb.is_direct = verb.is_direct || request.conflict != CONFLICT_FAIL;
+    if (status != 0 || (status = queued_try(&verb, TICKET_RESTORE, urgency)) != VERB_GOES_ON ||
+        (status = verb_begin(&verb, ARCHIVE_READ, false)) != VERB_GOES_ON)
         return status;
 
     struct error err;
     int result = restore(&verb, &request, &err);
-    const struct figure figures[] = {
-        {"restored", request.restored}, {"bytes_restored", request.bytes}, {0}};
-    return verb_finish(&verb, result, &err, figures);
+    return verb_finish_restoring(&verb, result, &err, request.restored, request.bytes);
 }

@@ -35,6 +35,10 @@ int verb_option(struct verb *verb, const char *help, const struct option *option
             verb->as_json = true;
         else if (option == 'q')
             verb->is_quiet = true;
+        else if (option == 'N')
+            verb->goes_on_alone = true;
+        else if (option == 'D')
+            verb->is_direct = true;
         else
             return option;
     }
@@ -153,7 +157,8 @@ int verb_finish(struct verb *verb, int result, const struct error *err,
             print_figure(figures[i], i == 0);
         printf(", %lld failed, in %s\n", (long long)failed, units_duration(ms).text);
     }
-    return failed > 0 || verb->hsm.archive->position.lost > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    const struct archive *archive = verb->hsm.archive;
+    return failed > 0 || (archive && archive->position.lost > 0) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int verb_finish_saving(struct verb *verb, int result, const struct error *err, const char *copied,
@@ -161,13 +166,20 @@ int verb_finish_saving(struct verb *verb, int result, const struct error *err, c
 {
     if (result >= 0 && verb->early_scan)
         early_scan_finish(verb->early_scan);
-    else if (result >= 0)
+    else if (result >= 0 && verb->hsm.archive)
         hsm_update_catalog(&verb->hsm, &verb->paths);
     const struct figure figures[] = {
         {copied, totals->copied},     {"bytes_copied", verb->hsm.mover.bytes_moved},
         {"updated", totals->updated}, {"unchanged", totals->unchanged},
         {"deleted", totals->deleted}, {0}};
     return verb_finish(verb, result, err, figures);
+}
+
+int verb_finish_restoring(struct verb *verb, int result, const struct error *err, int64_t files,
+                          int64_t bytes)
+{
+    return verb_finish(verb, result, err,
+                       (struct figure[]){{"restored", files}, {"bytes_restored", bytes}, {0}});
 }
 
 static int start_again(const struct verb *verb, const char *log, struct error *err)
@@ -193,7 +205,7 @@ static int start_again(const struct verb *verb, const char *log, struct error *e
     return process_start((const char *const *)words.items, (int[]){-1, fd, fd}, true, err);
 }
 
-int verb_detach(struct verb *verb)
+static int detach(struct verb *verb)
 {
     struct error err;
     AUTO_FREE char *log = text_format(&err, "%s" HSM_DIR_ENDING "/log", verb->config->catalog.file);
@@ -203,6 +215,15 @@ int verb_detach(struct verb *verb)
     if (!verb->is_quiet)
         fprintf(stderr, "millrace: process %d goes on with it, and reports to %s\n", pid, log);
     return EXIT_SUCCESS;
+}
+
+int verb_begin(struct verb *verb, enum archive_access access, bool takes_over)
+{
+    if (verb->goes_on_alone)
+        return detach(verb);
+    int status = access == ARCHIVE_WRITE ? verb_open_to_write(verb, takes_over)
+                                         : verb_open_chosen(verb, access);
+    return status != 0 ? status : VERB_GOES_ON;
 }
 
 char *verb_url(const char *typed, struct error *err)

@@ -16,6 +16,8 @@ struct verb {
     int64_t archive_id; /* 0: the first */
     bool as_json;
     bool is_quiet;
+    bool goes_on_alone; /* --no-wait */
+    bool is_direct;     /* it does not use the queue */
     int64_t start_ms;
 };
 
@@ -28,6 +30,11 @@ void verb_free(struct verb *verb);
     {"threads", required_argument, NULL, 'T'}, {"json", no_argument, NULL, 'J'}, \
     {"quiet", no_argument, NULL, 'q'}, CLI_HELP, {0}
 
+#define VERB_NO_WAIT {"no-wait", no_argument, NULL, 'N'}
+#define VERB_DIRECT {"direct", no_argument, NULL, 'D'}
+
+#define VERB_NO_WAIT_HELP "  --no-wait         go on in the background\n"
+#define VERB_DIRECT_HELP "  --direct          do it here, and not through the manager's queue\n"
 #define VERB_HELP \
     "  --archive-id N    use the archive with this id, not the first\n" \
     "  --bandwidth RATE  move at most RATE bytes a second, such as 200M\n" \
@@ -49,6 +56,14 @@ int verb_open_chosen(struct verb *verb, enum archive_access access);
 /* The same for a writer, with the tree, claimed. */
 int verb_open_to_write(struct verb *verb, bool takes_over);
 
+/* What a step returns when the command is not over. */
+enum { VERB_GOES_ON = -1 };
+
+/* For a verb that does its work itself. With --no-wait it starts the command again in the
+ * background. Else it opens the archive, and for a writer the tree. Returns VERB_GOES_ON or the
+ * exit status. */
+int verb_begin(struct verb *verb, enum archive_access access, bool takes_over);
+
 struct figure {
     const char *name; /* as JSON has it; the text has blanks for underscores */
     int64_t value;
@@ -62,8 +77,9 @@ int verb_finish(struct verb *verb, int result, const struct error *err,
 int verb_finish_saving(struct verb *verb, int result, const struct error *err, const char *copied,
                        const struct save_totals *totals);
 
-/* Starts this same command in the background, without --no-wait. Returns the exit status. */
-int verb_detach(struct verb *verb);
+int verb_finish_restoring(struct verb *verb, int result, const struct error *err, int64_t files,
+                          int64_t bytes);
+
 /* Makes a relative directory absolute, and leaves other URLs alone. */
 char *verb_url(const char *typed, struct error *err);
 /* Reads a moment as nanoseconds since 1970, or exits with EXIT_USAGE. */

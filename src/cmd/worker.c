@@ -17,7 +17,7 @@
 #include "cache/logs.h"
 #include "cache/primer.h"
 #include "cache/writeback.h"
-#include "hsm/restorer.h"
+#include "queue/herald.h"
 #include "queue/reach.h"
 #include "slurm/task.h"
 
@@ -97,7 +97,7 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "act") == 0)
         return act();
     if (argc == 2 && strcmp(argv[1], "restore") == 0) {
-        restorer_serve(STDIN_FILENO, (struct reporter){print_problem, NULL});
+        restorer_serve(STDIN_FILENO, (struct reporter){print_problem, NULL}, herald_witness());
         return EXIT_SUCCESS;
     }
     if (argc < 4 || chdir("/") < 0) {

@@ -51,6 +51,13 @@ static const struct setting settings[] = {
     SETTING(manager, socket, PATH, NULL),
     SETTING(manager, state_directory, PATH, NULL),
     SETTING(manager, history, DURATION, "30d"),
+    SETTING(queue, lease, DURATION, "15s"),
+    SETTING(queue, spare_mover, SWITCH, "yes"),
+    SETTING(queue, users_may_remove, SWITCH, "yes"),
+    SETTING(queue, alert_command, PATH, NULL),
+    SETTING(mover, slots, THREADS, "2"),
+    SETTING(mover, bandwidth, SIZE, NULL),
+    SETTING(mover, threads, THREADS, NULL),
     SETTING(node, listen, TEXT, "127.0.0.1"),
     SETTING(node, port, PORT, "7941"),
     SETTING(slurm, user, TEXT, "slurm"),
@@ -350,6 +357,10 @@ static int load(struct config *config, const char *file, struct error *err)
         return -1;
     if (config->file && read_settings(config, err) < 0)
         return -1;
+    if (config->queue.lease < 1000 || config->mover.slots > LIMIT_MOVER_SLOTS)
+        return error_set(err, EINVAL,
+                         "%s: a lease must be at least 1s, and a mover has at most %d slots",
+                         config->file, LIMIT_MOVER_SLOTS);
     int given = !!config->gateway.host + !!config->gateway.nodes + !!config->gateway.paths.count;
     if (given != 0 && given != 3)
         return error_set(err, EINVAL, "%s: block 'gateway' needs host, nodes and paths",

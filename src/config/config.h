@@ -55,6 +55,17 @@ struct config {
         int64_t history;
     } manager;
     struct {
+        int64_t lease;
+        bool spare_mover;
+        bool users_may_remove;
+        char *alert_command; /* NULL: alerts are only logged and shown */
+    } queue;
+    struct {
+        int64_t slots;
+        int64_t bandwidth; /* 0: no limit */
+        int64_t threads;   /* 0: what suits the file system */
+    } mover;
+    struct {
         char *listen;
         int64_t port;
     } node;

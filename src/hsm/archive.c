@@ -131,22 +131,36 @@ static int is_ready(struct archive *archive, int64_t *wanted, struct error *err)
 /* Leaves the lock untaken if a reader can do without it. */
 static int take_turn(struct archive *archive, enum archive_access access, struct error *err)
 {
-    char name[64];
+    char name[64], sign[64];
     snprintf(name, sizeof(name), "%s.lock", archive->id.text);
+    snprintf(sign, sizeof(sign), "%s.waiting", archive->id.text);
+    if (access == ARCHIVE_WRITE_IF_FREE && file_is_locked(archive->dir, sign))
+        return error_set(err, EWOULDBLOCK, "another millrace is waiting for it");
+    AUTO_FD int waiting = -1;
     int64_t patient_until = clock_steady_ms() + PATIENCE_MS;
     for (int64_t pause = 5, wanted = -1;; clock_back_off(&pause, 500)) {
         archive->lock_fd = file_lock(archive->dir, name, LOCK_EX | LOCK_NB, err);
-        if (archive->lock_fd >= 0 || err->code != EWOULDBLOCK)
+        if (archive->lock_fd >= 0 || err->code != EWOULDBLOCK || access == ARCHIVE_WRITE_IF_FREE)
             return archive->lock_fd < 0 ? -1 : 0;
         int ready = access == ARCHIVE_READ ? is_ready(archive, &wanted, err) : 0;
         if (ready != 0)
             return ready < 0 ? -1 : 0;
+        if (waiting < 0 && (waiting = file_lock(archive->dir, sign, LOCK_SH, err)) < 0)
+            return -1;
         if (clock_steady_ms() > patient_until) {
             report(&archive->warnings, "waiting for another millrace that is writing to %s",
                    archive->config->url);
             patient_until = INT64_MAX;
         }
     }
+}
+
+int archive_require_whole(const struct archive *archive, struct error *err)
+{
+    if (archive->position.lost == 0 && !archive->has_bad_end)
+        return 0;
+    return error_set(err, EBADMSG, "%s has a damaged or missing manifest; run millrace verify",
+                     store_url(archive->manifests));
 }
 
 static int attach(struct archive *archive, const char *index_dir, enum archive_access access,
@@ -161,28 +175,45 @@ static int attach(struct archive *archive, const char *index_dir, enum archive_a
         return -1;
     if (access == ARCHIVE_READ)
         close_fd(&archive->lock_fd);
-    if (access == ARCHIVE_WRITE && (archive->position.lost > 0 || archive->has_bad_end))
-        return error_set(err, EBADMSG, "%s has a damaged or missing manifest; run millrace verify",
-                         store_url(archive->manifests));
-    if (access == ARCHIVE_WRITE && mirrored_check(archive, false, err) < 0)
+    if ((access == ARCHIVE_WRITE || access == ARCHIVE_WRITE_IF_FREE) &&
+        (archive_require_whole(archive, err) < 0 || mirrored_check(archive, false, err) < 0))
         return -1;
     archive->now = MAX(clock_wall_ns(), archive->position.time + 1);
     archive->committed_ms = clock_steady_ms();
     return 0;
 }
 
-struct archive *archive_open(const struct archive_config *config, const char *index_dir,
-                             enum archive_access access, struct reporter warnings,
-                             struct error *err)
+static struct archive *create(const struct archive_config *config, struct reporter warnings,
+                              struct error *err)
 {
-    AUTO(archive) archive = malloc(sizeof(*archive));
+    struct archive *archive = malloc(sizeof(*archive));
     if (!archive) {
         error_memory(err);
         return NULL;
     }
     *archive = (struct archive){.config = config, .warnings = warnings, .dir = -1, .lock_fd = -1};
     pthread_mutex_init(&archive->lock, NULL);
-    return attach(archive, index_dir, access, err) < 0 ? NULL : TAKE(archive);
+    return archive;
+}
+
+struct archive *archive_open(const struct archive_config *config, const char *index_dir,
+                             enum archive_access access, struct reporter warnings,
+                             struct error *err)
+{
+    AUTO(archive) archive = create(config, warnings, err);
+    return !archive || attach(archive, index_dir, access, err) < 0 ? NULL : TAKE(archive);
+}
+
+struct archive *archive_open_detached(const struct archive_config *config, struct reporter warnings,
+                                      struct error *err)
+{
+    AUTO(archive) archive = create(config, warnings, err);
+    if (!archive || open_stores(archive, err) < 0 ||
+        !(archive->index = db_open(-1, NULL, archive_sql, INDEX_FORMAT, err)) ||
+        db_script(archive->index, "begin", err) < 0)
+        return NULL;
+    archive->is_detached = true;
+    return TAKE(archive);
 }
 
 void archive_close(struct archive *archive)

@@ -12,9 +12,10 @@
 #include "hsm/manifest.h"
 
 enum archive_access {
-    ARCHIVE_READ,   /* goes on past lost manifests, and says so */
-    ARCHIVE_WRITE,  /* refuses if there are any */
-    ARCHIVE_REPAIR, /* writes, and leaves that to its caller */
+    ARCHIVE_READ,          /* goes on past lost manifests, and says so */
+    ARCHIVE_WRITE,         /* refuses if there are any */
+    ARCHIVE_WRITE_IF_FREE, /* fails with EWOULDBLOCK if another has it, or is waiting for it */
+    ARCHIVE_REPAIR,        /* writes, and leaves that to its caller */
 };
 
 /* How far the index has got. */
@@ -40,6 +41,8 @@ struct archive {
     struct position position;
     bool has_bad_end; /* the last manifest is damaged, but the index has what it said */
 
+    bool is_detached; /* its records stay in `pending`, for the committer */
+
     /* For a writer. */
     int64_t now; /* the time of all its records, later than any before */
     pthread_mutex_t lock;
@@ -56,6 +59,11 @@ int archive_create(const struct archive_config *config, struct error *err);
 struct archive *archive_open(const struct archive_config *config, const char *index_dir,
                              enum archive_access access, struct reporter warnings,
                              struct error *err);
+/* For a mover: only its objects, and a private index that starts empty. */
+struct archive *archive_open_detached(const struct archive_config *config, struct reporter warnings,
+                                      struct error *err);
+/* Fails with EBADMSG if manifests are lost. */
+int archive_require_whole(const struct archive *archive, struct error *err);
 /* Drops what was not committed. */
 void archive_close(struct archive *archive);
 DEFINE_AUTO(archive, archive_close)

@@ -152,6 +152,9 @@ SELECT * FROM name WHERE parent = ?1 AND since <= ?2
 SELECT * FROM name WHERE parent = ?;
 -- name: names_called
 SELECT * FROM name WHERE parent = ? AND text = ?;
+-- name: owned_names_called
+SELECT * FROM name WHERE parent = ?1 AND text = ?2
+  AND (?3 < 0 OR NOT EXISTS (SELECT 1 FROM node WHERE id = name.node AND uid <> ?3));
 
 -- name: want
 INSERT INTO wanted VALUES (?, ?, ?, ?, ?);
@@ -277,5 +280,5 @@ DELETE FROM marked WHERE node IN (SELECT id FROM node WHERE version IN released)
 -- name: is_marked
 SELECT 1 FROM marked WHERE node = ?;
 -- name: versions_to_restore
-SELECT version.*, path FROM wanted CROSS JOIN version ON version.id = wanted.version
+SELECT version.*, path, node, since FROM wanted CROSS JOIN version ON version.id = wanted.version
 ORDER BY source, key, start;

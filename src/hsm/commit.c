@@ -19,7 +19,8 @@ int commit_add(struct archive *archive, enum record_type type, const struct db_v
         return -1;
     record_format(type, columns, &archive->pending);
     archive->position.records++;
-    if (buffer_check(&archive->pending, err) < 0 || replay_record(archive, type, columns, err) < 0)
+    if (buffer_check(&archive->pending, err) < 0 ||
+        (!archive->is_detached && replay_record(archive, type, columns, err) < 0))
         return keep_failure(archive, err);
     return 0;
 }
@@ -82,7 +83,7 @@ int commit_if_due(struct archive *archive, struct error *err)
     HOLD(&archive->lock);
     bool is_due =
         archive->pending.length >= DUE_BYTES || clock_steady_ms() - archive->committed_ms >= DUE_MS;
-    return is_due ? commit(archive, archive->position.base, err) : 0;
+    return is_due && !archive->is_detached ? commit(archive, archive->position.base, err) : 0;
 }
 
 /* So that the place of the packs describes itself, should the index_url be lost. */

@@ -159,8 +159,11 @@ static int restore_stub(struct filler *filler, const char *path, const struct fe
 {
     struct entry stub = {.path = path, .target = ""};
     AUTO_BUFFER target = {0};
-    AUTO_FD int place = lock_stubs(filler, err) < 0 ? -1 : examine(filler, &stub, &target, err);
-    if (place < 0 || (S_ISLNK(stub.mode) && stub_restore(filler->hsm, &stub, fetched, err) < 0))
+    struct stub_turn turn = {fetched->rest[2].number, fetched->rest[1].number};
+    AUTO_FD int place =
+        !turn.series && lock_stubs(filler, err) < 0 ? -1 : examine(filler, &stub, &target, err);
+    if (place < 0 ||
+        (S_ISLNK(stub.mode) && stub_restore(filler->hsm, &stub, fetched, turn, err) < 0))
         return -1;
     conclude(filler, path, fetched->version.size, NULL);
     return 0;
@@ -207,10 +210,16 @@ static int report_unknown(void *context, const struct db_value *columns, struct 
 int filler_want(struct hsm *hsm, const char *path, const struct fs_marker *marker,
                 struct error *err)
 {
+    return filler_want_in_turn(hsm, path, marker, (struct stub_turn){0}, err);
+}
+
+int filler_want_in_turn(struct hsm *hsm, const char *path, const struct fs_marker *marker,
+                        struct stub_turn turn, struct error *err)
+{
     hsm->mover.files_found++;
     hsm->mover.bytes_found += marker->size;
-    const struct db_value *row =
-        DB_ARGS(db_text(marker->version), db_int(0), db_int(0), db_text(""), db_text(path));
+    const struct db_value *row = DB_ARGS(db_text(marker->version), db_int(turn.number),
+                                         db_int(turn.series), db_text(""), db_text(path));
     return db_run(hsm->archive->index, "want", row, NULL, NULL, err) < 0 ? -1 : 0;
 }
 

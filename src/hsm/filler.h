@@ -3,6 +3,7 @@
 
 #include "fs/guard.h"
 #include "hsm/restore.h"
+#include "hsm/stub.h"
 #include "hsm/unpack.h"
 
 /* Writes the version into a held, released file, which holds_finish() then makes whole. After a
@@ -13,6 +14,9 @@ int filler_fill(struct hsm *hsm, struct hold *hold, const struct fetched *fetche
 /* Notes that the file or stub at `path` is to be restored. */
 int filler_want(struct hsm *hsm, const char *path, const struct fs_marker *marker,
                 struct error *err);
+/* For a mover, which may have been given up for lost and still be running. */
+int filler_want_in_turn(struct hsm *hsm, const char *path, const struct fs_marker *marker,
+                        struct stub_turn turn, struct error *err);
 /* Restores all that were noted, in the order of the packs, and forgets them. `request->paths` is
  * not read. */
 int filler_run(struct hsm *hsm, const struct guard *guard, struct restore *request,

@@ -22,6 +22,12 @@ int hsm_open(struct hsm *hsm, const struct archive_config *which, enum archive_a
     return hsm->archive ? 0 : -1;
 }
 
+int hsm_open_unpinned(struct hsm *hsm, const struct archive_config *which, struct error *err)
+{
+    return hsm_open(hsm, which, ARCHIVE_READ, err) < 0 ? -1
+                                                       : db_script(hsm->archive->index, "end", err);
+}
+
 void hsm_close(struct hsm *hsm)
 {
     cleanup_archive(&hsm->archive);
@@ -85,7 +91,7 @@ static int record_tree(struct hsm *hsm, const char *id, struct error *err)
                       err);
 }
 
-int hsm_claim_tree(struct hsm *hsm, bool takes_over, struct error *err)
+static int claim(struct hsm *hsm, bool takes_over, bool writes, struct error *err)
 {
     struct archive *archive = hsm->archive;
     struct fs_id_text id;
@@ -97,12 +103,12 @@ int hsm_claim_tree(struct hsm *hsm, bool takes_over, struct error *err)
     bool is_there = found && strcmp(known.at[1].bytes, fs_path(hsm->fs)) == 0;
     bool is_heir = file_exists(archive->dir, mark);
     if (is_there && strcmp(known.at[0].bytes, id.text) == 0) {
-        if (is_heir)
+        if (is_heir && writes)
             io_unlink(archive->dir, mark, 0);
         return 0;
     }
     if (!found || takes_over || is_heir)
-        return record_tree(hsm, id.text, err);
+        return writes ? record_tree(hsm, id.text, err) : 0;
     if (is_there)
         return error_set(err, ESTALE,
                          "%s is not the directory that %s serves; mount it, or if it was replaced "
@@ -114,12 +120,26 @@ int hsm_claim_tree(struct hsm *hsm, bool takes_over, struct error *err)
                      archive->config->url, (const char *)known.at[1].bytes, fs_path(hsm->fs));
 }
 
+int hsm_claim_tree(struct hsm *hsm, bool takes_over, struct error *err)
+{
+    return claim(hsm, takes_over, true, err);
+}
+
+int hsm_check_tree(struct hsm *hsm, struct error *err)
+{
+    return claim(hsm, false, false, err);
+}
+
 void hsm_fail(void *context, const char *path, const struct error *err)
 {
     struct hsm *hsm = context;
     struct error ignored;
-    AUTO_FREE char *shown = path_join(hsm->shown_root, path, &ignored);
     hsm->failed++;
+    if (hsm->hear_failure) {
+        hsm->hear_failure(hsm->problems.context, path, err);
+        return;
+    }
+    AUTO_FREE char *shown = path_join(hsm->shown_root, path, &ignored);
     report(&hsm->problems, "%s: %s", shown ? shown : path, err->text);
 }
 

@@ -19,6 +19,8 @@ struct hsm {
     struct reporter warnings;
     struct reporter notices; /* hears of mount points; may be zeroed */
     struct mover mover;
+    /* If set, it hears of each failure in place of `problems`, with their context. */
+    void (*hear_failure)(void *context, const char *path, const struct error *err);
 
     struct archive *archive;
     struct fs *fs;          /* NULL until hsm_open_tree() */
@@ -29,6 +31,8 @@ struct hsm {
 
 int hsm_open(struct hsm *hsm, const struct archive_config *which, enum archive_access access,
              struct error *err);
+/* For a reader that stays: it sees each commit, and does not hold the index's log up. */
+int hsm_open_unpinned(struct hsm *hsm, const struct archive_config *which, struct error *err);
 void hsm_close(struct hsm *hsm);
 #define AUTO_HSM __attribute__((cleanup(hsm_close))) struct hsm
 
@@ -41,6 +45,8 @@ int hsm_exclude_own(const struct config *config, struct fs *fs, struct error *er
  * so would a mount point with nothing mounted. Fails with ESTALE if it serves another, unless
  * `takes_over`, or this one was recovered from it. */
 int hsm_claim_tree(struct hsm *hsm, bool takes_over, struct error *err);
+/* The same for a reader, which records nothing. */
+int hsm_check_tree(struct hsm *hsm, struct error *err);
 /* Notes, on this machine only, that the open tree was recovered from the archive. */
 int hsm_note_heir(struct hsm *hsm, struct error *err);
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/token.h"
 
 /* A letter for each field:
  *   i  an integer    n  one that is not negative    u  one of 32 bits    f  nanoseconds
@@ -36,6 +37,19 @@ const char *record_word(enum record_type type)
 bool hex128_is_valid(const char *text)
 {
     return strspn(text, digits) == 32 && !text[32];
+}
+
+struct version_ids version_ids_begin(void)
+{
+    return (struct version_ids){.series = strtoull(token_random().text, NULL, 16)};
+}
+
+struct hex128 version_ids_next(struct version_ids *ids)
+{
+    struct hex128 id;
+    snprintf(id.text, sizeof(id.text), "%s%s", token_from(ids->series).text,
+             token_from(++ids->serial).text);
+    return id;
 }
 
 static size_t find_codec(const char *text)
@@ -137,6 +151,17 @@ int record_parse(char *line, struct db_value columns[ROW_COLUMNS + 1], struct er
     }
     columns[strlen(fields)].type = DB_END;
     return line ? error_set(err, EBADMSG, "a %s record has too many fields", word) : type;
+}
+
+int record_parse_all(char *text, record_visitor *visit, void *context, struct error *err)
+{
+    struct db_value columns[ROW_COLUMNS + 1];
+    while (text && *text) {
+        int type = record_parse(strsep(&text, "\n"), columns, err);
+        if (type < 0 || visit(context, (enum record_type)type, columns, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static void copy_text(char *to, size_t room, struct db_value from)

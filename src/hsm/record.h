@@ -27,12 +27,26 @@ void record_format(enum record_type type, const struct db_value *columns, struct
  * Returns the type, or fails with EBADMSG. */
 int record_parse(char *line, struct db_value columns[ROW_COLUMNS + 1], struct error *err);
 
+/* The same for each line of `text`, which it overwrites. */
+typedef int record_visitor(void *context, enum record_type type, const struct db_value *columns,
+                           struct error *err);
+int record_parse_all(char *text, record_visitor *visit, void *context, struct error *err);
+
 /* Thirty-two hexadecimal digits. */
 struct hex128 {
     char text[33];
 };
 
 bool hex128_is_valid(const char *text);
+
+/* Gives out the ids of new versions, to any number of threads. */
+struct version_ids {
+    uint64_t series;
+    _Atomic uint64_t serial;
+};
+
+struct version_ids version_ids_begin(void);
+struct hex128 version_ids_next(struct version_ids *ids);
 
 enum codec { CODEC_TAR, CODEC_ZSTD, CODEC_PLAIN };
 

@@ -1,5 +1,7 @@
 #include "hsm/remove.h"
 
+#include <string.h>
+
 #include "base/dir.h"
 #include "hsm/commit.h"
 #include "hsm/released.h"
@@ -10,6 +12,8 @@ struct removal {
     _Atomic int64_t *count;
     bool is_gone; /* whether names that stand go too */
     int depth;
+    const char *only_file; /* may be NULL */
+    int64_t owner;
 };
 
 static int drop_name(void *context, const struct db_value *columns, struct error *err)
@@ -17,6 +21,17 @@ static int drop_name(void *context, const struct db_value *columns, struct error
     struct archive *archive = context;
     HOLD(&archive->lock);
     return commit_add(archive, RECORD_DROP_NAME, DB_ARGS(columns[0], columns[1], columns[2]), err);
+}
+
+static bool may_drop(const struct removal *removal, const struct entry *entry)
+{
+    return removal->owner < 0 || (int64_t)entry->uid == removal->owner;
+}
+
+static bool is_meant(const struct removal *removal, const struct walk_item *item, struct fs_id id)
+{
+    return may_drop(removal, &item->entry) &&
+           (!removal->only_file || strcmp(removal->only_file, fs_id_show(id).text) == 0);
 }
 
 /* The file is here and whole, so it does not claim its versions. */
@@ -27,7 +42,7 @@ static int remove_live(void *context, const struct walk_item *item, struct fs_id
     struct archive *archive = removal->archive;
     AUTO_KNOWN known = {0};
     struct name name;
-    if (S_ISDIR(item->entry.mode))
+    if (S_ISDIR(item->entry.mode) || !is_meant(removal, item, id))
         return 0;
     struct fs_marker marker;
     int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
@@ -38,10 +53,12 @@ static int remove_live(void *context, const struct walk_item *item, struct fs_id
                                            "millrace restore first");
     int is_named = names_resolve(archive, item->entry.path, LATEST, &name, NULL, err);
     int is_known = is_named < 0 ? -1 : names_node_of(archive, id, &known, err);
-    const struct db_value *node = DB_ARGS(db_int(known.node.id));
+    const struct db_value *node =
+        DB_ARGS(db_int(may_drop(removal, &known.node.entry) ? known.node.id : 0));
     if (is_known < 0 ||
         (is_named &&
-         rows_each(archive->index, "names_called", DB_ARGS(db_int(name.parent), db_text(name.text)),
+         rows_each(archive->index, "owned_names_called",
+                   DB_ARGS(db_int(name.parent), db_text(name.text), db_int(removal->owner)),
                    drop_name, archive, err) < 0) ||
         commit_rows(archive, RECORD_DROP_NAME, "names_to_drop", node, err) < 0 ||
         commit_rows(archive, RECORD_DROP_NODE, "states_to_drop", node, err) < 0)
@@ -92,7 +109,7 @@ int hsm_remove(struct hsm *hsm, const char *path, bool also_deleted, _Atomic int
                struct error *err)
 {
     AUTO_FD int fd = dir_open_below(fs_root(hsm->fs), path, O_PATH);
-    struct removal removal = {hsm->archive, count, .is_gone = fd < 0};
+    struct removal removal = {hsm->archive, count, .is_gone = fd < 0, .owner = -1};
     if (fd < 0 && !dir_is_absent(errno)) {
         error_sys(err, "cannot examine it");
         hsm_fail(hsm, path, err);
@@ -106,4 +123,12 @@ int hsm_remove(struct hsm *hsm, const char *path, bool also_deleted, _Atomic int
         hsm_fail(hsm, path, err);
     }
     return found < 0 ? -1 : 0;
+}
+
+int hsm_remove_one(struct hsm *hsm, const char *path, const char *file, int64_t owner,
+                   _Atomic int64_t *count, struct error *err)
+{
+    AUTO_FD int fd = dir_open_below(fs_root(hsm->fs), path, O_PATH);
+    struct removal removal = {hsm->archive, count, .only_file = file, .owner = owner};
+    return fd < 0 && dir_is_absent(errno) ? 0 : sight_walk(hsm, path, remove_live, &removal, err);
 }

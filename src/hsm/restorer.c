@@ -27,6 +27,7 @@ enum {
 
 struct restorer {
     struct reporter problems;
+    struct restorer_witness witness;
     struct config *config;
     struct hsm hsm;
     struct hold *hold; /* until it is filled */
@@ -45,7 +46,6 @@ static void close_archive(struct restorer *restorer)
     restorer->config = NULL;
 }
 
-/* It reads outside any transaction, so it sees each commit and does not hold the index's log up. */
 static int open_archive(struct restorer *restorer, const char *file, int64_t id, struct error *err)
 {
     close_archive(restorer);
@@ -55,9 +55,7 @@ static int open_archive(struct restorer *restorer, const char *file, int64_t id,
     const struct archive_config *which = archive_config_find(restorer->config->archives, id, err);
     restorer->hsm =
         (struct hsm){restorer->config, restorer->problems, .warnings = restorer->problems};
-    if (!which || hsm_open(&restorer->hsm, which, ARCHIVE_READ, err) < 0)
-        return -1;
-    return db_script(restorer->hsm.archive->index, "end", err);
+    return which ? hsm_open_unpinned(&restorer->hsm, which, err) : -1;
 }
 
 static int take_file(void *context, const struct fetched *fetched, struct error *err)
@@ -217,7 +215,9 @@ static void serve_pass(struct restorer *restorer, int socket, struct guard *guar
     struct stat file;
     guard->device = fstat(guard->pass.file, &file) == 0 ? file.st_dev : 0;
     free(TAKE(restorer->key));
+    restorer->witness.see(restorer->witness.context, &guard->pass);
     int result = restore(restorer, guard, &err);
+    restorer->witness.see(restorer->witness.context, NULL);
     if (result < 0)
         complain(restorer, guard->pass.file, &err);
     bool goes_ahead = result == 0 && is_read_through(restorer, guard->pass.file);
@@ -233,9 +233,9 @@ static void serve_pass(struct restorer *restorer, int socket, struct guard *guar
     tell(socket, goes_ahead ? 0 : result < 0 ? GATE_DENY : GATE_ALLOW);
 }
 
-void restorer_serve(int socket, struct reporter problems)
+void restorer_serve(int socket, struct reporter problems, struct restorer_witness witness)
 {
-    struct restorer restorer = {.problems = problems};
+    struct restorer restorer = {problems, .witness = witness};
     /* It has inherited the gate's shelter from the out-of-memory killer, and needs none. */
     AUTO_FD int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (write(score, "0", 1) < 0)

@@ -3,7 +3,13 @@
  * files of that directory that are in the same pack. */
 #pragma once
 
-#include "base/error.h"
+#include "base/gate_pass.h"
+
+/* Sees the pass of each file that a reader waits for, and then NULL. It must not keep it. */
+struct restorer_witness {
+    void (*see)(void *context, const struct gate_pass *pass);
+    void *context;
+};
 
 /* Serves the gate at `socket` until that hangs up. */
-void restorer_serve(int socket, struct reporter problems);
+void restorer_serve(int socket, struct reporter problems, struct restorer_witness witness);

@@ -5,7 +5,6 @@
 #include "base/dir.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "base/token.h"
 #include "hsm/commit.h"
 #include "hsm/names.h"
 #include "hsm/save_entry.h"
@@ -22,6 +21,8 @@ struct saving {
     const char *start;
     int64_t start_parent;
     pthread_mutex_t lock;
+    char *last_way; /* the directory of the last saving_add_one(), and its node */
+    int64_t last_parent;
     struct buffer nodes; /* of the directories that the walk has open, by descriptor */
 };
 
@@ -33,17 +34,26 @@ struct saving *saving_begin(struct hsm *hsm, const struct copies *copies,
         error_memory(err);
         return NULL;
     }
-    *saving = (struct saving){
-        .saver = {hsm, copies, totals, .series = strtoull(token_random().text, NULL, 16)},
-        .hsm = hsm,
-        .is_local = dir_is_local(fs_root(hsm->fs))};
+    *saving = (struct saving){.saver = {hsm, copies, totals, .ids = version_ids_begin()},
+                              .hsm = hsm,
+                              .is_local = dir_is_local(fs_root(hsm->fs))};
     pthread_mutex_init(&saving->lock, NULL);
     saving->saver.packer = packer_create(hsm->archive, save_stored, &saving->saver, err);
     return saving->saver.packer && (saving->links = links_create(err)) ? TAKE(saving) : NULL;
 }
 
+struct saving *saving_begin_by_proxy(struct hsm *hsm, const struct save_proxy *proxy,
+                                     struct save_totals *totals, struct error *err)
+{
+    struct saving *saving = saving_begin(hsm, NULL, totals, err);
+    if (saving)
+        saving->saver.proxy = proxy;
+    return saving;
+}
+
 void saving_close(struct saving *saving)
 {
+    free(saving->last_way);
     cleanup_packer(&saving->saver.packer);
     cleanup_links(&saving->links);
     buffer_free(&saving->nodes);
@@ -128,7 +138,8 @@ static int save(struct saving *saving, struct sighting *seen, int64_t *node, str
         if (belongs <= 0)
             return belongs;
         if (save_entry(&saving->saver, seen, node, err) == 0)
-            return commit_if_due(hsm->archive, err) < 0 ? -1 : 1;
+            return !saver_only_looks(&saving->saver) && commit_if_due(hsm->archive, err) < 0 ? -1
+                                                                                             : 1;
         if (has_stopped(saving))
             return error_set(err, ECANCELED, "it was stopped");
         if (err->code == ENOENT)
@@ -174,6 +185,10 @@ static int visit(void *context, struct walk_item *item, struct error *err)
     bool is_directory = S_ISDIR(item->entry.mode);
     if (has_stopped(saving))
         return error_set(err, ECANCELED, "it was stopped");
+    const struct save_proxy *proxy = saving->saver.proxy;
+    int admitted = proxy && proxy->admit ? proxy->admit(proxy->context, item, err) : WALK_ENTER;
+    if (admitted != WALK_ENTER)
+        return admitted;
     if (!is_directory && item->entry.nlink > 1) {
         int is_first = links_claim(saving->links, &item->entry, err);
         if (is_first <= 0)
@@ -184,10 +199,11 @@ static int visit(void *context, struct walk_item *item, struct error *err)
     int saved = save(saving, &seen, &node, err);
     if (saved <= 0 || !is_directory)
         return saved < 0 ? -1 : WALK_SKIP;
-    if (item->fd >= 0 && (keep_node(saving, item->fd, node, err) < 0 ||
-                          sweep_directory(saving, item->fd, node, err) < 0))
+    if (item->fd >= 0 && keep_node(saving, item->fd, node, err) < 0)
         return -1;
-    return WALK_ENTER;
+    if (saver_only_looks(&saving->saver))
+        return saver_want(&saving->saver, &seen, NULL, err) < 0 ? -1 : WALK_ENTER;
+    return item->fd >= 0 && sweep_directory(saving, item->fd, node, err) < 0 ? -1 : WALK_ENTER;
 }
 
 /* A path whose `name` is not there: what the archive has by that name is gone. */
@@ -198,6 +214,10 @@ static int save_absence(struct saving *saving, const char *path, int64_t parent,
     int found = names_resolve(saving->hsm->archive, path, LATEST, &last, NULL, err);
     if (found == 0)
         return error_set(err, ENOENT, "it does not exist");
+    if (found > 0 && saver_only_looks(&saving->saver))
+        return saver_want(&saving->saver,
+                          &(struct sighting){-1, "", .entry = {.path = path, .target = ""}}, NULL,
+                          err);
     return found < 0 || (name && end_name(saving, parent, name, err) < 0) ? -1 : 0;
 }
 
@@ -242,20 +262,27 @@ void saving_add(struct saving *saving, const char *path)
         fail(saving, path, &err);
 }
 
+/* Records it, and its names that have gone. */
+static int save_directory(struct saving *saving, struct sighting *seen, struct error *err)
+{
+    int64_t node;
+    AUTO_FD int fd = seen->dir < 0 ? -1 : fs_open_directory(seen->dir, seen->name);
+    if (fd < 0 || entry_stat(fd, "", ENTRY_FRESH, &seen->entry) < 0)
+        return dir_is_absent(errno) ? 0 : error_sys(err, "cannot open it");
+    int saved = save(saving, seen, &node, err);
+    return saved <= 0 ? saved : sweep_directory(saving, fd, node, err);
+}
+
 static int save_alone(struct saving *saving, const char *path, struct error *err)
 {
-    int64_t parent, node;
+    int64_t parent;
     int exists = has_stopped(saving) ? 0 : save_way(saving, path, &parent, err);
     if (exists <= 0)
         return exists;
     AUTO_FD int dir = dir_open_parent(fs_root(saving->hsm->fs), path);
     struct sighting seen = {dir, *path ? path_name(path) : ".", parent,
                             .entry = {.path = path, .target = ""}};
-    AUTO_FD int fd = dir < 0 ? -1 : fs_open_directory(dir, seen.name);
-    if (fd < 0 || entry_stat(fd, "", ENTRY_FRESH, &seen.entry) < 0)
-        return dir_is_absent(errno) ? 0 : error_sys(err, "cannot open it");
-    int saved = save(saving, &seen, &node, err);
-    return saved <= 0 ? saved : sweep_directory(saving, fd, node, err);
+    return save_directory(saving, &seen, err);
 }
 
 void saving_add_if_there(struct saving *saving, const char *path, bool enters)
@@ -268,6 +295,48 @@ void saving_add_if_there(struct saving *saving, const char *path, bool enters)
         saving_add(saving, path);
     else if (save_alone(saving, path, &err) < 0)
         fail(saving, path, &err);
+}
+
+/* Neighbours come together, so the way is seldom saved again. */
+static int find_way(struct saving *saving, const char *path, int64_t *parent, struct error *err)
+{
+    struct save_totals *totals = saving->saver.totals;
+    AUTO_FREE char *above = path_parent(path, err);
+    if (!above)
+        return -1;
+    *parent = saving->last_parent;
+    if (*path && saving->last_way && strcmp(saving->last_way, above) == 0)
+        return 1;
+    int64_t unchanged = totals->unchanged;
+    int exists = save_way(saving, path, parent, err);
+    totals->unchanged = unchanged;
+    free(TAKE(saving->last_way));
+    if (exists > 0 && *path)
+        saving->last_way = TAKE(above);
+    saving->last_parent = *parent;
+    return exists;
+}
+
+int saving_add_one(struct saving *saving, const char *path, const struct delivery *delivery,
+                   struct error *err)
+{
+    int64_t parent, node;
+    int exists = find_way(saving, path, &parent, err);
+    if (exists <= 0)
+        return exists < 0 && !dir_is_absent(err->code) ? -1 : 0;
+    AUTO_FD int dir = dir_open_parent(fs_root(saving->hsm->fs), path);
+    struct sighting seen = {dir, *path ? path_name(path) : ".", parent,
+                            .entry = {.path = path, .target = ""}, .delivery = delivery};
+    if (dir < 0 || entry_stat(dir, seen.name, ENTRY_FRESH, &seen.entry) < 0) {
+        if (!dir_is_absent(errno))
+            return error_sys(err, "cannot examine it");
+        return dir >= 0 && end_name(saving, parent, seen.name, err) < 0 ? -1 : 0;
+    }
+    if (!S_ISDIR(seen.entry.mode))
+        return save(saving, &seen, &node, err) < 0 ? -1 : 0;
+    /* Recording a directory can give another its node. */
+    free(TAKE(saving->last_way));
+    return save_directory(saving, &seen, err);
 }
 
 /* Returns 1 if the name is recorded. */
@@ -292,11 +361,23 @@ static int save_later_name(struct saving *saving, const struct entry *entry, str
     return saved;
 }
 
+static int want_later_name(struct saving *saving, const struct entry *entry, struct error *err)
+{
+    AUTO_FD int dir = dir_open_parent(fs_root(saving->hsm->fs), entry->path);
+    struct sighting seen = {dir, path_name(entry->path), .entry = *entry};
+    if (dir < 0)
+        return dir_is_absent(errno) ? 0 : error_sys(err, "cannot examine it");
+    int belongs = sight_identify(saving->hsm, dir, seen.name, entry->path, &seen.id, NULL, err);
+    return belongs <= 0 ? belongs : saver_want(&saving->saver, &seen, NULL, err);
+}
+
 static int take_later_name(void *context, const struct entry *entry, const char *first,
                            struct error *err)
 {
     struct saving *saving = context;
-    if (!has_stopped(saving) && save_later_name(saving, entry, err) < 0)
+    if (!has_stopped(saving) &&
+        (saver_only_looks(&saving->saver) ? want_later_name : save_later_name)(saving, entry, err) <
+            0)
         fail(saving, entry->path, err);
     return 0;
 }
@@ -305,6 +386,8 @@ int saving_finish(struct saving *saving, struct error *err)
 {
     struct archive *archive = saving->hsm->archive;
     struct packer *packer = saving->saver.packer;
+    if (saver_only_looks(&saving->saver))
+        return links_each(saving->links, take_later_name, saving, err);
     if (packer_flush(packer, err) < 0 ||
         links_each(saving->links, take_later_name, saving, err) < 0 ||
         packer_flush(packer, err) < 0 || names_end_orphans(archive, err) < 0) {

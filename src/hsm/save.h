@@ -9,6 +9,7 @@
 #pragma once
 
 #include "hsm/hsm.h"
+#include "move/walk.h"
 
 struct save_totals {
     _Atomic int64_t copied;  /* files whose data was stored, or tied to a copy */
@@ -28,11 +29,33 @@ struct copies {
     bool is_required; /* else files that are archived, or have no copy there, are passed over */
 };
 
+/* Has others read the files. Its calls may come from several threads at once. */
+struct save_proxy {
+    /* Then ARCHIVE_READ is enough, and it only says what needs work: each directory does. */
+    bool only_looks;
+    /* May be NULL. Returns WALK_ENTER, WALK_SKIP to pass over the entry and all below, or -1. */
+    int (*admit)(void *context, const struct walk_item *item, struct error *err);
+    /* `hint` is NULL if the name needs only a record. Else its data must be read, and `hint` has
+     * the records of the versions that it may still be. `item` has no mode if the name is gone. */
+    int (*want)(void *context, const struct walk_item *item, struct fs_id id, const char *hint,
+                struct error *err);
+    void *context;
+};
+
+/* What such a reader has found. */
+struct delivery {
+    struct node node;
+    bool has_writer;
+    const struct version *version; /* in a pack that is recorded; NULL if it is a hinted one */
+};
+
 struct saving;
 
 /* With `copies`, files are compared with those and tied to them, and nothing is stored. */
 struct saving *saving_begin(struct hsm *hsm, const struct copies *copies,
                             struct save_totals *totals, struct error *err);
+struct saving *saving_begin_by_proxy(struct hsm *hsm, const struct save_proxy *proxy,
+                                     struct save_totals *totals, struct error *err);
 void saving_close(struct saving *saving);
 DEFINE_AUTO(saving, saving_close)
 
@@ -41,5 +64,9 @@ void saving_add(struct saving *saving, const char *path);
 /* The same, but a path that is not there is passed over. Unless it `enters`, the path is a
  * directory: it is recorded, and its names that have gone, but not those that it has. */
 void saving_add_if_there(struct saving *saving, const char *path, bool enters);
+/* Records one name: of a directory, also its names that have gone. The directories on the way
+ * count only if they have changed. `delivery` may be NULL. */
+int saving_add_one(struct saving *saving, const char *path, const struct delivery *delivery,
+                   struct error *err);
 /* Commits what has been done, even after such a failure. */
 int saving_finish(struct saving *saving, struct error *err);

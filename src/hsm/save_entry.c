@@ -5,7 +5,6 @@
 
 #include "base/dir.h"
 #include "base/path.h"
-#include "base/token.h"
 #include "fs/guard.h"
 #include "hsm/commit.h"
 #include "hsm/member.h"
@@ -40,8 +39,22 @@ int save_stored(void *context, const struct db_value *note, struct error *err)
     return names_record(saver->hsm->archive, note[0].number, note[1].bytes, &node, true, err);
 }
 
+bool saver_only_looks(const struct saver *saver)
+{
+    return saver->proxy && saver->proxy->only_looks;
+}
+
+int saver_want(const struct saver *saver, const struct sighting *seen, const char *hint,
+               struct error *err)
+{
+    struct walk_item item = {seen->entry, seen->dir, seen->name, -1, -1, 0, -1};
+    return saver->proxy->want(saver->proxy->context, &item, seen->id, hint, err);
+}
+
 static int record(struct matter *matter, bool is_new, struct error *err)
 {
+    if (saver_only_looks(matter->saver))
+        return saver_want(matter->saver, matter->seen, NULL, err);
     matter->saver->totals->updated++;
     HOLD(&matter->archive->lock);
     return names_record(matter->archive, matter->seen->parent, matter->name.text, &matter->node,
@@ -145,32 +158,33 @@ static int save_other(struct matter *matter, struct error *err)
     return record(matter, true, err);
 }
 
-/* Looks for the file's content among the versions that it, or its name, had. Returns 1 if `row`
- * holds such a version. */
+enum { PAST_VERSIONS = 2 };
+
+/* The version that the file had, or with `which` 1 its name, if it is of this size. */
+static int past_version(const struct matter *matter, int which, uint64_t size, struct row *row,
+                        struct error *err)
+{
+    const struct node *node = which == 0 ? &matter->same.node : &matter->former.node;
+    if (!*node->version.text || node->entry.size != size)
+        return 0;
+    return row_fetch(matter->archive->index, "version_by_id", DB_ARGS(db_text(node->version.text)),
+                     row, err);
+}
+
+/* Looks for the file's content among those. Returns 1 if `row` holds such a version. */
 static int find_version(const struct matter *matter, const struct reading *reading, struct row *row,
                         struct error *err)
 {
-    const struct node *const nodes[] = {&matter->same.node, &matter->former.node};
     struct hex128 checksum = {0};
-    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
-        if (!*nodes[i]->version.text || nodes[i]->entry.size != reading->entry.size)
-            continue;
-        int found = row_fetch(matter->archive->index, "version_by_id",
-                              DB_ARGS(db_text(nodes[i]->version.text)), row, err);
-        if (found < 0 || (!*checksum.text && reading_checksum(reading, NULL, &checksum, err) < 0))
+    for (int i = 0; i < PAST_VERSIONS; i++) {
+        int found = past_version(matter, i, reading->entry.size, row, err);
+        if (found < 0 ||
+            (found && !*checksum.text && reading_checksum(reading, NULL, &checksum, err) < 0))
             return -1;
         if (found && strcmp(version_from(row->at).checksum.text, checksum.text) == 0)
             return 1;
     }
     return 0;
-}
-
-static struct hex128 new_version_id(struct saver *saver)
-{
-    struct hex128 id;
-    snprintf(id.text, sizeof(id.text), "%s%s", token_from(saver->series).text,
-             token_from(++saver->serial).text);
-    return id;
 }
 
 /* An id may be used again by another file, so with a new name and new content it proves nothing. */
@@ -284,12 +298,68 @@ static int record_same_data(struct matter *matter, struct error *err)
 }
 
 /* Root's `rsync -X` onto a released file removes its marker, and leaves one hole. */
-static bool has_lost_marker(const struct matter *matter, const struct reading *reading)
+static bool may_have_lost_marker(const struct matter *matter)
 {
-    return reading->layout.size > 0 &&
-           entry_looks_same(&matter->same.node.entry, &reading->entry) &&
-           mover_next_data(reading->fd, 0, reading->layout.size) == reading->layout.size &&
+    return matter->node.entry.size > 0 &&
+           entry_looks_same(&matter->same.node.entry, &matter->node.entry) &&
            guard_was_used(fs_root(matter->saver->hsm->fs));
+}
+
+static int lost_marker(struct error *err)
+{
+    return error_set(err, ENODATA,
+                     "it seems to have lost its release marker; delete it and run millrace "
+                     "undelete, or touch it if it is meant to be all zeros");
+}
+
+static int want_data(const struct matter *matter, struct error *err)
+{
+    AUTO_BUFFER hint = {0};
+    for (int i = 0; i < PAST_VERSIONS; i++) {
+        AUTO_ROW row = {0};
+        if (i > 0 && strcmp(matter->same.node.version.text, matter->former.node.version.text) == 0)
+            break;
+        int found = past_version(matter, i, matter->seen->entry.size, &row, err);
+        if (found < 0)
+            return -1;
+        if (found)
+            record_format(RECORD_VERSION, row.at, &hint);
+    }
+    return buffer_check(&hint, err) < 0
+               ? -1
+               : saver_want(matter->saver, matter->seen, buffer_text(&hint), err);
+}
+
+/* It may have changed since, but an older version must not follow a newer one. */
+static bool is_delivered(const struct matter *matter)
+{
+    const struct delivery *got = matter->seen->delivery;
+    return got && strcmp(got->node.file.text, fs_id_show(matter->seen->id).text) == 0 &&
+           (got->node.ctime == entry_time_ns(matter->seen->entry.ctime) ||
+            got->node.ctime >= matter->same.node.ctime);
+}
+
+static int save_delivered(struct matter *matter, struct error *err)
+{
+    const struct delivery *got = matter->seen->delivery;
+    AUTO_ROW row = {0};
+    int found = row_fetch(matter->archive->index, "version_by_id",
+                          DB_ARGS(db_text(got->node.version.text)), &row, err);
+    if (found < 0)
+        return -1;
+    /* The hint was old: that version has expired since, or was found to be damaged. */
+    if (!got->version && (!found || version_from(row.at).is_damaged))
+        return want_data(matter, err);
+    matter->node = got->node;
+    matter->node.ctime = got->has_writer ? 0 : got->node.ctime;
+    choose_file(matter, got->node.version);
+    if (!got->version)
+        return record_same_data(matter, err);
+    struct hex128 of_zeros = checksum_finish(&(struct checksum){0}, got->version->size);
+    if (!found && may_have_lost_marker(matter) &&
+        strcmp(got->version->checksum.text, of_zeros.text) == 0)
+        return lost_marker(err);
+    return record_copy(matter, got->version, err);
 }
 
 static int save_file(struct matter *matter, struct error *err)
@@ -298,6 +368,8 @@ static int save_file(struct matter *matter, struct error *err)
     struct saver *saver = matter->saver;
     AUTO_READING reading = READING_INIT;
     AUTO_ROW row = {0};
+    if (saver->proxy)
+        return is_delivered(matter) ? save_delivered(matter, err) : want_data(matter, err);
     if (reading_open(&reading, saver->hsm, seen->dir, seen->name, &seen->entry, err) < 0 ||
         describe(matter, reading.fd, &reading.entry, err) < 0)
         return -1;
@@ -306,12 +378,11 @@ static int save_file(struct matter *matter, struct error *err)
     int found = find_version(matter, &reading, &row, err);
     if (found < 0)
         return -1;
-    if (!found && has_lost_marker(matter, &reading))
-        return error_set(err, ENODATA,
-                         "it seems to have lost its release marker; delete it and run millrace "
-                         "undelete, or touch it if it is meant to be all zeros");
+    if (!found && may_have_lost_marker(matter) &&
+        mover_next_data(reading.fd, 0, reading.layout.size) == reading.layout.size)
+        return lost_marker(err);
     struct version version =
-        found ? version_from(row.at) : (struct version){.id = new_version_id(saver)};
+        found ? version_from(row.at) : (struct version){.id = version_ids_next(&saver->ids)};
     choose_file(matter, version.id);
     if (found && !version.is_damaged && !must_tie(saver, seen))
         return reading_confirm(&reading, version.checksum, err) < 0 ? -1
@@ -445,6 +516,13 @@ int save_entry(struct saver *saver, const struct sighting *seen, int64_t *node, 
         .name = {.parent = seen->parent, .text = path_name(seen->entry.path), .node = ROOT_NODE}};
     if (look_up_name(&matter, err) < 0)
         return -1;
+    if (saver_only_looks(saver) && S_ISDIR(seen->entry.mode)) {
+        /* What is in a directory that has moved may lose its names before that is recorded. */
+        bool has_stayed = name_stands(&matter.name, LATEST) &&
+                          strcmp(matter.former.node.file.text, fs_id_show(seen->id).text) == 0;
+        *node = has_stayed ? matter.name.node : 0;
+        return 0;
+    }
     if (name_stands(&matter.name, LATEST) && is_current(saver, &matter.former, seen)) {
         saver->totals->unchanged++;
         *node = matter.name.node;

@@ -9,8 +9,8 @@ struct saver {
     const struct copies *copies;
     struct save_totals *totals;
     struct packer *packer;
-    uint64_t series; /* the first half of its version ids */
-    _Atomic uint64_t serial;
+    const struct save_proxy *proxy; /* may be NULL */
+    struct version_ids ids;
 };
 
 struct sighting {
@@ -19,7 +19,13 @@ struct sighting {
     int64_t parent; /* the node of `dir` */
     struct entry entry;
     struct fs_id id;
+    const struct delivery *delivery; /* may be NULL */
 };
+
+bool saver_only_looks(const struct saver *saver);
+/* Tells the proxy. */
+int saver_want(const struct saver *saver, const struct sighting *seen, const char *hint,
+               struct error *err);
 
 /* For packer_create(), with the saver as its context. */
 row_visitor save_stored;

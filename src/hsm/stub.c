@@ -178,10 +178,18 @@ static int write_draft(int fd, const struct node *node, const struct fetched *fe
     return io_sync(fd) < 0 ? error_sys(err, "cannot make it durable") : 0;
 }
 
-int stub_restore(struct hsm *hsm, const struct entry *stub, const struct fetched *fetched,
-                 struct error *err)
+static struct draft_name draft_in_turn(const char *path, struct stub_turn turn)
 {
-    struct draft_name draft = draft_for("restore", stub->path);
+    char text[LIMIT_PATH_BYTES];
+    snprintf(text, sizeof(text), "turn/%lld/%lld/%s", (long long)turn.series,
+             (long long)turn.number, path_name(path));
+    return turn.series ? draft_name_from(text) : draft_for("restore", path);
+}
+
+int stub_restore(struct hsm *hsm, const struct entry *stub, const struct fetched *fetched,
+                 struct stub_turn turn, struct error *err)
+{
+    struct draft_name draft = draft_in_turn(stub->path, turn);
     struct fs_marker marker;
     struct fs_file file;
     AUTO_KNOWN known = {0};
@@ -195,13 +203,15 @@ int stub_restore(struct hsm *hsm, const struct entry *stub, const struct fetched
     if (released_vouch(hsm->archive, stub, file.id, &marker, &known, err) < 0)
         return -1;
     discard_swapped_out(dir, stub->path, &known.node);
-    io_unlink(dir, draft.text, 0);
+    for (; turn.number >= 0; turn.number--)
+        io_unlink(dir, draft_in_turn(stub->path, turn).text, 0);
     AUTO_FD int fd = io_create(dir, draft.text, 0600);
     if (fd < 0)
         return error_sys(err, "cannot make a file beside it");
     int result = write_draft(fd, &known.node, fetched, err);
     close_fd(&fd);
-    if (result == 0 && replace(dir, draft.text, stub, -1, err) == 0)
+    if (result == 0 && mover_check_cancelled(&hsm->mover, err) == 0 &&
+        replace(dir, draft.text, stub, -1, err) == 0)
         return io_sync(dir) < 0 ? error_sys(err, "cannot make it durable") : 0;
     if (err->code != EUCLEAN)
         io_unlink(dir, draft.text, 0);

@@ -14,6 +14,14 @@ int stub_swap_in(struct hsm *hsm, const struct entry *entry, struct error *err);
 void stub_tidy(struct hsm *hsm, const struct walk_item *stub, struct fs_id id,
                const struct fs_marker *marker);
 
+/* Each mover that is given a request has a turn, whose draft has a name of its own. It first
+ * removes the drafts of the turns before, so a mover that was lost has nothing left to put in
+ * place. With no series, the caller keeps others on this machine away. */
+struct stub_turn {
+    int64_t series;
+    int64_t number;
+};
+
 /* `stub` has its path and target. */
 int stub_restore(struct hsm *hsm, const struct entry *stub, const struct fetched *fetched,
-                 struct error *err);
+                 struct stub_turn turn, struct error *err);

@@ -12,6 +12,8 @@
 #include "hsm/save.h"
 #include "hsm/state.h"
 #include "policy/deleted.h"
+#include "queue/ask.h"
+#include "queue/contact.h"
 
 /* So many are released or restored after one look at them. */
 enum { SLICE_DEEDS = 256 };
@@ -90,6 +92,8 @@ static bool begin(struct group *group, size_t i)
 {
     struct deed *deed = group->deeds[i];
     struct error err;
+    if (group->progress[i] == OVER)
+        return false;
     int is_due = deed->subject.removed_at ? deleted_look(group->engine->writer.archive,
                                                          &deed->candidate, &deed->subject, &err)
                                           : subject_is_unchanged(&deed->subject, &err);
@@ -162,6 +166,66 @@ static int move_slice(struct group *group, size_t *next, struct error *err)
     return 0;
 }
 
+static void hear_queued_failure(void *context, const char *path, const struct error *why)
+{
+    struct group *group = context;
+    struct error ignored;
+    AUTO_FREE char *text =
+        text_format(&ignored, "%s/%s: %s", fs_path(group->engine->fs), path, why->text);
+    hear_problem(group, text ? text : why->text);
+}
+
+static bool is_stopping(const void *context)
+{
+    const struct group *group = context;
+    return engine_is_stopping(group->engine);
+}
+
+/* Returns 1 if the manager's queue has done it, and 0 if there is none. */
+static int perform_queued(struct group *group, struct error *err)
+{
+    const struct deed *leader = group->deeds[0];
+    const struct engine_setup *setup = &group->engine->setup;
+    bool archives = leader->kind == ACTION_ARCHIVE;
+    AUTO_TICKET result = {0};
+    AUTO_TICKET wish = {archives ? TICKET_ARCHIVE : TICKET_RESTORE,
+                        archives ? URGENCY_ARCHIVE : URGENCY_RESTORE,
+                        .archive_id = leader->candidate.archive_id,
+                        .label = text_format(err, "policy %.100s", leader->policy->name)};
+    if (!contact_is_possible(setup->config))
+        return 0;
+    for (size_t i = 0; i < group->count; i++)
+        if (begin(group, i) && strings_add(&wish.paths, group->deeds[i]->path.data, err) < 0)
+            return -1;
+    strings_sort(&wish.paths);
+    if (wish.paths.count == 0)
+        return 1;
+    /* They would not see what is committed. */
+    engine_close_readers(group->engine);
+    int64_t id = client_init(err) < 0 ? -1 : ask_submit(setup->config, &wish, err);
+    if (id < 0)
+        return err->code == ENOENT || err->code == ECONNREFUSED || err->code == E2BIG ? 0 : -1;
+    struct watch watch = {NULL, hear_queued_failure, is_stopping, group, setup->problems};
+    if (ask_await(setup->config, id, &watch, &result, err) < 0)
+        return -1;
+    if (result.state == TICKET_CANCELLED || result.cancelled > 0 || result.problem)
+        return error_set(err, ECANCELED, "%s",
+                         result.problem ? result.problem : "its requests were cancelled");
+    return 1;
+}
+
+static void fail_from(struct group *group, size_t first, const struct error *err)
+{
+    for (size_t i = first; i < group->count; i++) {
+        struct deed *deed = group->deeds[i];
+        deed->was_skipped |= group->progress[i] == WAITING;
+        if (group->progress[i] == BEGUN && !deed->error_code) {
+            deed_fail(deed, err);
+            deed->error_code = ECANCELED;
+        }
+    }
+}
+
 static int update_catalog(struct group *group, struct error *err)
 {
     AUTO_STRINGS paths = {0};
@@ -179,6 +243,12 @@ static int perform_group(struct group *group, struct error *err)
 {
     struct engine *engine = group->engine;
     enum action_kind kind = group->deeds[0]->kind;
+    int is_queued =
+        kind == ACTION_ARCHIVE || kind == ACTION_RESTORE ? perform_queued(group, err) : 0;
+    if (is_queued < 0)
+        fail_from(group, 0, err);
+    if (is_queued != 0)
+        return is_queued < 0 ? -1 : 0;
     const struct archive_config *which = archive_config_find(
         engine->setup.config->archives, group->deeds[0]->candidate.archive_id, err);
     size_t done = 0;
@@ -190,14 +260,7 @@ static int perform_group(struct group *group, struct error *err)
     }
     while (result >= 0 && done < group->count)
         result = move_slice(group, &done, err);
-    for (size_t i = done; i < group->count; i++) {
-        struct deed *deed = group->deeds[i];
-        deed->was_skipped |= group->progress[i] == WAITING;
-        if (group->progress[i] == BEGUN && !deed->error_code) {
-            deed_fail(deed, err);
-            deed->error_code = ECANCELED;
-        }
-    }
+    fail_from(group, done, err);
     if (engine->writer.archive && !engine_is_stopping(engine) && update_catalog(group, err) < 0)
         result = -1;
     hsm_close(&engine->writer);

@@ -6,7 +6,7 @@
 
 struct coordinator;
 
-/* A file system must be configured. It logs with log_line(). */
+/* A file system and an archive must be configured. It logs with log_line(). */
 struct coordinator *coordinator_start(const struct config *config, struct error *err);
 /* Makes every call that waits return, and waits for its own threads. Returns false if one is still
  * at work after `patience_ms`: then leave with _exit(). */
@@ -18,8 +18,8 @@ DEFINE_AUTO(coordinator, coordinator_close)
 const struct config *coordinator_config(const struct coordinator *coordinator);
 struct queue *coordinator_queue(const struct coordinator *coordinator);
 
-/* Fails with EINVAL unless the mover that says this of itself sees the manager's tree. */
-int coordinator_admit(struct coordinator *coordinator, const json_t *site, struct error *err);
+/* Fails with EINVAL unless a mover with this vantage sees the manager's tree; see vantage.h. */
+int coordinator_admit(struct coordinator *coordinator, const json_t *vantage, struct error *err);
 /* Commits and settles a mover's report. Fails with ESTALE if its lease is void, and with EBUSY if
  * the mover is to try again. */
 int coordinator_hear(struct coordinator *coordinator, const char *lease, const json_t *report,

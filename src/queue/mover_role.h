@@ -12,6 +12,8 @@ struct mover_role *mover_role_start(const struct config *config, const struct mo
                                     struct error *err);
 /* Whether it works for one ticket, and that is over. */
 bool mover_role_is_done(const struct mover_role *role);
+/* Begins to stop. */
+void mover_role_interrupt(struct mover_role *role);
 /* Gives its leases back. Returns false if a thread is still at work after `patience_ms`: then leave
  * with _exit(). */
 bool mover_role_stop(struct mover_role *role, int64_t patience_ms);

@@ -14,6 +14,11 @@
 #include "net/client.h"
 #include "queue/requests.h"
 
+/* How many tickets are walked or closed at once, at most. */
+enum { QUEUE_ERRANDS = 15 };
+/* For a call over the network. */
+enum { QUEUE_LONGEST_WAIT_MS = 20000 };
+
 struct queue;
 
 /* `log` hears of movers that come and go, and `alerts` once of each archive that pauses. Neither
@@ -41,6 +46,9 @@ int queue_find(struct queue *queue, int64_t id, int64_t wait_ms, const struct pa
                struct ticket *copy, struct error *err);
 /* The id of the ticket by this name, or 0. */
 int64_t queue_find_named(struct queue *queue, const char *name, struct error *err);
+/* Adds the names that start with `prefix`, of the tickets that are not settled. */
+int queue_list_named(struct queue *queue, const char *prefix, struct strings *names,
+                     struct error *err);
 /* Takes `planned_start` and `awaits_movers` from `changed`, for the ticket with its id. */
 int queue_amend(struct queue *queue, const struct ticket *changed, struct error *err);
 /* A page of {"path", "code", "error"}, after the first `skipped`. */
@@ -52,7 +60,8 @@ struct cancellation {
     const struct strings *paths; /* only the requests at and below these; NULL: all */
 };
 
-/* No such request is begun or committed after this returns. Returns how many tickets it touched. */
+/* From now on no such request is begun, and no commit of one. Returns how many tickets it touched.
+ */
 int queue_cancel(struct queue *queue, const struct cancellation *which, struct error *err);
 /* As docs/api.md has it: what `uid` may see, or with -1 all. */
 json_t *queue_describe(struct queue *queue, int64_t uid, struct error *err);
@@ -84,9 +93,13 @@ struct mover_card {
 
 extern const struct field mover_card_fields[];
 
+/* For a clerk, WANTS_ANY is all but restores. */
+enum wanted { WANTS_ANY, WANTS_RESTORES, WANTS_BLOCKED };
+extern const char *const wanted_names[];
+
 struct offer {
     const struct mover_card *mover; /* NULL: a clerk, whose lease is seized from the start */
-    bool only_restores; /* for a mover, only the blocked ones; else, for a clerk, none */
+    enum wanted wanted;
     int64_t wait_ms;
     const struct patience *patience; /* may be NULL */
 };
@@ -102,11 +115,16 @@ json_t *queue_renew(struct queue *queue, const struct mover_card *mover, const j
 /* From now on the lease neither expires nor is cancelled. Fails with ESTALE if it is void, and with
  * EBUSY if it is seized. */
 struct requests *queue_seize(struct queue *queue, const char *lease, struct error *err);
-/* Undoes that, for a mover that will try again. */
+/* To be called just before a seized lease is committed. Fails if another manager has taken over. */
+int queue_confirm(struct queue *queue, const struct requests *batch, struct error *err);
+/* Undoes a seizure, for a mover or a clerk that will try again. */
 void queue_let_go(struct queue *queue, const struct requests *batch);
-/* Ends a seized lease by its requests' outcomes. `trouble`, if not NULL, is its archive's. */
+/* Ends a seized lease by its requests' outcomes. `trouble`, if not NULL, is its archive's. If it
+ * fails, the lease is let go. */
 int queue_settle(struct queue *queue, struct requests *batch, const struct error *trouble,
                  struct error *err);
+/* The mover has stopped, so nothing waits for it to be lost. */
+void queue_dismiss(struct queue *queue, const char *mover);
 /* A drained mover finishes its leases and gets no more. Returns how many it has. */
 int queue_drain(struct queue *queue, const char *mover, bool is_drained, struct error *err);
 

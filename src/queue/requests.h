@@ -11,22 +11,26 @@
  * for movers. */
 enum { CLERK_LANE = 0 };
 
+/* A restore's place is its pack, and then its offset there in so many digits. */
+enum { PLACE_OFFSET_DIGITS = 16 };
+
 /* These letters are in movers' reports. */
 enum outcome {
     OUTCOME_NONE = '-', /* it was not tried, and stays as it is */
     OUTCOME_MOVED = 'm',
-    OUTCOME_UPDATED = 'u', /* it needed only a record */
+    OUTCOME_MOVED_OPEN = 'w', /* the same, but somebody had it open for writing */
     OUTCOME_UNCHANGED = 's',
-    OUTCOME_GONE = 'g', /* there is no such file any more */
+    OUTCOME_NEEDLESS = 'n', /* there was nothing to move: it has gone, or needed only a record */
     OUTCOME_FAILED = 'f',
-    OUTCOME_AGAIN = 'a', /* it goes on in `next_lane`, as its hint and place now say */
+    OUTCOME_AGAIN = 'a', /* it goes on in `next_lane` */
 };
 
 struct file_request {
-    char *file; /* its id as text, or "" if nothing has the name; first, for a struct map */
-    char *path;
-    char *hint;  /* what its mover needs of the archive's index */
-    char *place; /* a lane is served in the order of these, and then of the paths */
+    const char *held_as; /* in a lease, its name in the map of leased files */
+    const char *file;    /* its id as text, or "" if nothing has the name */
+    const char *path;
+    const char *hint;  /* what its mover needs of the archive's index */
+    const char *place; /* a lane is served in the order of these, and then of the paths */
     int64_t size;
     int64_t lane;
     int64_t ticket;
@@ -36,7 +40,12 @@ struct file_request {
 
     enum outcome outcome;
     int64_t next_lane;
+    struct fs_id_text next_file; /* unless it is "", the file and its size are now these */
     int64_t next_size;
+    char *next_hint; /* these two may be NULL */
+    char *next_place;
+    size_t twin;     /* see table_twins() */
+    int64_t updated; /* names that were recorded anew */
     int64_t deleted; /* names that were found to be gone */
     int code;
     char *error;
@@ -48,9 +57,9 @@ struct requests {
     struct token lease;
     enum ticket_verb verb;
     int64_t archive_id;
-    bool is_urgent;
     size_t count;
     size_t room;
+    size_t bytes; /* of memory */
     struct file_request **items;
     int64_t unchanged; /* files that a walk has passed over */
 };
@@ -68,6 +77,8 @@ void file_request_fail(struct file_request *request, const struct error *why);
 /* Gives it OUTCOME_AGAIN. `hint` and `place` may be NULL. */
 int file_request_move(struct file_request *request, int64_t lane, const char *hint,
                       const char *place, struct error *err);
+
+void requests_forget_outcomes(struct requests *requests);
 
 /* What a mover needs of a batch, and back. Refuses a path that could leave the tree. */
 json_t *requests_to_json(const struct requests *batch);

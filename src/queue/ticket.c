@@ -1,5 +1,7 @@
 #include "queue/ticket.h"
 
+#include "base/path.h"
+
 const char *const ticket_verbs[] = {"archive", "restore", "remove", NULL};
 const char *const ticket_urgencies[] = {"blocked", "job", "restore", "archive", NULL};
 static const char *const reaches[] = {"own", "readable", "all", NULL};
@@ -62,6 +64,11 @@ void ticket_free(struct ticket *ticket)
 bool ticket_is_settled(const struct ticket *ticket)
 {
     return ticket->state >= TICKET_CLOSING;
+}
+
+bool ticket_overlaps(const struct ticket *a, const struct ticket *b)
+{
+    return path_below(a->scope, b->scope) || path_below(b->scope, a->scope);
 }
 
 int ticket_copy(const struct ticket *from, struct ticket *to, struct error *err)

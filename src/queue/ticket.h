@@ -75,6 +75,9 @@ void ticket_free(struct ticket *ticket);
 /* Whether nothing more will be done to its files. */
 bool ticket_is_settled(const struct ticket *ticket);
 
+/* Whether one file could be in both. */
+bool ticket_overlaps(const struct ticket *a, const struct ticket *b);
+
 /* All but its paths. */
 extern const struct field ticket_fields[];
 /* What a caller of the API may say. */

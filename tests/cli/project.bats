@@ -22,7 +22,7 @@ load ../lib/cli
 @test "each command's man page has all its options, and renders cleanly" {
   for command in cache check copy enter jobs run slurm scan find du report \
     release restore \
-    feed \
+    feed queue cancel \
     migrate \
     policy \
     init archive state undelete recover verify remove expire import link; do
