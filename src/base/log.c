@@ -13,3 +13,10 @@ void log_line(const char *fmt, ...)
     va_end(args);
     text_print_line(stderr, "millraced: ", text);
 }
+
+static void to_log(void *unused, const char *text)
+{
+    log_line("%s", text);
+}
+
+const struct reporter log_reporter = {to_log, NULL};

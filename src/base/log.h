@@ -4,3 +4,6 @@
 #include "base/error.h"
 
 void log_line(const char *fmt, ...) PRINTF_LIKE(1, 2);
+
+/* Logs each text. */
+extern const struct reporter log_reporter;

@@ -16,6 +16,8 @@
 #include "policy/schedule.h"
 #include "policy/vet.h"
 #include "queue/contact.h"
+#include "queue/coordinator.h"
+#include "queue/mover_role.h"
 #include "slurm/manager.h"
 #include "slurm/query.h"
 
@@ -39,17 +41,12 @@ struct manager_role {
     bool has_missed_slurm;
     struct follower *follower;
     struct schedule *schedule;
+    struct coordinator *coordinator;
+    struct mover_role *spare;
     struct chores chores;
     struct service services[MOST_SERVICES + 1];
     atomic_bool is_open;
 };
-
-static void to_log(void *unused, const char *text)
-{
-    log_line("%s", text);
-}
-
-static const struct reporter log_reporter = {to_log, NULL};
 
 static int64_t wake_scheduler(void *manager)
 {
@@ -101,7 +98,9 @@ static int open_managed(struct manager_role *role, struct error *err)
 {
     role->follower = follower_create(role->config, log_reporter, &role->chores.is_stopping, err);
     role->schedule = role->follower ? schedule_open(role->config, log_reporter, err) : NULL;
-    return role->schedule ? 0 : -1;
+    if (!role->schedule || !role->config->archives)
+        return role->schedule ? 0 : -1;
+    return (role->coordinator = coordinator_start(role->config, err)) ? 0 : -1;
 }
 
 static int open_parts(struct manager_role *role, struct error *err)
@@ -113,6 +112,7 @@ static int open_parts(struct manager_role *role, struct error *err)
         return -1;
     role->services[0] = (struct service){manager_routes, role->manager};
     role->services[1] = (struct service){feed_routes, role->follower};
+    role->services[2] = (struct service){queue_routes, role->coordinator};
     role->is_open = true;
     return 0;
 }
@@ -120,6 +120,10 @@ static int open_parts(struct manager_role *role, struct error *err)
 static int start_work(struct manager_role *role, struct error *err)
 {
     struct chores *chores = &role->chores;
+    if (role->coordinator && role->config->queue.spare_mover &&
+        !(role->spare =
+              mover_role_start(role->config, &(struct mover_card){.is_spare = true}, err)))
+        return -1;
     if (chores_add(chores, plan, role->manager, err) < 0 ||
         chores_add(chores, wake_scheduler, role->manager, err) < 0 ||
         (role->follower && (chores_add(chores, follow, role->follower, err) < 0 ||
@@ -266,8 +270,17 @@ bool manager_role_stop(struct manager_role *role, int64_t patience_ms)
     if (!chores_stop(&role->taking_over, patience_ms))
         return false;
     role->chores.is_stopping = true;
+    /* The spare's calls return as the queue stops, and it can still hand its leases back. */
+    if (role->spare)
+        mover_role_interrupt(role->spare);
+    if (role->coordinator)
+        queue_stop(coordinator_queue(role->coordinator));
+    if (role->spare && !mover_role_stop(role->spare, patience_ms))
+        return false;
     cleanup_server(&role->socket);
     cleanup_server(&role->port);
+    if (role->coordinator && !coordinator_stop(role->coordinator, patience_ms))
+        return false;
     return chores_stop(&role->chores, patience_ms) && chores_stop(&role->electing, TEND_MS);
 }
 
@@ -276,6 +289,8 @@ void manager_role_close(struct manager_role *role)
     cleanup_schedule(&role->schedule);
     cleanup_follower(&role->follower);
     cleanup_manager(&role->manager);
+    cleanup_mover_role(&role->spare);
+    cleanup_coordinator(&role->coordinator);
     if (role->election)
         election_resign(role->election);
     cleanup_election(&role->election);

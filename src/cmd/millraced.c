@@ -12,15 +12,18 @@
 #include "cmd/manager_role.h"
 #include "cmd/rebirth.h"
 #include "cmd/serve.h"
+#include "queue/mover_role.h"
 #include "slurm/dispatch.h"
 #include "slurm/query.h"
 
 static const char help[] =
     "Usage: millraced [OPTION...] ROLE...\n"
-    "Runs in the foreground as manager, as node, or as both, and logs to stderr.\n"
+    "Runs in the foreground in any of the roles manager, node and mover, and logs to stderr.\n"
     "\n"
     "  -c, --config FILE  read this configuration\n"
     "  --listen ADDRESS   listen there, whatever the configuration says\n"
+    "  --name NAME        the mover's name, if not the host's\n"
+    "  --ticket ID        be a mover for this ticket alone, and end with it\n"
     "  --check            only check the configuration\n"
     "  -V, --version      print the version\n";
 
@@ -31,7 +34,10 @@ struct daemon {
     const char *listen;
     struct config *config;
     struct rebirth rebirth;
+    struct strings roles; /* borrowed */
     struct manager_role *manager;
+    struct mover_card card;
+    struct mover_role *mover;
 
     /* The node role's. */
     struct cache *cache;
@@ -47,11 +53,13 @@ static void daemon_free(struct daemon *daemon)
     daemon->chores.is_stopping = true;
     cleanup_server(&daemon->server);
     /* Each step of their work can be repeated after kill -9, so one that hangs is left. */
-    if ((daemon->manager && !manager_role_stop(daemon->manager, STOP_MS)) ||
+    if ((daemon->mover && !mover_role_stop(daemon->mover, STOP_MS)) ||
+        (daemon->manager && !manager_role_stop(daemon->manager, STOP_MS)) ||
         !chores_stop(&daemon->chores, STOP_MS)) {
         log_line("stopping with work under way");
         _exit(EXIT_SUCCESS);
     }
+    cleanup_mover_role(&daemon->mover);
     cleanup_manager_role(&daemon->manager);
     cleanup_cache(&daemon->cache);
     cleanup_config(&daemon->config);
@@ -99,6 +107,8 @@ static int watch(struct daemon *daemon, const sigset_t *signals, struct error *e
 {
     while (sigtimedwait(signals, NULL, &(struct timespec){0, WATCH_MS * NS_PER_MS}) < 0) {
         rebirth_reap(&daemon->rebirth);
+        if (daemon->mover && mover_role_is_done(daemon->mover))
+            return 0;
         if (!daemon->manager || manager_role_tend(daemon->manager, err) == 0)
             continue;
         if (err->code != EHOSTDOWN)
@@ -111,7 +121,23 @@ static int watch(struct daemon *daemon, const sigset_t *signals, struct error *e
     return 0;
 }
 
-static int run(struct daemon *daemon, bool is_manager, bool is_node, struct error *err)
+static bool plays(const struct daemon *daemon, const char *role)
+{
+    return strings_contain(&daemon->roles, role);
+}
+
+static int check(const struct daemon *daemon, bool only_checks, struct error *err)
+{
+    const struct config *config = daemon->config;
+    if (plays(daemon, "mover") && (!config->filesystem.path || !config->archives))
+        return error_set(err, EINVAL,
+                         "a mover needs a file system and an archive in its configuration");
+    if (config_require_safe(config, err) < 0)
+        return -1;
+    return only_checks ? manager_role_check(config, err) : 0;
+}
+
+static int run(struct daemon *daemon, struct error *err)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -125,9 +151,11 @@ static int run(struct daemon *daemon, bool is_manager, bool is_node, struct erro
     query_init();
     rebirth_begin(&daemon->rebirth, daemon->argv[0]);
     if (client_init(err) < 0 ||
-        (is_manager &&
+        (plays(daemon, "manager") &&
          !(daemon->manager = manager_role_start(daemon->config, daemon->listen, err))) ||
-        (is_node && start_node(daemon, err) < 0))
+        (plays(daemon, "node") && start_node(daemon, err) < 0) ||
+        (plays(daemon, "mover") &&
+         !(daemon->mover = mover_role_start(daemon->config, &daemon->card, err))))
         return -1;
     return watch(daemon, &signals, err);
 }
@@ -143,6 +171,7 @@ int main(int argc, char **argv)
     static const struct option options[] = {
         {"config", required_argument, NULL, 'c'}, {"listen", required_argument, NULL, 'l'},
         {"check", no_argument, NULL, 'k'},        {"version", no_argument, NULL, 'V'},
+        {"name", required_argument, NULL, 'n'},   {"ticket", required_argument, NULL, 't'},
         {"help", no_argument, NULL, 'h'},         {0}};
     __attribute__((cleanup(daemon_free))) struct daemon daemon = {.argv = argv};
     const char *file = NULL;
@@ -154,22 +183,27 @@ int main(int argc, char **argv)
             return fputs(option == 'h' ? help : "millraced " MILLRACE_VERSION "\n", stdout) < 0;
         file = option == 'c' ? optarg : file;
         daemon.listen = option == 'l' ? optarg : daemon.listen;
+        daemon.card.name = option == 'n' ? optarg : daemon.card.name;
         only_checks = only_checks || option == 'k';
+        if (option == 't' &&
+            (!text_to_number(optarg, INT64_MAX, &daemon.card.ticket) || daemon.card.ticket == 0))
+            return usage("--ticket takes a ticket's number");
+        if (option == 'n' && (!*optarg || strlen(optarg) > LIMIT_TICKET_TEXT))
+            return usage("--name is empty, or too long");
     }
-    struct strings roles = {argv + optind, (size_t)(argc - optind)};
-    bool is_manager = strings_contain(&roles, "manager");
-    bool is_node = strings_contain(&roles, "node");
-    if (roles.count != (size_t)is_manager + is_node || (roles.count == 0 && !only_checks))
-        return usage("name the roles: manager, node, or both");
+    daemon.roles = (struct strings){argv + optind, (size_t)(argc - optind)};
+    int known = plays(&daemon, "manager") + plays(&daemon, "node") + plays(&daemon, "mover");
+    if (argc - optind != known || (known == 0 && !only_checks))
+        return usage("name the roles: manager, node, mover, or several");
+    if ((daemon.card.name || daemon.card.ticket) && !plays(&daemon, "mover"))
+        return usage("--name and --ticket are for a mover");
 
     struct error err;
-    if (!(daemon.config = config_load(file, &err)) ||
-        config_require_safe(daemon.config, &err) < 0 ||
-        (only_checks && manager_role_check(daemon.config, &err) < 0)) {
+    if (!(daemon.config = config_load(file, &err)) || check(&daemon, only_checks, &err) < 0) {
         log_line("%s", err.text);
         return EXIT_USAGE;
     }
-    if (!only_checks && run(&daemon, is_manager, is_node, &err) < 0) {
+    if (!only_checks && run(&daemon, &err) < 0) {
         log_line("%s", err.text);
         return EXIT_FAILURE;
     }

@@ -272,6 +272,8 @@ static int status_for(int code)
         return MHD_HTTP_NOT_FOUND;
     case EACCES:
         return MHD_HTTP_FORBIDDEN;
+    case ESTALE:
+        return MHD_HTTP_CONFLICT;
     case EINVAL:
     case E2BIG:
         return MHD_HTTP_BAD_REQUEST;

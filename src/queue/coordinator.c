@@ -31,11 +31,6 @@ struct coordinator {
     struct error last_trouble;
 };
 
-static void to_log(void *unused, const char *text)
-{
-    log_line("%s", text);
-}
-
 static void raise_alert(void *context, const char *text)
 {
     struct coordinator *coordinator = context;
@@ -189,7 +184,7 @@ struct coordinator *coordinator_start(const struct config *config, struct error 
     struct clerk *clerk = &coordinator->clerk;
     pthread_mutex_init(&coordinator->writer, NULL);
     pthread_mutex_init(&coordinator->lock, NULL);
-    *clerk = (struct clerk){config, .warnings = {to_log, NULL}};
+    *clerk = (struct clerk){config, .warnings = log_reporter};
     if (!(clerk->queue = queue_open(config, clerk->warnings,
                                     (struct reporter){raise_alert, coordinator}, err)) ||
         !(coordinator->errands = pool_create(QUEUE_ERRANDS, err)))
@@ -273,7 +268,7 @@ int coordinator_hear(struct coordinator *coordinator, const char *lease, const j
 int coordinator_warm(const struct config *config, struct error *err)
 {
     for (const struct archive_config *at = config->archives; at; at = at->next) {
-        AUTO_HSM hsm = {config, .warnings = {to_log, NULL}};
+        AUTO_HSM hsm = {config, .warnings = log_reporter};
         if (hsm_open(&hsm, at, ARCHIVE_READ, err) < 0)
             return -1;
     }

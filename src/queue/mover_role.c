@@ -51,11 +51,6 @@ struct mover_role {
     struct slot slots[];
 };
 
-static void to_log(void *unused, const char *text)
-{
-    log_line("%s", text);
-}
-
 static void pass_over(void *unused, const char *path, const struct error *why)
 {
 }
@@ -103,10 +98,9 @@ static void share_bandwidth(struct mover_role *role)
 static void begin_lease(struct slot *slot, struct requests *batch)
 {
     struct mover_role *role = slot->role;
-    const struct reporter log = {to_log, NULL};
     HOLD(&role->lock);
     slot->batch = batch;
-    slot->hsm = (struct hsm){role->config, log, log, .hear_failure = pass_over,
+    slot->hsm = (struct hsm){role->config, log_reporter, log_reporter, .hear_failure = pass_over,
                              .mover = {.threads = (int)role->config->mover.threads,
                                        .cancelled = role->workers.is_stopping}};
     slot->is_void = false;
@@ -344,8 +338,8 @@ struct mover_role *mover_role_start(const struct config *config, const struct mo
     pthread_mutex_init(&role->lock, NULL);
     for (size_t i = 0; i < role->slot_count; i++)
         role->slots[i] = (struct slot){role, .wanted = i < slots    ? WANTS_ANY
-                                             : i == slots ? WANTS_BLOCKED
-                                                          : WANTS_RESTORES};
+                                                       : i == slots ? WANTS_BLOCKED
+                                                                    : WANTS_RESTORES};
     if (!role->card.name)
         return NULL;
     if (chores_add(&role->renewer, renew, role, err) == 0 &&
