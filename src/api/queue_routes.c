@@ -3,6 +3,7 @@
 #include "api/routes.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/user.h"
 #include "queue/coordinator.h"
 
 static struct queue *queue_of(const struct coordinator *coordinator, struct error *err)
@@ -63,7 +64,7 @@ static int submit(void *coordinator, struct call *call, struct error *err)
 {
     struct queue *queue = queue_of(coordinator, err);
     AUTO_TICKET wish = {
-        .verb = TICKET_VERBS, .urgency = URGENCIES, .reach = REACH_ALL, .uid = call->uid};
+        .verb = TICKET_VERBS, .urgency = URGENCIES, .reach = REACH_ALL, .uid = call->uid, .gid = USER_OWN_GID};
     AUTO(requests) listed = NULL;
     if (!queue || fields_from_json(ticket_wish_fields, call->body, &wish, err) < 0)
         return -1;

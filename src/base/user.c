@@ -64,6 +64,7 @@ struct user *user_lookup(uid_t uid, gid_t gid, struct error *err)
         return NULL;
     }
     int room = NGROUPS_MAX;
+    gid = gid == USER_OWN_GID ? account.entry.pw_gid : gid;
     struct user *user = allocate(uid, gid, err);
     return user ? with_groups(user, getgrouplist(account.entry.pw_name, gid, user->groups, &room),
                               err)

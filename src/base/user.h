@@ -17,6 +17,8 @@ DEFINE_AUTO(user, free)
 
 /* The caller's own. */
 struct user *user_current(struct error *err);
+/* For user_lookup(): the group that the user logs in with. */
+#define USER_OWN_GID ((gid_t)-1)
 /* With the groups that this machine's user database gives `uid`. */
 struct user *user_lookup(uid_t uid, gid_t gid, struct error *err);
 /* Takes a name or a number. */

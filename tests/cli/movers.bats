@@ -111,18 +111,21 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
     millrace archive -q --direct
     millrace release -q --stubs fs
     echo new >fs/new
-    local id lock
+    head -c 1M /dev/urandom >fs/slow
+    local id writer
     id=$(queued archive fs/new)
-    exec {lock}>"$(compgen -G 'home/catalog.db.archives/*.lock')"
-    flock "$lock"
-    mover_start one 'slots = 1' {lock}>&-
+    (exec millrace archive --bandwidth 1K fs/slow) &
+    writer=$!
+    await 30 is_locked
+    mover_start one 'slots = 1'
     await 30 is_busy one
     millrace restore -q fs/old
     equal "$(<fs/old) $(ticket "$id" state)" "old working"
-    flock -u "$lock"
+    kill "$writer"
     await 30 ticket_is "$id" "done"
     equal "$(state_of fs/new)" archived
   }
+  is_locked() { ! flock -n home/catalog.db.archives/????????????????????????????????.lock true; }
   sandboxed
 }
 

@@ -119,7 +119,7 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     manager_kill
     manager_start
     [[ $(millrace queue) =~ "51 requests queued, 0 running, 50.0 KiB; the oldest has waited".*TICKET.*root.*archive.*"$T/fs/d" ]]
-    equal "$(millrace queue --watch --json | head -n 2 | jq .depth | xargs)" "51 51"
+    equal "$(head -n 2 <(millrace queue --watch --json || true) | jq .depth | xargs)" "51 51"
     mover_start one
     await 30 shows .tickets 0
     equal $(($(ticket "$first" moved) + $(ticket "$second" moved))) 50
@@ -209,6 +209,7 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
 
 @test "ordinary users act on and see only their own files" {
   scenario() {
+    USER_ID=$(id -u nobody)
     mkdir -p fs/mixed fs/closed
     echo theirs | tee fs/mixed/theirs fs/closed/secret >fs/mixed/reused
     chmod 700 fs/closed
