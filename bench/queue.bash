@@ -4,7 +4,7 @@
 
 if [[ -z ${QUEUE_BENCH_INSIDE:-} ]]; then
   ninja -C "$MILLRACE_BUILD" queue-load >&2
-  "$REPO/scripts/install-packages" postgres
+  "$REPO/scripts/install-packages" test
   export SCRATCH
   export -f figure sample median
   QUEUE_BENCH_INSIDE=1 unshare --net --mount --pid --fork --kill-child --mount-proc \

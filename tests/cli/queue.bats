@@ -239,7 +239,7 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
       for verb in archive restore remove; do
         id=$(user bash -c "$(declare -f api); api /v1/tickets -d '{\"verb\":\"$verb\",\"paths\":[\"$path\"]}'" | jq -s '.[0].id')
         await 30 ticket_is "$id" "done"
-        equal "$(ticket "$id" 'failures[].error') $(ticket "$id" unchanged)" "nothing there is yours 0"
+        equal "$(ticket "$id" 'failures[].error') $(ticket "$id" unchanged)" "you may not read it 0"
       done
     done
     local earlier
