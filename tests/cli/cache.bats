@@ -161,7 +161,7 @@ cached() { user millrace cache list --json | jq -r '.datasets[].path' | sed "s|$
   ln data/sub/f00000 data/link
   expected=$(cat data/link data/sub/* | cksum)
   for ((step = 1; ; step++)); do
-    rm -rf home
+    rm -rf home/cache
     MILLRACE_FAULT=kill:$step user millrace run -q --ro data -- true && break
     equal "$(user millrace run -q --strict --ro data -- sh -c 'cat data/link data/sub/* | cksum')" "$expected"
     equal "$(cached)" data

@@ -61,7 +61,7 @@ forbidding_namespaces() {
 
 @test "a path that is not staged shows through the staged directory that holds it" {
   need_user_namespaces
-  user mkdir home
+  user mkdir -p home
   echo 'cache { size = 500K }' >home/millrace.conf
   make_files project/large 1 1M
   give_to_user project
@@ -102,6 +102,7 @@ forbidding_namespaces() {
 }
 
 @test "a directory that holds the cache stays shared" {
+  [[ -z ${SCRATCH_ON:-} ]] || skip "the cache is on another file system"
   run -0 user millrace run --rw . -- touch made
   has "$output" "it overlaps the cache"
   [[ -e made ]]

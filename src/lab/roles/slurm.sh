@@ -138,6 +138,8 @@ configure() {
   has_own_files || return 0
   (cd "$top" && mkdir -p dev etc local log munge run state)
   : >"$top/etc/gres.conf"
+  # slurmd would stop where it finds no cgroups, though it is to use none.
+  echo CgroupPlugin=cgroup/v1 >"$top/etc/cgroup.conf"
   {
     write_slurm_conf
     write_nodes
