@@ -5,10 +5,10 @@
 export MILLRACE_LAB_HOME=$SCRATCH/clusters MILLRACE_LAB_ACCEL=tcg MILLRACE_LAB_CACHE=$SCRATCH/cache
 cp "$REPO"/examples/lab/{nfs.yaml,compare.yaml,tree-width.patch} .
 
-# timed NAME FILE [OPTION...]: samples the seconds from the command's start to the test's first line.
+# timed NAME FILE: samples the seconds from the command's start to the test's first line.
 timed() {
   local start=$EPOCHREALTIME
-  millrace-lab run "${@:3}" "$2" 2>progress | while read -r line; do
+  millrace-lab run "$2" 2>progress | while read -r line; do
     [[ $line != *": first line" ]] || sample "$1" "$(awk "BEGIN { print $EPOCHREALTIME - $start }")"
   done || { cat progress >&2 && return 1; }
 }
@@ -21,7 +21,7 @@ for nodes in 3 2 4 8; do
   # Only the first has an empty cache. The layers are the same for any number of nodes.
   timed "first-$nodes" "nfs-$nodes.yaml"
   ((nodes != 3)) || sample layers "$(last_timing nfs-3 build)"
-  timed "cached-$nodes" "nfs-$nodes.yaml" --no-snapshot
+  sample "cached-$nodes" "$(last_timing "nfs-$nodes" 'boot + .setup')"
   for ((round = 0; round < ${BENCH_ROUNDS:-3}; round++)); do timed "snapshot-$nodes" "nfs-$nodes.yaml"; done
   figure "nodes_${nodes}_cold_s" "$(median "first-$nodes") + ($nodes != 3) * $(median layers)"
   figure "nodes_${nodes}_cached_s" "$(median "cached-$nodes")"

@@ -65,6 +65,22 @@ compiled() { sort compiled | xargs && : >compiled; }
   has "$output" "has no version v9"
 }
 
+@test "a version is a branch, a tag, a commit or any reference, and a tag needs no server" {
+  make_project
+  first=$(git -C project rev-parse HEAD)
+  git -C project update-ref refs/changes/1 "$first"
+  git -C project branch old
+  git -C project commit -q --allow-empty -m second
+  for version in old "$first" "${first:0:9}" refs/changes/1 HEAD~1; do
+    VERSION=$version lab run -q lab.yaml
+    equal "$(manifest lab '.inputs[] | select(.kind == "source") | .commit')" "$first"
+  done
+  mv project/.git away
+  lab run lab.yaml
+  VERSION=old run -125 lab run lab.yaml
+  has "$output" "cannot fetch old"
+}
+
 @test "configure gets its arguments, and a build cannot install on the host" {
   make_project
   printf '%s\n' '#!/bin/sh' 'printf "[%s]" "$@"'" >$T/arguments" >project/configure
