@@ -17,7 +17,7 @@ source "$REPO/tests/lib/sandbox.bash"
 # shellcheck source=tests/lib/postgres.bash
 source "$REPO/tests/lib/postgres.bash"
 ip link set lo up
-DEEP=${BENCH_DEPTH:-1000000} SHALLOW=10000 THROUGH=300000 ROUNDS=3 PEAK=0 DATABASES=0
+DEEP=${BENCH_DEPTH:-1000000} SHALLOW=10000 THROUGH=300000 ROUNDS=${BENCH_ROUNDS:-3} PEAK=0 DATABASES=0
 
 now() { echo "${EPOCHREALTIME/./}"; }
 shown() { millrace queue --json | jq -r "$1"; }
