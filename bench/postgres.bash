@@ -3,7 +3,7 @@
 
 # shellcheck source=tests/lib/postgres.bash
 source "$REPO/tests/lib/postgres.bash"
-"$REPO/scripts/install-packages" test
+"$REPO/scripts/install-packages" postgres
 trap 'postgres_stop; rm -rf --one-file-system "$SCRATCH"' EXIT
 postgres_create "$SCRATCH/postgres" fsync=on shared_buffers=1GB max_wal_size=4GB
 python3 "$REPO/bench/catalog_tree.py" tree "${BENCH_PROJECTS:-100}"

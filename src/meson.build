@@ -276,7 +276,7 @@ sources = files(
 embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
 embedded = [embedded, embed.process('catalog/sqlite.sql')]
 embedded = [embedded, embed.process('base/db_move.sql', 'base/election.sql', 'base/session.sql')]
-embedded = [embedded, embed.process('catalog/catalog_postgres.sql', 'slurm/ledger_postgres.sql')]
+embedded = [embedded, embed.process('catalog/catalog_postgres.sql', 'queue/requests_postgres.sql', 'slurm/ledger_postgres.sql')]
 embedded = [embedded, embed.process('hsm/archive.sql', 'hsm/placer.sql')]
 embedded = [embedded, embed.process('queue/requests.sql')]
 

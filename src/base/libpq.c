@@ -123,7 +123,7 @@ PGconn *libpq_connect(const char *server, struct error *err)
                                     "application_name",
                                     "dbname",
                                     NULL};
-    const char *const values[] = {"3", "3", "1", "10000", "read-write", name, server, NULL};
+    const char *const values[] = {"5", "5", "2", "30000", "read-write", name, server, NULL};
     PGconn *connection = pq.connectdbParams(keywords, values, 1);
     if (pq.status(connection) != CONNECTION_OK) {
         fail_with(pq.errorMessage(connection), EIO, err);

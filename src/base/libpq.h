@@ -29,7 +29,7 @@ const struct libpq *libpq_load(struct error *err);
 
 /* Says which database that is, for the caller to free. */
 char *libpq_describe(const char *server, struct error *err);
-/* Fails with EIO. The connection gives up on a silent peer after about ten seconds. */
+/* Fails with EIO. The connection gives up on a silent peer after about 30 seconds. */
 PGconn *libpq_connect(const char *server, struct error *err);
 /* Fills `err` from a result that is a failure, or if it is NULL from the connection. */
 int libpq_failure(PGconn *connection, const PGresult *result, struct error *err);

@@ -36,6 +36,7 @@ struct pipeline {
     struct awaited awaited[MOST_AWAITED];
     size_t awaited_count;
     bool is_in_transaction;
+    bool is_out_of_step; /* answers can no longer be matched to commands */
     struct error spoiler; /* what aborted the transaction; no code: nothing did */
 };
 
@@ -61,7 +62,7 @@ void pipeline_close(struct pipeline *pipeline)
 
 static bool is_up(const struct pipeline *pipeline)
 {
-    return pipeline->pq->status(pipeline->connection) == CONNECTION_OK;
+    return !pipeline->is_out_of_step && pipeline->pq->status(pipeline->connection) == CONNECTION_OK;
 }
 
 bool pipeline_is_broken(struct pipeline *pipeline)
@@ -220,7 +221,8 @@ int pipeline_flush(struct pipeline *pipeline, struct error *err)
     pipeline->awaited_count = 0;
     if (count == 0)
         return 0;
-    int status = pq->pipelineSync(pipeline->connection) ? 0 : fail(pipeline, NULL, err);
+    pipeline->is_out_of_step = !pq->pipelineSync(pipeline->connection);
+    int status = 0;
     for (size_t i = 0; i < count && is_up(pipeline); i++)
         status = receive(pipeline, &pipeline->awaited[i], status, err);
     /* Outside a transaction this is when the statements commit, which can fail too. */

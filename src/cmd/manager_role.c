@@ -21,7 +21,7 @@
 #include "slurm/manager.h"
 #include "slurm/query.h"
 
-enum { WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, ELECTED_POLL_MS = 20 };
+enum { WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, WARM_MS = 60000, ELECTED_POLL_MS = 20 };
 enum { MOST_SERVICES = 3 };
 
 struct manager_role {
@@ -31,7 +31,7 @@ struct manager_role {
 
     struct election *election; /* NULL on SQLite */
     struct chores electing;
-    struct chores taking_over;
+    struct chores standing_by;
     struct error failure; /* to take over */
     atomic_bool has_failed;
 
@@ -165,6 +165,16 @@ static int start_servers(struct manager_role *role, const char *address, struct 
     return (role->socket = serve(config, options, err)) ? 0 : -1;
 }
 
+/* A takeover must not wait for a day's manifests to be read. */
+static int64_t warm(void *context)
+{
+    struct manager_role *role = context;
+    struct error err;
+    if (election_term(role->election) == 0 && coordinator_warm(role->config, &err) < 0)
+        log_line("cannot bring this host's index up to date: %s", err.text);
+    return WARM_MS;
+}
+
 static int64_t elect(void *context)
 {
     struct manager_role *role = context;
@@ -211,9 +221,10 @@ static int stand_by(struct manager_role *role, const char *address, struct error
     if (contact_has_standby(config) && config->filesystem.path && !config->catalog.shared_directory)
         log_line("without catalog { shared_directory }, a takeover forgets what policies have "
                  "found, and when jobs last used their data");
-    return chores_add(&role->electing, elect, role, err) < 0
-               ? -1
-               : chores_add(&role->taking_over, take_over, role, err);
+    if (chores_add(&role->electing, elect, role, err) < 0 ||
+        chores_add(&role->standing_by, take_over, role, err) < 0)
+        return -1;
+    return contact_has_standby(config) ? chores_add(&role->standing_by, warm, role, err) : 0;
 }
 
 static int check_hosts(const struct config *config, struct error *err)
@@ -267,7 +278,7 @@ int manager_role_tend(struct manager_role *role, struct error *err)
 
 bool manager_role_stop(struct manager_role *role, int64_t patience_ms)
 {
-    if (!chores_stop(&role->taking_over, patience_ms))
+    if (!chores_stop(&role->standing_by, patience_ms))
         return false;
     role->chores.is_stopping = true;
     /* The spare's calls return as the queue stops, and it can still hand its leases back. */

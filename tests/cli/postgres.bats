@@ -31,6 +31,7 @@ answers() {
 
 @test "PostgreSQL passes the conformance suite of databases" { unit_suite db; }
 @test "and that of the catalog" { unit_suite catalog; }
+@test "and that of the queue" { unit_suite queue; }
 @test "and that of the record of jobs" { unit_suite ledger; }
 
 @test "a catalog moves to PostgreSQL after kill -9 at any step, and then answers the same" {

@@ -40,7 +40,7 @@ site_start() {
   (umask 077 && echo '*:*:*:*:hush' >pgpass && head -c 128 /dev/urandom >munge/key)
   munged --foreground --force --socket="$T/munge/socket" --key-file="$T/munge/key" \
     --pid-file=/run/munged.pid --seed-file=/run/munged.seed 2>munge/log &
-  millrace init fs --archive "$T/archive" >/dev/null
+  millrace init fs --archive "$T/archive" --set pack_size=128K >/dev/null
   configure "catalog {
       postgres = \"host=10.77.0.1 port=5432 user=millrace dbname=site passfile=$T/pgpass\"
       file = $T/home/local/catalog.db; shared_directory = $T/shared

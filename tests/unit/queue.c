@@ -1,11 +1,12 @@
 /* The queue alone, with no files: its order, its leases, and its counts through restarts. */
 #include "queue/queue.h"
 
-#include "check.h"
+#include "postgres.h"
 
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/path.h"
+#include "queue/database.h"
 #include "queue/fair.h"
 
 #define MIB (INT64_C(1) << 20)
@@ -18,9 +19,9 @@ struct rig {
     struct error err;
 };
 
-#define must(call)                                        \
-    do {                                                  \
-        if ((call) < 0)                                   \
+#define must(call)                                           \
+    do {                                                     \
+        if ((call) < 0)                                      \
             fail_msg("%s failed: %s", #call, rig->err.text); \
     } while (0)
 
@@ -40,7 +41,8 @@ static void keep_alert(void *context, const char *text)
 static void reopen(struct rig *rig)
 {
     cleanup_queue(&rig->queue);
-    rig->queue = queue_open(rig->config, (struct reporter){ignore, NULL}, (struct reporter){keep_alert, rig}, &rig->err);
+    rig->queue = queue_open(rig->config, (struct reporter){ignore, NULL},
+                            (struct reporter){keep_alert, rig}, &rig->err);
     if (!rig->queue)
         fail_msg("%s", rig->err.text);
 }
@@ -53,10 +55,14 @@ static int start_rig(void **state)
     assert_non_null(mkdtemp(rig->top));
     AUTO_FREE char *file = path_join(rig->top, "millrace.conf", &rig->err);
     FILE *stream = fopen(file, "w");
-    fprintf(stream, "manager { state_directory = %s }\narchive { url = /disk; pack_size = 1M }\n"
-                    "archive { id = 2; url = /tape; pack_size = 1M; offline = yes; index_url = /index }\n", rig->top);
+    fprintf(stream,
+            "manager { state_directory = %s }\narchive { url = /disk; pack_size = 1M }\n"
+            "archive { id = 2; url = /tape; pack_size = 1M; offline = yes; index_url = /index }\n",
+            rig->top);
     fclose(stream);
     assert_non_null(rig->config = config_load(file, &rig->err));
+    must(text_replace(&rig->config->catalog.postgres, postgres_without(queue_database.schema.name),
+                      &rig->err));
     reopen(rig);
     return 0;
 }
@@ -82,7 +88,8 @@ static struct requests *files(struct rig *rig, const char *words, int64_t lane)
         const char *pack = strsep(&word, "+");
         if (pack)
             snprintf(place, sizeof(place), "/%s/%016lx", pack, strtol(word, NULL, 10));
-        struct file_request like = {.file = path_name(path), .path = path, .place = place, .size = MIB, .lane = lane};
+        struct file_request like = {
+            .file = path_name(path), .path = path, .place = place, .size = MIB, .lane = lane};
         assert_non_null(requests_add(found, &like, &rig->err));
     }
     return found;
@@ -113,7 +120,8 @@ static int64_t ask(struct rig *rig, struct ticket wish, const char *words)
 
 static int64_t archive(struct rig *rig, int64_t uid, const char *words)
 {
-    return ask(rig, (struct ticket){.urgency = URGENCY_ARCHIVE, .reach = REACH_ALL, .uid = uid}, words);
+    return ask(rig, (struct ticket){.urgency = URGENCY_ARCHIVE, .reach = REACH_ALL, .uid = uid},
+               words);
 }
 
 static int64_t restore(struct rig *rig, enum urgency urgency, const char *words)
@@ -129,7 +137,8 @@ static struct requests *lease(struct rig *rig, const struct mover_card *mover)
 }
 
 /* Returns false if the lease is void. */
-static bool finish(struct rig *rig, const struct requests *leased, enum outcome outcome, const struct error *trouble)
+static bool finish(struct rig *rig, const struct requests *leased, enum outcome outcome,
+                   const struct error *trouble)
 {
     AUTO(requests) batch = queue_seize(rig->queue, leased->lease.text, &rig->err);
     if (!batch) {
@@ -150,7 +159,8 @@ static void assert_has_paths(const struct requests *batch, const char *expected)
     assert_string_equal(buffer_text(&paths), expected);
 }
 
-/* Does all the work, and checks its order. Leases are parted by blanks, and their files by commas. */
+/* Does all the work, and checks its order. Leases are parted by blanks, and their files by commas.
+ */
 static void assert_served(struct rig *rig, const char *expected)
 {
     AUTO_BUFFER order = {0};
@@ -192,7 +202,8 @@ static void blocked_go_first_then_jobs_by_start_then_restores_then_archives(void
     struct rig *rig = *state;
     archive(rig, 0, "a");
     restore(rig, URGENCY_RESTORE, "r");
-    int64_t moved_up = ask(rig, (struct ticket){.urgency = URGENCY_JOB, .planned_start = 300}, "j1");
+    int64_t moved_up =
+        ask(rig, (struct ticket){.urgency = URGENCY_JOB, .planned_start = 300}, "j1");
     ask(rig, (struct ticket){.urgency = URGENCY_JOB, .planned_start = 200}, "j3");
     ask(rig, (struct ticket){.urgency = URGENCY_JOB, .planned_start = 100}, "j2");
     restore(rig, URGENCY_BLOCKED, "b");
@@ -229,13 +240,17 @@ static void shares_of_the_work_stay_equal_for_any_sizes(void **state)
         uint64_t random = seed * 7919;
         for (int i = 0; i < TICKETS; i++) {
             uids[i] = i < USERS ? i : (int64_t)(next_random(&random) % 2);
-            assert_int_equal(fair_admit(&fairness, &(struct ticket){.urgency = URGENCY_RESTORE, .uid = uids[i]}, &standings[i], &(struct error){0}), 0);
+            assert_int_equal(
+                fair_admit(&fairness, &(struct ticket){.urgency = URGENCY_RESTORE, .uid = uids[i]},
+                           &standings[i], &(struct error){0}),
+                0);
         }
         for (int turn = 0; turn < 2000; turn++) {
             int best = 0;
             for (int i = 1; i < TICKETS; i++)
                 best = fair_precedes(&fairness, &standings[i], &standings[best]) ? i : best;
-            int64_t bytes = 1 + (int64_t)(next_random(&random) % (uint64_t)(LARGEST / (1 + uids[best])));
+            int64_t bytes =
+                1 + (int64_t)(next_random(&random) % (uint64_t)(LARGEST / (1 + uids[best])));
             fair_charge(&fairness, &standings[best], 0, bytes);
             served[uids[best]] += bytes;
         }
@@ -255,7 +270,8 @@ static void restores_go_by_pack_and_offset(void **state)
 static void a_pack_on_tape_is_read_once_for_all_who_want_it(void **state)
 {
     struct rig *rig = *state;
-    ask(rig, (struct ticket){.urgency = URGENCY_RESTORE, .archive_id = 2, .uid = 1}, "a@p+1 b@q+1 c@r+1");
+    ask(rig, (struct ticket){.urgency = URGENCY_RESTORE, .archive_id = 2, .uid = 1},
+        "a@p+1 b@q+1 c@r+1");
     ask(rig, (struct ticket){.urgency = URGENCY_JOB, .archive_id = 2, .uid = 2}, "j@q+7");
     assert_served(rig, "j,b a,c");
 }
@@ -412,7 +428,8 @@ static void long_paths_that_begin_alike_stay_apart(void **state)
 static void a_user_has_a_limit_on_open_tickets(void **state)
 {
     struct rig *rig = *state;
-    struct ticket wish = {TICKET_RESTORE, URGENCY_RESTORE, REACH_OWN, 1, .paths = {(char *[]){(char *)"a"}, 1}};
+    struct ticket wish = {TICKET_RESTORE, URGENCY_RESTORE, REACH_OWN, 1,
+                          .paths = {(char *[]){(char *)"a"}, 1}};
     for (int i = 0; i < LIMIT_USER_TICKETS; i++)
         must(queue_submit(rig->queue, &wish, NULL, &rig->err));
     assert_int_equal(queue_submit(rig->queue, &wish, NULL, &rig->err), -1);
@@ -432,7 +449,8 @@ struct model {
 
 static void take_step(struct rig *rig, struct model *model)
 {
-    static const enum outcome outcomes[] = {OUTCOME_MOVED, OUTCOME_MOVED, OUTCOME_FAILED, OUTCOME_NONE};
+    static const enum outcome outcomes[] = {OUTCOME_MOVED, OUTCOME_MOVED, OUTCOME_FAILED,
+                                            OUTCOME_NONE};
     uint64_t draw = next_random(&model->random);
     struct requests **slot = &model->held[draw / 16 % MODEL_LEASES];
     AUTO_BUFFER words = {0};
@@ -444,7 +462,9 @@ static void take_step(struct rig *rig, struct model *model)
         model->tickets = restore(rig, (enum urgency)(draw / 16 % 3), buffer_text(&words));
         model->asked[model->tickets] = (int64_t)words.length / 2;
     } else if (draw % 16 < 5) {
-        struct cancellation which = {-1, (int64_t)(draw >> 20) % (model->tickets + 1), draw & 1 << 19 ? &(struct strings){(char *[]){path}, 1} : NULL};
+        struct cancellation which = {-1, (int64_t)(draw >> 20) % (model->tickets + 1),
+                                     draw & 1 << 19 ? &(struct strings){(char *[]){path}, 1}
+                                                    : NULL};
         must(queue_cancel(rig->queue, &which, &rig->err));
     } else if (draw % 16 == 5) {
         (draw & 1 << 19 ? reopen : tend)(rig);
@@ -475,7 +495,9 @@ static void every_request_is_counted_once_whatever_happens(void **state)
     assert_true(model.tickets > 10);
     for (int64_t id = 1; id <= model.tickets; id++) {
         assert_in_range(figure(rig, id, "state"), TICKET_DONE, TICKET_CANCELLED);
-        assert_int_equal(figure(rig, id, "moved") + figure(rig, id, "failed") + figure(rig, id, "cancelled"), model.asked[id]);
+        assert_int_equal(figure(rig, id, "moved") + figure(rig, id, "failed") +
+                             figure(rig, id, "cancelled"),
+                         model.asked[id]);
     }
 }
 
