@@ -1,12 +1,12 @@
 # The catalog on PostgreSQL beside the same on SQLite, with the server on this machine's socket and
-# syncing as usual. BENCH_ROUNDS (3) and BENCH_PROJECTS (100, of 5,001 entries each) set its length.
+# syncing as usual. BENCH_ROUNDS (3) and BENCH_PROJECTS (40, of 5,001 entries each) set its length.
 
 # shellcheck source=tests/lib/postgres.bash
 source "$REPO/tests/lib/postgres.bash"
 "$REPO/scripts/install-packages" postgres
 trap 'postgres_stop; rm -rf --one-file-system "$SCRATCH"' EXIT
 postgres_create "$SCRATCH/postgres" fsync=on shared_buffers=1GB max_wal_size=4GB
-python3 "$REPO/bench/catalog_tree.py" tree "${BENCH_PROJECTS:-100}"
+python3 "$REPO/bench/catalog_tree.py" tree "${BENCH_PROJECTS:-40}"
 entries=$(find tree -printf . | wc -c)
 
 # step NAME ARGUMENT...: samples a command's seconds and peak MB, and keeps what it printed.

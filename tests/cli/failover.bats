@@ -15,9 +15,17 @@ setup() {
       millrace find -name "$1" | grep -q .
     }
     site_start
+    make_files fs/data 60 64K
     pair_start
     # The local socket is a standby's.
     at b millrace jobs
+    # This lasts through all the takeovers.
+    { cat home/millrace.conf && echo 'mover { bandwidth = 160K }'; } >mover.conf
+    millraced -c mover.conf --name slow mover 2>>manager.log &
+    await 30 sh -c "millrace queue --json | jq -e '.movers[] | select(.name == \"slow\")' >/dev/null"
+    millrace archive -q fs/data &
+    archiving=$!
+    await 30 sh -c 'millrace queue --json | jq -e ".rates.archive.bytes > 0" >/dev/null'
 
     kill -KILL "$(<a.pid)"
     in_time millrace jobs
@@ -29,7 +37,9 @@ setup() {
     kill -STOP "$(<b.pid)"
     in_time at b millrace jobs
     follows frozen
-    role_of b >woken &
+    # This request waits in its socket, and is the first thing that it sees.
+    at b curl -sv -w '%{http_code}' --unix-socket /run/millrace/manager.sock http://x/v1/ping >woken 2>sent &
+    await 30 grep -q '^> GET' sent
     kill -CONT "$(<b.pid)"
     wait $! || true
     lacks "$(<woken)" 200
@@ -39,8 +49,15 @@ setup() {
     in_time millrace jobs
     has "$(role_of a)" 503
     follows cut
+    # The server drops a silent host's connections, and so its locks.
+    await 30 sh -c "! ss -Htn state established 'sport = 5432' | grep -q $(address_of a)"
     rejoin a
     await 30 stands_by a b
+
+    wait "$archiving"
+    equal "$(at b millrace state --json fs/data/* | jq -r '[.files[].state] | unique | join(" ")')" archived
+    ARCHIVE_URL=archive recovered
+    same_trees fs/data back/data
 
     kill "$(<b.pid)"
     await 4 is_active a
@@ -71,6 +88,29 @@ setup() {
     equal "$(<"/proc/$(<a.pid)/comm")" millraced
     has "$(at a curl -s --unix-socket /run/millrace/manager.sock 'http://x/v1/jobs?term=1')" \
       "made for another manager"
+  }
+  sandboxed
+}
+
+@test "waiting requests move to PostgreSQL, but not while their manager runs" {
+  scenario() {
+    make_files fs/data 20 1K
+    start
+    configure 'queue { spare_mover = no }'
+    manager_start
+    millrace archive -q --no-wait fs/data
+    await 30 sh -c 'millrace queue --json | jq -e ".depth >= 20" >/dev/null'
+    postgres_create "$T/postgres"
+    configure "catalog { postgres = \"$(postgres_database site)\" }"
+    refused "process $MANAGER is using" millrace migrate
+    manager_stop
+    refused "run millrace migrate" millraced manager
+    equal "$(millrace migrate --json | jq -r '[.moved[].name] | join(",")')" "record of jobs,queue,catalog"
+    manager_start
+    millraced mover 2>>manager.log &
+    await 30 sh -c 'millrace queue --json | jq -e ".tickets == 0" >/dev/null'
+    equal "$(millrace find -type f -state archived | wc -l)" 20
+    manager_stop
   }
   sandboxed
 }
