@@ -36,7 +36,7 @@ struct pipeline {
     struct awaited awaited[MOST_AWAITED];
     size_t awaited_count;
     bool is_in_transaction;
-    bool is_out_of_step; /* answers can no longer be matched to commands */
+    bool is_out_of_step;  /* answers can no longer be matched to commands */
     struct error spoiler; /* what aborted the transaction; no code: nothing did */
 };
 
