@@ -135,7 +135,7 @@ expect() {
   mv work elsewhere
   ln -s elsewhere work
   resume || equal $? 1
-  has "$(<log)" "was not written back, and the output is safe in $T/home/cache/trees/"
+  has "$(<log)" "was not written back, and the output is safe in $(realpath home)/cache/trees/"
   run -1 user millrace cache evict --all
   equal "$(user millrace jobs --json | jq -r '.jobs[0].state')" write-back-failed
   rm work
@@ -227,16 +227,14 @@ after_each_fault() {
 }
 
 @test "--sync-every keeps the order in which files were closed" {
-  start_paused --rw work --sync-every 1s -- sh -c "cd work; exec 5>c 6>a 7>b
-    echo x >&5; sleep 0.02; echo x >&6; sleep 0.02; echo x >&7
-    exec 7>&-; exec 5>&-; exec 6>&-; echo x >latest; cd ..; $PAUSE"
-  python3 - >order <<'PYTHON'
+  python3 - >order 3>&- <<'PYTHON' &
 import ctypes, os, struct
 libc = ctypes.CDLL(None)
 events = libc.inotify_init()
 libc.inotify_add_watch(events, b"work", 0x80)
+open("watching", "w").close()
 seen = []
-while "latest" not in seen and not (os.path.exists("work/latest") and not seen):
+while "latest" not in seen:
     data = os.read(events, 4096)
     while data:
         length = struct.unpack_from("iIII", data)[3]
@@ -244,6 +242,12 @@ while "latest" not in seen and not (os.path.exists("work/latest") and not seen):
         data = data[16 + length:]
 print(*seen)
 PYTHON
+  watcher=$!
+  await 30 test -e watching
+  start_paused --rw work --sync-every 1s -- sh -c "cd work; exec 5>c 6>a 7>b
+    echo x >&5; sleep 0.02; echo x >&6; sleep 0.02; echo x >&7
+    exec 7>&-; exec 5>&-; exec 6>&-; echo x >latest; cd ..; $PAUSE"
+  wait "$watcher"
   resume
   equal "$(<order)" "b c a latest"
 }

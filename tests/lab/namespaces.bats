@@ -111,3 +111,17 @@ YAML
   run ! up <<<'nodes: {n: {roles: slurm-node}}'
   has "$output" "exactly one node must have the role slurm-controller"
 }
+
+@test "a shell gets the terminal, and Ctrl-C in a run leaves nothing behind" {
+  need_sandbox
+  up <<<$'namespaces: {share: files}\nnodes: {n: {}}\n'"test: flock $T/held sleep 1000"
+  run -3 script -qec 'millrace-lab shell n' /dev/null <<<'test -t 0 && echo "on $(hostname)"; exit 3'
+  has "$output" "on n"
+  lab down
+  env --default-signal=INT millrace-lab run lab.yaml 3>&- &
+  await 30 sh -c "test -e held && ! flock -n held true"
+  kill -INT $!
+  wait $! || equal $? 130
+  is_free held
+  nothing_is_left
+}

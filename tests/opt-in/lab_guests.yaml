@@ -18,6 +18,6 @@ nodes:
       mke2fs -q -t ext4 "$LAB_DISKS"
       mount "$LAB_DISKS" /var/tmp
       chmod 1777 /var/tmp
-      modprobe -a loop xfs btrfs overlay
+      modprobe -a loop xfs btrfs overlay fuse
       # NFS 4 has no POSIX ACLs, so the tests there go without.
       install -D /usr/bin/true /opt/no-acls/setfacl
