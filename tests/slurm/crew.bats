@@ -8,8 +8,9 @@ drafts_in() { find "$(on_brick "$1")" -name '.millrace-*' | wc -l; }
 # start_copy ARGUMENT...: by alice, in the background, with its messages in `log`.
 start_copy() {
   rm -f pid
-  as alice env --default-signal=INT --chdir="$W" bash -c 'echo $$ >"$0/pid"; exec millrace copy "$@"' \
-    "$T" "$@" >log 2>&1 3>&- &
+  # nsenter passes a death by SIGINT on only if it does not itself ignore that.
+  as alice sh -c '"$@"; exit' - env --default-signal=INT --chdir="$W" \
+    bash -c 'echo $$ >"$0/pid"; exec millrace copy "$@"' "$T" "$@" >log 2>&1 3>&- &
   COPY=$!
 }
 tasks_on() { on "$1" bash -c 'pgrep --ns $$ --nslist uts -f "^[^ ]*/millrace [c]opy --task"'; }
