@@ -116,6 +116,7 @@ sources = files(
   'hsm/mirrored.c',
   'hsm/moment.c',
   'hsm/names.c',
+  'hsm/news.c',
   'hsm/packer.c',
   'hsm/pax.c',
   'hsm/placer.c',

@@ -14,6 +14,7 @@
 #include "base/token.h"
 #include "fs/fs.h"
 #include "fs/release.h"
+#include "hsm/news.h"
 #include "move/entry.h"
 
 enum {
@@ -43,6 +44,8 @@ struct claims {
     pthread_mutex_t lock;
     struct claim_list of_slurm;
     int64_t ask_at;
+    int news; /* -1: none are heard */
+    off_t heard;
     struct claim_list of_runs;
     int64_t holds_version; /* the mtime of their directory when those were read, or 0 */
 };
@@ -117,13 +120,28 @@ static const struct claim *list_find(const struct claim_list *list, const char *
     return NULL;
 }
 
+/* Adds the jobs that have been announced since Slurm was asked. */
+static int hear_news(struct claims *claims, off_t end, struct error *err)
+{
+    if (end == claims->heard)
+        return 0;
+    json_auto_t *list = news_read(claims->news, claims->heard, end, err);
+    claims->heard = end;
+    return list ? list_extend(&claims->of_slurm, list, err) : -1;
+}
+
 static int ask_slurm(struct claims *claims, struct error *err)
 {
     AUTO_BUFFER answer = {0};
     AUTO_BUFFER complaints = {0};
     int64_t start = clock_steady_ms();
-    if (!claims->has_slurm || start < claims->ask_at)
+    if (!claims->has_slurm)
         return 0;
+    off_t end_of_news = news_end(claims->news);
+    if (start < claims->ask_at && hear_news(claims, end_of_news, err) == 0)
+        return 0;
+    claims->ask_at = 0;
+    claims->heard = end_of_news;
     AUTO_FREE char *program = process_find_own("millrace", MILLRACE_BINDIR, err);
     const char *argv[] = {program, "-c", claims->config->file, "slurm", "claims", "--json", NULL};
     int status = program ? process_run(argv, ASK_MS, &answer, &complaints, err) : -1;
@@ -177,6 +195,18 @@ static char *own_dir(const struct config *config, const char *name, struct error
     return text_format(err, "%s" CLAIMS_DIR_ENDING "/%s", config->catalog.shared, name);
 }
 
+static int open_own_dir(const struct config *config, const char *name, struct error *err)
+{
+    AUTO_FREE char *path = own_dir(config, name, err);
+    return path ? dir_open_private(path, err) : -1;
+}
+
+static int open_news(const struct config *config, struct error *err)
+{
+    AUTO_FD int dir = open_own_dir(config, "news", err);
+    return dir < 0 ? -1 : news_open(dir, err);
+}
+
 /* Jobs can name data only where the hooks are installed. A machine with no slurm.conf of its own
  * knows that from the manager's address. */
 static int find_slurm(struct claims *claims, struct error *err)
@@ -186,6 +216,10 @@ static int find_slurm(struct claims *claims, struct error *err)
     if (!hooks)
         return -1;
     claims->has_slurm = claims->config->manager.host || file_exists(AT_FDCWD, hooks);
+    /* Whoever may not write there frees nothing that the manager looks after. */
+    if (claims->has_slurm && (claims->news = open_news(claims->config, err)) < 0 &&
+        err->code != EACCES && err->code != EPERM && err->code != EROFS)
+        return -1;
     return ask_slurm(claims, err);
 }
 
@@ -196,7 +230,8 @@ struct claims *claims_open(const struct config *config, struct error *err)
         error_memory(err);
         return NULL;
     }
-    *claims = (struct claims){.config = config, .uses = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *claims = (struct claims){
+        .config = config, .uses = -1, .news = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     AUTO_FREE char *uses = own_dir(config, "uses", err);
     if (!uses || !(claims->holds_dir = own_dir(config, "holds", err)))
         return NULL;
@@ -215,6 +250,7 @@ void claims_close(struct claims *claims)
     cleanup_fs(&claims->fs);
     free(claims->holds_dir);
     close_fd(&claims->uses);
+    close_fd(&claims->news);
     list_free(&claims->of_slurm);
     list_free(&claims->of_runs);
     free(claims);
@@ -231,6 +267,18 @@ int claims_require_free(struct claims *claims, const char *path, struct error *e
     return claim ? error_set(err, EBUSY, "job %s has named %.*s", claim->job,
                              (int)MAX(strlen(claim->path) - 1, 1), claim->path)
                  : 0;
+}
+
+int claims_begin_freeing(struct claims *claims)
+{
+    return claims->news < 0 ? -1 : news_begin_acting(claims->news);
+}
+
+int claims_announce(const struct config *config, const json_t *list,
+                    const struct patience *patience, struct error *err)
+{
+    AUTO_FD int news = open_news(config, err);
+    return news < 0 ? -1 : news_announce(news, list, patience, err);
 }
 
 /* The file in "uses" whose mtime is the last use of `path`, a path in the tree. */
@@ -261,22 +309,20 @@ int64_t claims_last_use(struct claims *claims, const char *path)
     return last;
 }
 
-/* Sets *inside to the path in the tree, or to NULL if it is outside. One above the root counts as
- * the root. */
-static int locate(const struct config *config, const char *path, bool follows_last, char **inside,
+int claims_locate(const char *tree, const char *path, bool follows_last, char **inside,
                   struct error *err)
 {
     AUTO_FREE char *plain = path_without_pattern(path, err);
     AUTO_FREE char *typed = plain ? text_format(err, "%s%s", plain, follows_last ? "/" : "") : NULL;
     *inside = NULL;
-    if (!typed || !config->filesystem.path)
+    if (!typed || !tree)
         return typed ? 0 : -1;
-    if ((*inside = fs_locate(config->filesystem.path, typed, err)))
+    if ((*inside = fs_locate(tree, typed, err)))
         return 0;
     if (err->code == ENOMEM)
         return -1;
     AUTO_FREE char *real = realpath(typed, NULL);
-    AUTO_FREE char *root = realpath(config->filesystem.path, NULL);
+    AUTO_FREE char *root = realpath(tree, NULL);
     return real && root && path_below(real, root) ? text_replace(inside, "", err) : 0;
 }
 
@@ -286,8 +332,8 @@ int claims_add(const struct config *config, json_t *list, const char *job, const
     AUTO_FREE char *itself = NULL;
     AUTO_FREE char *target = NULL;
     AUTO_FREE char *end = fs_follow_to_stub(path, err);
-    if (!end || locate(config, path, false, &itself, err) < 0 ||
-        locate(config, end, true, &target, err) < 0)
+    if (!end || claims_locate(config->filesystem.path, path, false, &itself, err) < 0 ||
+        claims_locate(config->filesystem.path, end, true, &target, err) < 0)
         return -1;
     const char *found[] = {itself, itself && target && strcmp(itself, target) == 0 ? NULL : target};
     AUTO_FREE char *root = itself || target ? realpath(config->filesystem.path, NULL) : NULL;
@@ -299,12 +345,6 @@ int claims_add(const struct config *config, json_t *list, const char *job, const
             return error_memory(err);
     }
     return 0;
-}
-
-static int open_own_dir(const struct config *config, const char *name, struct error *err)
-{
-    AUTO_FREE char *path = own_dir(config, name, err);
-    return path ? dir_open_private(path, err) : -1;
 }
 
 static void clear_dead_holds(int dir)
@@ -353,7 +393,7 @@ int claims_note_use(const struct config *config, const char *path, struct error 
 {
     struct fs_id_text name;
     AUTO_FREE char *inside = NULL;
-    if (locate(config, path, true, &inside, err) < 0)
+    if (claims_locate(config->filesystem.path, path, true, &inside, err) < 0)
         return -1;
     AUTO(fs) fs = inside ? fs_open(config->filesystem.path, err) : NULL;
     if (!fs || !name_use(fs, inside, &name))

@@ -164,6 +164,7 @@ static void release_to_stubs(struct releasing *releasing)
 
 static void flush(struct releasing *releasing)
 {
+    AUTO_FD int turn = claims_begin_freeing(releasing->claims);
     (releasing->uses_stubs ? release_to_stubs : release_in_place)(releasing);
     while (releasing->count > 0)
         free(releasing->batch[--releasing->count].path);

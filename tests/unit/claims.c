@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "hsm/claims.h"
+#include "hsm/news.h"
 
 struct world {
     char top[64];
@@ -118,6 +119,33 @@ static void a_name_with_a_real_star_claims_only_itself(void **state)
     assert_string_equal(json_text_at(json_array_get(list, 1), "path"), at(world, "data"));
 }
 
+static bool never_waits(const void *context)
+{
+    return false;
+}
+
+static void news_wait_for_a_release_that_began_before_them(void **state)
+{
+    struct world *world = *state;
+    struct error err;
+    json_auto_t *list = json_array();
+    const struct patience none = {never_waits, NULL};
+    AUTO_FD int dir = open(world->top, O_RDONLY | O_DIRECTORY);
+    AUTO_FD int news = news_open(dir, &err);
+    assert_int_equal(claims_add(&world->config, list, "7", at(world, "data"), &err), 0);
+
+    int earlier = news_begin_acting(news);
+    assert_int_equal(news_announce(news, list, &none, &err), -1);
+    AUTO_FD int later = news_begin_acting(news);
+    assert_true(later >= 0);
+    json_auto_t *heard = news_read(news, 0, news_end(news), &err);
+    assert_true(json_equal(heard, list));
+    assert_null(news_read(news, 0, news_end(news) - 1, &err));
+    close_fd(&earlier);
+    close_fd(&later);
+    assert_int_equal(news_announce(news, list, &none, &err), 0);
+}
+
 static void a_use_covers_what_is_below_it_and_follows_a_rename(void **state)
 {
     struct world *world = *state;
@@ -143,6 +171,7 @@ int main(void)
         TEST(a_path_is_busy_just_when_it_is_at_above_or_below_a_claim),
         TEST(a_directory_above_the_tree_claims_it_all_until_its_holder_dies),
         TEST(a_name_with_a_real_star_claims_only_itself),
+        TEST(news_wait_for_a_release_that_began_before_them),
         TEST(a_use_covers_what_is_below_it_and_follows_a_rename),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
