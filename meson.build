@@ -40,7 +40,8 @@ add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro', language: 'c')
 subdir('src')
 
 # These are declared here so that they land at the top of the build directory, side by side.
-executable('millrace', cli_sources, dependencies: millrace_dep, install: true)
+sbin_define = '-DMILLRACE_SBINDIR="@0@"'.format(prefix / get_option('sbindir'))
+executable('millrace', cli_sources, c_args: sbin_define, dependencies: millrace_dep, install: true)
 executable('millraced', daemon_sources, dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
 executable('millrace-gate', gate_sources, dependencies: millrace_dep, install: true, install_dir: get_option('sbindir'))
 executable('millrace-worker', 'src/cmd/worker.c', dependencies: millrace_dep, install: true, install_dir: private_dir)

@@ -317,6 +317,7 @@ cli_sources = files(
   'cmd/find_format.c',
   'cmd/find_match.c',
   'cmd/find_parse.c',
+  'cmd/hired.c',
   'cmd/find_values.c',
   'cmd/init.c',
   'cmd/adopt.c',

@@ -49,9 +49,10 @@ static int add_all(struct strings *words, const char *const *more, struct error 
 static int make_command(const struct crew *crew, const struct cli *cli, char *const argv[],
                         struct strings *words, struct error *err)
 {
-    static const char *const fixed[] = {
-        "--kill-on-bad-exit=1", "--ntasks-per-node=1", "--input=all",
-        "--output=all",         "--chdir=/",           NULL};
+    static const char *const fixed[] = {"--ntasks-per-node=1", "--input=all", "--output=all",
+                                        "--chdir=/", NULL};
+    static const char *const frail[] = {"--kill-on-bad-exit=1", NULL};
+    static const char *const hardy[] = {"--kill-on-bad-exit=0", "--wait=0", "--no-kill", NULL};
     /* A user need not have a configuration, or be able to read the site's. */
     AUTO(config) config = config_load(cli->config_file, err);
     AUTO_FREE char *srun =
@@ -60,6 +61,7 @@ static int make_command(const struct crew *crew, const struct cli *cli, char *co
         strings_addf(words, err, "--job-name=millrace-%s", cli->name) < 0 ||
         add_all(words, (const char *const *)crew->options.items, err) < 0 ||
         add_all(words, fixed, err) < 0 ||
+        add_all(words, crew->bears_losses ? hardy : frail, err) < 0 ||
         strings_addf(words, err, "--nodes=%lld", (long long)crew->nodes) < 0 ||
         strings_addf(words, err, "--ntasks=%lld", (long long)crew->nodes) < 0)
         return -1;
@@ -146,8 +148,7 @@ int crew_run(struct crew *crew, const struct cli *cli, char *const argv[], struc
     return status == 0 || is_cancelled
                ? 0
                : error_set(err, EIO,
-                           "the Slurm job did not finish (srun's status was %d); what is done "
-                           "stays done, so run the command again",
+                           "the Slurm job did not finish (srun's status was %d); " CREW_RUN_AGAIN,
                            status);
 }
 

@@ -17,10 +17,13 @@ enum { CREW_NODES = 0x1000, CREW_OPTION };
     "  --slurm N         move the data as a Slurm job on N nodes\n" \
     "  --slurm-option O  give srun the option O, such as --partition=io; may be repeated\n"
 
+#define CREW_RUN_AGAIN "what is done stays done, so run the command again"
+
 /* A zeroed struct asks for no job. */
 struct crew {
     int64_t nodes;
     struct strings options;
+    bool bears_losses; /* the other tasks go on when one dies, or its node does */
 
     /* Optional. Hears each JSON object that a task prints on a line of its own. */
     void (*hear)(void *context, const json_t *news);

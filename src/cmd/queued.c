@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "cmd/hired.h"
 #include "queue/ask.h"
 #include "queue/contact.h"
 
@@ -19,7 +20,7 @@ static sigset_t held_signals(void)
     return set;
 }
 
-static bool is_interrupted(const void *unused)
+static bool is_interrupted(void)
 {
     sigset_t pending;
     sigpending(&pending);
@@ -29,9 +30,26 @@ static bool is_interrupted(const void *unused)
     return false;
 }
 
+struct waiting {
+    struct verb *verb;
+    struct hired *hired; /* may be NULL */
+    bool are_movers_gone;
+    bool is_stranded;
+    struct error why;
+};
+
+static bool gives_up(const void *context)
+{
+    return is_interrupted() || ((const struct waiting *)context)->is_stranded;
+}
+
 static void show_progress(void *context, const struct ticket *ticket)
 {
-    struct mover *mover = &((struct verb *)context)->hsm.mover;
+    struct waiting *waiting = context;
+    struct mover *mover = &waiting->verb->hsm.mover;
+    /* Only an answer that was asked for after they left shows that they left too soon. */
+    waiting->is_stranded = waiting->are_movers_gone && !ticket_is_settled(ticket);
+    waiting->are_movers_gone = waiting->hired && hired_check(waiting->hired, &waiting->why) < 0;
     mover->files_moved = ticket->moved;
     mover->files_found = ticket->moved + ticket->queued;
     mover->bytes_moved = ticket->bytes_moved + ticket->bytes_running;
@@ -40,7 +58,7 @@ static void show_progress(void *context, const struct ticket *ticket)
 
 static void show_failure(void *context, const char *path, const struct error *why)
 {
-    hsm_fail(&((struct verb *)context)->hsm, path, why);
+    hsm_fail(&((struct waiting *)context)->verb->hsm, path, why);
 }
 
 static int finish(struct verb *verb, const struct ticket *ticket)
@@ -66,12 +84,18 @@ static int finish(struct verb *verb, const struct ticket *ticket)
     return verb_finish(verb, result, &err, (struct figure[]){{"removed", ticket->moved}, {0}});
 }
 
-static int await(struct verb *verb, int64_t id)
+static int await(struct verb *verb, struct crew *crew, int64_t id)
 {
     struct error err;
     AUTO_TICKET ticket = {0};
+    AUTO(hired) hired = crew->nodes ? hired_start(crew, verb->cli, verb->config, id, &err) : NULL;
+    if (crew->nodes && !hired) {
+        ask_cancel(verb->config, id, NULL, &(struct error){0});
+        return cli_fail(&err, EXIT_FAILURE);
+    }
+    struct waiting waiting = {verb, .hired = hired};
     struct watch watch = {
-        show_progress, show_failure, is_interrupted, verb, {cli_warning_line, NULL}};
+        show_progress, show_failure, gives_up, &waiting, {cli_warning_line, NULL}};
     verb->hsm.shown_root = verb->config->filesystem.path;
     verb->hsm.problems.report = cli_error_line;
     if (!verb->is_quiet)
@@ -79,6 +103,8 @@ static int await(struct verb *verb, int64_t id)
     if (ask_await(verb->config, id, &watch, &ticket, &err) == 0)
         return finish(verb, &ticket);
     progress_stop(&verb->progress);
+    if (waiting.is_stranded)
+        cli_error_line(NULL, waiting.why.text);
     return err.code == ECANCELED ? EXIT_FAILURE : cli_fail(&err, EXIT_FAILURE);
 }
 
@@ -108,23 +134,57 @@ static int without_queue(const struct verb *verb, const struct error *why)
     return cli_fail(why, EXIT_FAILURE);
 }
 
+static int refuse_crew(const struct verb *verb)
+{
+    if (verb->is_direct || verb->goes_on_alone)
+        return cli_usage(verb->cli,
+                         "--slurm works through the manager's queue, and waits for it, so it "
+                         "goes with neither --no-wait nor an option that implies --direct");
+    if (verb->hsm.mover.bandwidth || verb->hsm.mover.threads)
+        return cli_usage(verb->cli, "with --slurm, set the bandwidth and the threads in the "
+                                    "configuration's block 'mover'");
+    if (geteuid() == 0)
+        return 0;
+    cli_error_line(NULL, "--slurm needs root, as the movers use the archive and others' files; "
+                         "without that option, the site's own movers do the work");
+    return EXIT_FAILURE;
+}
+
+static int without_manager(struct error *why)
+{
+    error_prefix(why, "--slurm needs a manager that serves this tree");
+    return cli_fail(why, EXIT_FAILURE);
+}
+
 int queued_try(struct verb *verb, enum ticket_verb which, enum urgency urgency)
 {
+    return queued_try_with(verb, &(struct crew){0}, which, urgency);
+}
+
+int queued_try_with(struct verb *verb, struct crew *crew, enum ticket_verb which,
+                    enum urgency urgency)
+{
     struct error err;
+    crew_check_options(crew, verb->cli);
+    int status = crew->nodes ? refuse_crew(verb) : 0;
+    if (status != 0)
+        return status;
     if (verb->paths.count == 0 && strings_add(&verb->paths, "", &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
     if (verb->is_direct || verb->hsm.mover.bandwidth || verb->hsm.mover.threads ||
-        !contact_is_possible(verb->config))
+        (!crew->nodes && !contact_is_possible(verb->config)))
         return VERB_GOES_ON;
-    struct ticket wish = {which, urgency, .archive_id = verb->archive_id, .paths = verb->paths};
+    struct ticket wish = {which, urgency, .archive_id = verb->archive_id,
+                          .awaits_movers = crew->nodes > 0, .paths = verb->paths};
     verb->start_ms = clock_steady_ms();
     /* An interrupt cancels the ticket first, and then has its usual effect. */
     sigset_t held = held_signals(), before;
     sigprocmask(SIG_BLOCK, &held, &before);
     int64_t id = client_init(&err) < 0 ? -1 : ask_submit(verb->config, &wish, &err);
-    int status = id < 0                ? without_queue(verb, &err)
-                 : verb->goes_on_alone ? announce(verb, id)
-                                       : await(verb, id);
+    if (id < 0)
+        status = crew->nodes ? without_manager(&err) : without_queue(verb, &err);
+    else
+        status = verb->goes_on_alone ? announce(verb, id) : await(verb, crew, id);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return status;
 }

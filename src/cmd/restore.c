@@ -9,7 +9,7 @@ static const char help[] =
     "  --keep-written    keep as it is a file that was written to with no gate\n"
     "  --overwrite       give such a file its archived content\n"
     "  --urgent          for root: go first in the queue, as a blocked process "
-    "does\n" VERB_NO_WAIT_HELP VERB_DIRECT_HELP VERB_HELP;
+    "does\n" VERB_NO_WAIT_HELP VERB_DIRECT_HELP CREW_HELP VERB_HELP;
 
 static int restore(struct verb *verb, struct restore *request, struct error *err)
 {
@@ -31,13 +31,17 @@ int cmd_restore(struct cli *cli)
                                             {"urgent", no_argument, NULL, 'u'},
                                             VERB_NO_WAIT,
                                             VERB_DIRECT,
+                                            CREW_OPTIONS,
                                             VERB_OPTIONS};
     AUTO_VERB verb = {.cli = cli};
+    AUTO_CREW crew = {0};
     struct restore request = {.paths = &verb.paths};
     enum urgency urgency = URGENCY_RESTORE;
     for (int option; (option = verb_option(&verb, help, options)) != -1;) {
         enum restore_conflict conflict = option == 'k' ? CONFLICT_KEEP : CONFLICT_OVERWRITE;
-        if (option == 'u')
+        if (option == CREW_NODES || option == CREW_OPTION)
+            crew_take_option(&crew, cli, option);
+        else if (option == 'u')
             urgency = URGENCY_BLOCKED;
         else if (request.conflict != CONFLICT_FAIL && request.conflict != conflict)
             return cli_usage(cli, "choose one of --keep-written and --overwrite");
@@ -48,7 +52,8 @@ int cmd_restore(struct cli *cli)
         return cli_usage(cli, "restore takes at least one path");
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
     verb.is_direct = verb.is_direct || request.conflict != CONFLICT_FAIL;
-    if (status != 0 || (status = queued_try(&verb, TICKET_RESTORE, urgency)) != VERB_GOES_ON ||
+    if (status != 0 ||
+        (status = queued_try_with(&verb, &crew, TICKET_RESTORE, urgency)) != VERB_GOES_ON ||
         (status = verb_begin(&verb, ARCHIVE_READ, false)) != VERB_GOES_ON)
         return status;
 
