@@ -53,10 +53,15 @@ static const struct field state_fields[] = {
 };
 
 const struct field job_request_fields[] = {
-    FIELD(request, path, TEXT),         FIELD_NAMED(request, mode, mode_names),
-    FIELD(request, create, BOOL),       FIELD(request, recursive, BOOL),
-    FIELD(request, strict, BOOL),       FIELD(request, assume_unchanged, BOOL),
-    FIELD(request, sync_every_ms, INT), {0},
+    FIELD(request, path, TEXT),
+    FIELD_NAMED(request, mode, mode_names),
+    FIELD(request, create, BOOL),
+    FIELD(request, recursive, BOOL),
+    FIELD(request, strict, BOOL),
+    FIELD(request, assume_unchanged, BOOL),
+    FIELD(request, sync_every_ms, INT),
+    FIELD(request, archive, BOOL),
+    {0},
 };
 
 static const struct field path_fields[] = {

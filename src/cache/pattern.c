@@ -5,11 +5,18 @@
 
 #include "base/path.h"
 #include "base/pool.h"
+#include "fs/release.h"
 #include "move/walk.h"
+
+bool pattern_takes_all(const char *pattern, bool recursive)
+{
+    return recursive && strspn(pattern, "*") == strlen(pattern);
+}
 
 struct search {
     const char *pattern;
     bool recursive;
+    bool takes_stubs;
     pthread_mutex_t lock;
     struct strings *matches;
 };
@@ -40,7 +47,9 @@ static int visit(void *context, struct walk_item *item, struct error *err)
     bool is_dir = S_ISDIR(item->entry.mode);
     if (!*path)
         return WALK_ENTER;
-    if (is_dir ? item->fd < 0 : !S_ISREG(item->entry.mode))
+    bool is_file =
+        S_ISREG(item->entry.mode) || (search->takes_stubs && fs_is_stub(item->entry.target));
+    if (is_dir ? item->fd < 0 : !is_file)
         return WALK_SKIP;
     if (search->recursive && item->name[0] == '.' && search->pattern[0] != '.' &&
         !strstr(search->pattern, "/."))
@@ -51,10 +60,12 @@ static int visit(void *context, struct walk_item *item, struct error *err)
     return search->recursive || could_lead_to_match(search->pattern, path) ? WALK_ENTER : WALK_SKIP;
 }
 
-int pattern_expand(int base, const char *pattern, bool recursive, struct strings *matches,
+int pattern_expand(int base, const char *pattern, unsigned flags, struct strings *matches,
                    struct error *err)
 {
-    struct search search = {pattern, recursive, PTHREAD_MUTEX_INITIALIZER, matches};
+    bool recursive = flags & PATTERN_RECURSIVE;
+    struct search search = {pattern, recursive, flags & PATTERN_STUBS, PTHREAD_MUTEX_INITIALIZER,
+                            matches};
     struct walk walk = {walk_threads_for(base), ENTRY_CACHED, &search, visit, NULL, false};
     if (walk_tree(&walk, base, "", -1, err) < 0) {
         if (err->code == E2BIG)

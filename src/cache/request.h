@@ -25,5 +25,6 @@ struct request {
     bool recursive;        /* '*' also matches '/', and matched directories are taken whole */
     bool strict;           /* fail the job rather than use the shared file system */
     bool assume_unchanged; /* use a cached copy without listing the source again */
+    bool archive;          /* have the manager archive it once it is written back */
     int64_t sync_every_ms;
 };

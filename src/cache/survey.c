@@ -67,13 +67,13 @@ static int resolve_pattern(const struct request *request, struct survey *survey,
     AUTO_FREE char *base = strndup(request->path, split);
     if (!base || !(survey->root = realpath(base, NULL)))
         return cannot_find(err);
-    /* This is how lfsccm spells a whole directory. */
-    if (request->recursive && strspn(pattern, "*") == strlen(pattern))
+    if (pattern_takes_all(pattern, request->recursive))
         return 0;
     AUTO_FD int dir = dir_open_canonical(survey->root, O_PATH | O_DIRECTORY);
     if (dir < 0)
         return cannot_find(err);
-    return pattern_expand(dir, pattern, request->recursive, &survey->members, err);
+    return pattern_expand(dir, pattern, request->recursive ? PATTERN_RECURSIVE : 0,
+                          &survey->members, err);
 }
 
 static int resolve_path(const struct request *request, struct survey *survey, struct error *err)

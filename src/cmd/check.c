@@ -4,6 +4,7 @@
 #include "cache/job.h"
 #include "cmd/cli.h"
 #include "cmd/script.h"
+#include "hsm/claims.h"
 #include "slurm/explain.h"
 
 static const char help[] =
@@ -44,7 +45,28 @@ static void print_directive(const struct directive *item, const char *path)
     printf("    line %d: %s", item->line, meanings[request->mode]);
     if (request->sync_every_ms > 0)
         printf(" every %s and at the end", units_duration(request->sync_every_ms).text);
+    printf("%s", request->archive ? ", and then your files there are archived" : "");
     puts(request->strict ? "; the job fails if it cannot be staged" : "");
+}
+
+/* A user's machine need not know the managed file system, and then nothing is said. */
+static int review_archiving(const struct cli *cli, const char *file,
+                            const struct directives *directives, const struct strings *paths,
+                            struct strings *warnings, struct error *err)
+{
+    AUTO(config) config = config_load(cli->config_file, err);
+    const char *tree = config ? config->filesystem.path : NULL;
+    for (size_t i = 0; tree && i < directives->count; i++) {
+        AUTO_FREE char *inside = NULL;
+        if (!directives->items[i].request.archive)
+            continue;
+        if (claims_locate(tree, paths->items[i], true, &inside, err) < 0 ||
+            (!inside &&
+             strings_addf(warnings, err, "%s:%d: %s will not be archived: it is outside %s", file,
+                          directives->items[i].line, paths->items[i], tree) < 0))
+            return -1;
+    }
+    return 0;
 }
 
 int cmd_check(struct cli *cli)
@@ -72,7 +94,8 @@ int cmd_check(struct cli *cli)
         directives_review(file, &directives, nodes ? nodes : directives.nodes, &warnings, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     if (explain_paths(&directives, work_dir, &paths, &err) < 0 ||
-        explain_obstacles(file, &directives, work_dir, &warnings, &err) < 0)
+        explain_obstacles(file, &directives, work_dir, &warnings, &err) < 0 ||
+        review_archiving(cli, file, &directives, &paths, &warnings, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
     if (as_json)
         return print_json(&directives, &paths, &warnings);

@@ -6,6 +6,7 @@
 #include "cache/history.h"
 #include "cmd/cli.h"
 #include "queue/contact.h"
+#include "slurm/job_ticket.h"
 
 static const char help[] =
     "Usage: millrace jobs [OPTION...] [ID]\n"
@@ -102,17 +103,41 @@ static size_t print_problems(const json_t *node, bool counts_only)
     return count;
 }
 
+static const char *const tickets[] = {"recall", "archive"};
+
+static bool is_recalling(const json_t *job)
+{
+    const json_t *recall = json_object_get(job, "recall");
+    return recall && strcmp(json_text_at(job, "state"), "pending") == 0 &&
+           strcmp(json_text_at(recall, "state"), "done") != 0;
+}
+
+static void print_ticket(const json_t *job, const char *name)
+{
+    AUTO_BUFFER text = {0};
+    const json_t *progress = json_object_get(job, name);
+    if (!progress)
+        return;
+    job_ticket_describe(progress, &text);
+    printf("  %s: %s\n", name, buffer_text(&text));
+    print_problems(progress, false);
+}
+
 static void print_row(const json_t *job)
 {
     const json_t *nodes = json_object_get(job, "nodes");
     size_t problems = 0;
     for (size_t i = 0; i < json_array_size(nodes); i++)
         problems += print_problems(json_array_get(nodes, i), true);
+    for (size_t i = 0; i < COUNT_OF(tickets); i++)
+        problems += print_problems(json_object_get(job, tickets[i]), true);
     printf("%-12s %-10s %-17s %5zu %10s %10s %8zu  %s\n", json_text_at(job, "id"),
            json_text_at(job, "user"), json_text_at(job, "state"), json_array_size(nodes),
            units_size(total(job, "copied_bytes")).text,
            units_size(total(job, "written_bytes")).text, problems,
            units_moment(json_int_at(job, "created_at")).text);
+    if (is_recalling(job))
+        print_ticket(job, "recall");
 }
 
 static void print_path(const json_t *path)
@@ -168,6 +193,8 @@ static void print_detail(const json_t *job)
            (long long)json_int_at(job, "restarts") + 1, json_text_at(job, "state"));
     if (json_array_size(nodes) == 0)
         print_paths(job);
+    for (size_t i = 0; i < COUNT_OF(tickets); i++)
+        print_ticket(job, tickets[i]);
     print_prefetch(json_object_get(job, "prefetch"));
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);

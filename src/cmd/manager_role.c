@@ -22,7 +22,7 @@
 #include "slurm/query.h"
 
 enum { WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, WARM_MS = 60000, ELECTED_POLL_MS = 20 };
-enum { MOST_SERVICES = 3 };
+enum { RECALL_MS = 250, MOST_SERVICES = 3 };
 
 struct manager_role {
     struct config *config;
@@ -76,6 +76,12 @@ static int64_t plan(void *context)
     return MAX(MIN(manager->config->planner.interval, TEND_MS), WAKE_MS);
 }
 
+static int64_t recall(void *recalls)
+{
+    recalls_work(recalls);
+    return RECALL_MS;
+}
+
 static int64_t follow(void *follower)
 {
     follower_run(follower);
@@ -100,7 +106,10 @@ static int open_managed(struct manager_role *role, struct error *err)
     role->schedule = role->follower ? schedule_open(role->config, log_reporter, err) : NULL;
     if (!role->schedule || !role->config->archives)
         return role->schedule ? 0 : -1;
-    return (role->coordinator = coordinator_start(role->config, err)) ? 0 : -1;
+    if (!(role->coordinator = coordinator_start(role->config, err)))
+        return -1;
+    recalls_attach(role->manager->recalls, coordinator_queue(role->coordinator));
+    return 0;
 }
 
 static int open_parts(struct manager_role *role, struct error *err)
@@ -126,6 +135,7 @@ static int start_work(struct manager_role *role, struct error *err)
         return -1;
     if (chores_add(chores, plan, role->manager, err) < 0 ||
         chores_add(chores, wake_scheduler, role->manager, err) < 0 ||
+        (role->coordinator && chores_add(chores, recall, role->manager->recalls, err) < 0) ||
         (role->follower && (chores_add(chores, follow, role->follower, err) < 0 ||
                             chores_add(chores, run_policies, role, err) < 0)))
         return -1;
@@ -299,8 +309,8 @@ void manager_role_close(struct manager_role *role)
 {
     cleanup_schedule(&role->schedule);
     cleanup_follower(&role->follower);
-    cleanup_manager(&role->manager);
     cleanup_mover_role(&role->spare);
+    cleanup_manager(&role->manager);
     cleanup_coordinator(&role->coordinator);
     if (role->election)
         election_resign(role->election);

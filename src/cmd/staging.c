@@ -90,6 +90,15 @@ static void restore_inputs(const struct config *config, const struct job *job)
     }
 }
 
+static void warn_of_archiving(const struct job *job)
+{
+    for (size_t i = 0; i < job->path_count; i++)
+        if (job->paths[i].request.archive)
+            report(&(struct reporter){cli_warning_line, NULL},
+                   "--archive is only for jobs under Slurm; afterwards, run millrace archive on %s",
+                   job->paths[i].request.path);
+}
+
 int staging_run(const struct cli *cli, const struct staging_options *options, struct job *job,
                 char *const argv[], int *status)
 {
@@ -100,7 +109,6 @@ int staging_run(const struct cli *cli, const struct staging_options *options, st
     AUTO(cache) cache = cache_open(config, &err);
     if (!cache)
         return cli_fail(&err, EXIT_FAILURE);
-    restore_inputs(config, job);
     struct mover mover = {
         .bandwidth = options->bandwidth ? options->bandwidth : config->cache.bandwidth,
         .threads = (int)(options->threads ? options->threads : config->cache.threads)};
@@ -108,6 +116,8 @@ int staging_run(const struct cli *cli, const struct staging_options *options, st
     struct run run = {cache, &mover, {cli_warning_line, NULL}, show_staged, &display};
     __attribute__((cleanup(claims_let_go))) struct claims_hold hold = {0};
     claim_paths(config, job, &hold);
+    restore_inputs(config, job);
+    warn_of_archiving(job);
     if (!options->is_quiet)
         progress_start(&display.progress, &mover);
     int result = run_job(&run, job, argv, status, &err);

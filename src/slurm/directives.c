@@ -126,6 +126,7 @@ static const struct option {
     {"sync-every", "sync_every", take_interval, 0},
     {"after", NULL, take_after, 0},
     {"recursive", "r", NULL, offsetof(struct request, recursive)},
+    {"archive", NULL, NULL, offsetof(struct request, archive)},
     {"strict", NULL, NULL, offsetof(struct request, strict)},
     {"assume-unchanged", "assume_unchanged", NULL, offsetof(struct request, assume_unchanged)},
 };
@@ -154,7 +155,7 @@ static const struct option *find_option(char *word, char **value, struct error *
     else
         error_set(err, EINVAL,
                   "%s is not an option; use --path, --mode, --recursive, --sync-every, "
-                  "--assume-unchanged or --strict",
+                  "--assume-unchanged, --archive or --strict",
                   word_plain(word));
     return NULL;
 }
@@ -225,18 +226,19 @@ static int end_statement(struct parser *parser, struct error *err)
         return -1;
     if (statement.paths.count == 0) {
         if (statement.has_mode || request->recursive || request->assume_unchanged ||
-            request->sync_every_ms > 0)
+            request->archive || request->sync_every_ms > 0)
             return error_set(err, EINVAL, "this line has no --path");
         parser->is_all_strict = parser->is_all_strict || request->strict;
         parser->empty_line = parser->empty_line ? parser->empty_line : parser->first_line;
     }
-    if (request->mode == STAGE_RO && request->sync_every_ms > 0)
-        return error_set(err, EINVAL, "--sync-every needs --mode=rw or --mode=out");
+    bool is_output = request->sync_every_ms > 0 || request->archive;
+    if (request->mode == STAGE_RO && is_output)
+        return error_set(err, EINVAL, "--%s needs --mode=rw or --mode=out",
+                         request->archive ? "archive" : "sync-every");
     if (request->mode != STAGE_RO && request->assume_unchanged)
         return error_set(err, EINVAL, "--assume-unchanged needs --mode=ro");
     /* Where rw is only lfsccm's default, a missing path is as likely a mistyped input. */
-    request->create =
-        request->mode != STAGE_RO && (statement.has_mode || request->sync_every_ms > 0);
+    request->create = request->mode != STAGE_RO && (statement.has_mode || is_output);
     for (size_t i = 0; i < statement.paths.count; i++)
         if (add_directive(parser, request, statement.paths.items[i], err) < 0)
             return -1;

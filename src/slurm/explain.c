@@ -48,7 +48,7 @@ static int inspect_pattern(const char *path, bool recursive, struct error *err)
         return errno == ENOENT ? error_set(err, ENOENT, "its directory does not exist")
                                : error_sys(err, "its directory cannot be opened");
     /* A search of the whole tree is too slow for a submission. */
-    return recursive ? 0 : pattern_expand(dir, path + split, false, &matches, err);
+    return recursive ? 0 : pattern_expand(dir, path + split, PATTERN_STUBS, &matches, err);
 }
 
 static int inspect_missing_output(const char *path, struct error *err)

@@ -7,11 +7,13 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "queue/contact.h"
+#include "slurm/deferral.h"
 #include "slurm/directives.h"
 #include "slurm/dispatch.h"
 #include "slurm/followers.h"
 #include "slurm/order.h"
 #include "slurm/query.h"
+#include "slurm/recall.h"
 #include "slurm/site.h"
 
 enum { PULSE_MS = 2000, QUICK_MS = 10000, SETTLE_MS = 120000 };
@@ -82,12 +84,31 @@ static int tell_manager(const struct hook *hook, const char *action, int64_t tim
     return reply ? 0 : -1;
 }
 
+/* Only a manager knows whether the job's files are released. The job waits for one now, rather than
+ * on its nodes. */
+static void await_manager(const struct hook *hook)
+{
+    AUTO_TABLE table = {0};
+    struct error ignored;
+    struct deferral deferral = {"the manager does not answer",
+                                .lease_ms =
+                                    MIN(2 * hook->config->slurm.manager_wait, DEFERRAL_LEASE_MS)};
+    char *const *row = query_job(hook->config, hook->id, (const char *[]){DEFERRAL_COLUMNS, NULL},
+                                 &table, &ignored);
+    if (row && deferral.lease_ms > 0)
+        deferral_apply(hook->config, row, &deferral, &ignored);
+}
+
 static int data_in(const struct hook *hook, struct error *err)
 {
     if (hook->directives.after &&
         followers_defer(hook->config, hook->id, hook->directives.after, err) < 0)
         return -1;
-    return tell_manager(hook, "queue", QUICK_MS, 0, err);
+    if (tell_manager(hook, "queue", QUICK_MS, 0, err) == 0)
+        return 0;
+    if (recalls_are_possible(hook->config) && directives_stage(&hook->directives))
+        await_manager(hook);
+    return -1;
 }
 
 static int pre_run(const struct hook *hook, struct error *err)

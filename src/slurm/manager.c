@@ -17,7 +17,6 @@
 enum {
     STAGE_GRACE_MS = 30000, /* beyond its own deadline, for a node to wind staging up */
     WAKE_DELAY_MS = 150,    /* for Slurm to learn that the hook has returned */
-    MOST_ADOPTED = 200,     /* at one time, as each costs slurmctld three queries */
 };
 
 int manager_check(const struct config *config, struct error *err)
@@ -26,8 +25,9 @@ int manager_check(const struct config *config, struct error *err)
     return site_load(config, &site, err);
 }
 
-/* Takes up the pending jobs, and learns from the latest others which nodes have what. */
-static int recall(struct manager *manager, struct error *err)
+/* Takes up the pending jobs, and learns from the latest others which nodes have what. Where files
+ * can be released, pending jobs reach the planner through their recalls. */
+static int resume(struct manager *manager, struct error *err)
 {
     AUTO_STRINGS keys = {0};
     if (ledger_find(manager->ledger, NULL, -1, LIMIT_JOBS_LISTED, &keys, err) < 0 ||
@@ -36,7 +36,7 @@ static int recall(struct manager *manager, struct error *err)
     for (size_t i = keys.count; i-- > 0;) {
         AUTO_RUN_RECORD run = {0};
         if (ledger_get_run(manager->ledger, keys.items[i], &run, err) < 0 ||
-            (!run.ended_at && run.post_count == 0 &&
+            (!run.ended_at && run.post_count == 0 && !recalls_are_possible(manager->config) &&
              planner_add(manager->planner, run.order, err) < 0))
             return -1;
         for (size_t j = 0; j < run.post_count; j++)
@@ -57,13 +57,15 @@ struct manager *manager_open(const struct config *config, struct error *err)
         !(manager->ledger = ledger_open(config, err)) ||
         !(manager->holdings = holdings_create(err)) ||
         !(manager->planner = planner_create(&manager->site, manager->holdings, err)) ||
-        recall(manager, err) < 0)
+        !(manager->recalls = recalls_create(config, manager->ledger, manager->planner, err)) ||
+        resume(manager, err) < 0)
         return NULL;
     return TAKE(manager);
 }
 
 void manager_close(struct manager *manager)
 {
+    cleanup_recalls(&manager->recalls);
     cleanup_planner(&manager->planner);
     cleanup_holdings(&manager->holdings);
     cleanup_db(&manager->ledger);
@@ -77,7 +79,7 @@ static int take_up(struct manager *manager, const struct order *order, struct er
 {
     json_auto_t *record = job_to_order(order->job);
     if (ledger_put_run(manager->ledger, order, err) < 0 ||
-        planner_add(manager->planner, record, err) < 0)
+        recalls_admit(manager->recalls, record, err) < 0)
         return -1;
     if (manager->config->planner.steer && planner_steer(manager->planner, record, err) < 0)
         log_line("cannot steer job %s: %s; is each node's name one of its features?",
@@ -184,20 +186,27 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
         timeout = order.job->stage_timeout_ms = allowed;
     if (record_start(&round, &order, err) < 0)
         return -1;
-    inputs_restore(manager->config, order.job);
-    muster_stage(
-        &(struct muster){manager->config, manager->holdings, manager->ledger, &round.run, patience,
-                         timeout ? clock_steady_ms() + timeout + STAGE_GRACE_MS : INT64_MAX});
+    /* Half of the time is kept for staging. */
+    struct error missing;
+    int64_t began = clock_steady_ms();
+    bool is_whole = recalls_complete(manager->recalls, round.run.order,
+                                     timeout ? timeout / 2 : INT64_MAX, patience, &missing) == 0;
+    if (timeout)
+        json_object_set_new(round.run.order, "stage_timeout_ms",
+                            json_integer(MAX(began + timeout - clock_steady_ms(), 1)));
+    muster_stage(&(struct muster){manager->config, manager->holdings, manager->ledger, &round.run,
+                                  patience,
+                                  timeout ? began + timeout + STAGE_GRACE_MS : INT64_MAX});
     count_start(manager, &round.run);
     inputs_note_use(manager->config, &round.run);
     if (!patience->holds(patience->context))
         return error_set(err, ESHUTDOWN, "the manager is stopping");
 
     /* The job's output is on one node, but its owner should hear from all of them. */
-    json_auto_t *verdict = summary_verdict(&round.run, err);
+    json_auto_t *verdict = summary_verdict(&round.run, is_whole ? NULL : missing.text, err);
     if (!(round.verdict = verdict))
         return -1;
-    if (round.run.post_count > 1)
+    if (round.run.post_count > 1 || !is_whole)
         on_each_node(&round, send_verdict);
     return 0;
 }
@@ -211,6 +220,12 @@ static void release_node(void *context, size_t i)
         return;
     dispatch_release(round->manager->config, post, run_record_key(&round->run), &ignored);
     remember(round, post);
+}
+
+static void release_nodes(struct round *round)
+{
+    on_each_node(round, release_node);
+    recalls_conclude(round->manager->recalls, &round->run);
 }
 
 /* A node that is writing back is waited for as long as it takes. One that is silent, or whose job
@@ -287,6 +302,7 @@ int manager_settle(struct manager *manager, const char *id, struct error *err)
     if (has_ended <= 0)
         return has_ended < 0 ? -1 : 1;
     on_each_node(&round, settle_node);
+    recalls_conclude(manager->recalls, &round.run);
     for (size_t i = 0; i < round.run.post_count; i++)
         if (!is_settled(&round, &round.run.posts[i]))
             return 0;
@@ -298,22 +314,15 @@ int manager_release(struct manager *manager, const char *id, struct error *err)
     AUTO_ROUND round = {.manager = manager};
     int has_ended = load_latest_if_ended(&round, id, err);
     if (has_ended > 0)
-        on_each_node(&round, release_node);
+        release_nodes(&round);
     return has_ended < 0 ? -1 : 0;
 }
 
 /* Does for a pending job what its data_in hook could not. Returns 0 if it names no path. */
 static int adopt(struct manager *manager, const char *id, struct error *err)
 {
-    AUTO_BUFFER script = {0};
-    AUTO_DIRECTIVES directives = {0};
     AUTO_ORDER order = {0};
-    if (order_read_script(manager->config, id, &script, err) < 0 ||
-        directives_parse("script", buffer_text(&script), strlen(buffer_text(&script)), &directives,
-                         err) < 0)
-        return -1;
-    json_auto_t *request = order_request(&directives);
-    if (order_make(manager->config, id, request, &order, err) < 0)
+    if (order_of_job(manager->config, id, &order, err) < 0)
         return -1;
     if (order.job->path_count == 0)
         return 0;
@@ -329,7 +338,8 @@ static int adopt_strays(struct manager *manager, const struct roll *roll, struct
         const char *key = roll->ready_keys.items[i];
         AUTO_RUN_RECORD run = {0};
         if (!strings_contain_sorted(&earlier, key)) {
-            if (ledger_get_run(manager->ledger, key, &run, err) == 0 || tried++ >= MOST_ADOPTED)
+            if (ledger_get_run(manager->ledger, key, &run, err) == 0 ||
+                tried++ >= ORDER_MOST_ADOPTED)
                 continue;
             /* One that slurmctld was too busy for is tried again. One that is malformed is not. */
             int adopted = adopt(manager, roll->ready_ids.items[i], err);
@@ -371,7 +381,7 @@ static int catch_up(struct manager *manager, struct error *err)
         if (has_ended < 0)
             return -1;
         if (has_ended)
-            on_each_node(&round, release_node);
+            release_nodes(&round);
     }
     return adopt_strays(manager, &roll, err);
 }
@@ -393,6 +403,7 @@ void manager_wake_scheduler(struct manager *manager)
 void manager_catch_up(struct manager *manager)
 {
     struct error err;
+    recalls_follow_slurm(manager->recalls);
     holdings_expire(manager->holdings);
     if (catch_up(manager, &err) < 0)
         log_line("cannot catch up with Slurm: %s", err.text);

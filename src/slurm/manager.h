@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "net/client.h"
-#include "slurm/planner.h"
+#include "slurm/recall.h"
 
 struct manager {
     const struct config *config;
@@ -13,6 +13,7 @@ struct manager {
     struct site site;
     struct holdings *holdings;
     struct planner *planner;
+    struct recalls *recalls;
     _Atomic int64_t starts; /* since the manager's own */
     _Atomic int64_t hits;
 

@@ -194,6 +194,19 @@ int order_make(const struct config *config, const char *id, const json_t *reques
     return 0;
 }
 
+int order_of_job(const struct config *config, const char *id, struct order *order,
+                 struct error *err)
+{
+    AUTO_BUFFER script = {0};
+    AUTO_DIRECTIVES directives = {0};
+    if (order_read_script(config, id, &script, err) < 0 ||
+        directives_parse("script", buffer_text(&script), strlen(buffer_text(&script)), &directives,
+                         err) < 0)
+        return -1;
+    json_auto_t *request = order_request(&directives);
+    return order_make(config, id, request, order, err);
+}
+
 static bool lies_in_another(const struct job *job, const struct request *request)
 {
     for (size_t i = 0; i < job->path_count; i++) {

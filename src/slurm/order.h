@@ -40,6 +40,12 @@ json_t *order_request(const struct directives *directives);
 int order_make(const struct config *config, const char *id, const json_t *request,
                struct order *order, struct error *err);
 
+/* The same for a job whose hook was not heard. That costs slurmctld three queries, so no more than
+ * ORDER_MOST_ADOPTED should be made at one time. */
+int order_of_job(const struct config *config, const char *id, struct order *order,
+                 struct error *err);
+enum { ORDER_MOST_ADOPTED = 200 };
+
 /* What can be staged ahead of `order`, as an order without a key that names its wish. NULL if
  * nothing can. */
 json_t *order_for_prefetch(const json_t *order);

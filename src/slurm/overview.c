@@ -41,6 +41,14 @@ struct gathering {
     json_t **reports;
 };
 
+static size_t count_open(const struct run_record *run)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < run->post_count; i++)
+        count += run->posts[i].is_open;
+    return count;
+}
+
 static void gather(void *context, size_t i)
 {
     const struct gathering *gathering = context;
@@ -49,10 +57,16 @@ static void gather(void *context, size_t i)
     struct error ignored;
     if (ledger_get_run(manager->ledger, gathering->keys->items[i], &run, &ignored) < 0)
         return;
+    size_t open = count_open(&run);
     if (clock_steady_ms() < gathering->deadline)
         pool_for(run.post_count, DISPATCH_THREADS, refresh_node,
                  &(struct inquiry){manager, &run, gathering->asks_all || run.ended_at});
+    /* Nothing else looks at a run once its last node is done. */
+    if (run.ended_at && count_open(&run) < open)
+        recalls_conclude(manager->recalls, &run);
     json_t *report = gathering->reports[i] = summary_report(&run, &ignored);
+    if (gathering->asks_all)
+        recalls_report(manager->recalls, run.order, report);
     json_t *prefetch = run.post_count == 0 && !run.ended_at
                            ? planner_report(manager->planner, json_text_at(run.order, "id"))
                            : NULL;

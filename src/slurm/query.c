@@ -174,14 +174,20 @@ const char *query_exact_id(char *const *row)
     return strchr(row[1], '_') ? row[1] : row[0];
 }
 
-int query_update_job(const struct config *config, const char *id, const char *setting,
-                     struct error *err)
+int query_update_both(const struct config *config, const char *id, const char *first,
+                      const char *second, struct error *err)
 {
     AUTO_BUFFER ignored = {0};
     AUTO_FREE char *job = text_format(err, "JobId=%s", id);
-    return job ? run(config, (const char *[]){"scontrol", "update", job, setting, NULL}, &ignored,
-                     err)
+    return job ? run(config, (const char *[]){"scontrol", "update", job, first, second, NULL},
+                     &ignored, err)
                : -1;
+}
+
+int query_update_job(const struct config *config, const char *id, const char *setting,
+                     struct error *err)
+{
+    return query_update_both(config, id, setting, NULL, err);
 }
 
 int query_wake_scheduler(const struct config *config, const char *id, struct error *err)

@@ -57,6 +57,9 @@ const char *query_exact_id(char *const *row);
 /* `setting` is one of scontrol's, such as "Comment=x". */
 int query_update_job(const struct config *config, const char *id, const char *setting,
                      struct error *err);
+/* The same for two settings at once, of which the second may be NULL. */
+int query_update_both(const struct config *config, const char *id, const char *first,
+                      const char *second, struct error *err);
 
 enum { NODE_NAME, NODE_ADDRESS, NODE_HOSTNAME, NODE_STATE };
 

@@ -89,16 +89,18 @@ static json_t *attribute(json_t *speakers, size_t node_count)
     return lines;
 }
 
-json_t *summary_verdict(const struct run_record *run, struct error *err)
+json_t *summary_verdict(const struct run_record *run, const char *trouble, struct error *err)
 {
     json_auto_t *warnings = json_object();
     json_auto_t *failures = json_object();
+    json_auto_t *shared = trouble ? json_bytes(trouble) : NULL;
     bool is_strict = false;
     const json_t *paths = json_object_get(run->order, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++)
         is_strict = is_strict || json_is_true(json_object_get(json_array_get(paths, i), "strict"));
     for (size_t i = 0; i < run->post_count; i++) {
         const struct post *post = &run->posts[i];
+        note(is_strict ? failures : warnings, shared, post);
         const json_t *said = json_object_get(post->report, "warnings");
         for (size_t j = 0; j < json_array_size(said); j++)
             note(warnings, json_array_get(said, j), post);

@@ -47,6 +47,16 @@ JOB
   lacks "$output" "job.sh:4"
 }
 
+@test "check explains --archive, and warns of a path that no archive serves" {
+  mkdir fs
+  millrace init fs --archive ark
+  printf '#!/bin/bash\n#PCC -p fs/runs/%%j,elsewhere --ARCHIVE\n' >job.sh
+  run -0 millrace check job.sh
+  has "$output" "written back, and then your files there are archived"
+  equal "$(millrace check --json job.sh | jq -r '.warnings[]')" \
+    "job.sh:2: $T/elsewhere will not be archived: it is outside $T/fs"
+}
+
 @test "the example job is sound" {
   equal "$(staged "$REPO/examples/train.sh")" '[["/shared/fashion-mnist","ro"],["/shared/runs/42","rw"]]'
 }

@@ -57,13 +57,3 @@ manage_with_archive() {
   has "$output" "data/file: job $JOB has named $W/data"
   equal "$(hsm state --json . | jq -r '.files[].state' | xargs)" "archived released"
 }
-
-@test "a job's start brings stubs back" {
-  manage_with_archive
-  restart manager
-  make_input
-  hsm archive
-  hsm release --stubs data
-  job alice -w n1 <<<$'#PCC -p data -m ro --strict\nwhence data/file'
-  equal "$OUT" input@n1
-}

@@ -85,6 +85,8 @@ static void bad_syntax_names_the_line_and_the_cause(void **state)
         {"#PCC -p /my data",
          "job:1: 'data' is not an option; write --path=PATH, and quote a path that has spaces"},
         {"#PCC -p /a -m ro --sync-every=1m", "job:1: --sync-every needs --mode=rw or --mode=out"},
+        {"#PCC -p /a -m ro --archive", "job:1: --archive needs --mode=rw or --mode=out"},
+        {"#PCC -p /a\n#PCC --archive", "job:2: this line has no --path"},
         {"#PCC -p /a --assume-unchanged", "job:1: --assume-unchanged needs --mode=ro"},
         {"#PCC -p /a --sync-every=0", "job:1: --sync-every must be more than 0"},
         {"#PCC -p /a --strict=no", "job:1: --strict takes no value"},

@@ -1,0 +1,125 @@
+# More of what can happen while a job's files are recalled.
+load ../lib/recall
+
+@test "a job that comes while there is no manager waits for one, and a cancelled job's recall ends" {
+  manage
+  dataset data 2 1K
+  dataset other 2 1K
+  put_away data other
+  touch stall
+  submit alice --array=1-3 <<<$'#PCC -p other -m ro\ntrue'
+  await 30 is_noted "0 of 2 files" "${JOB}_3"
+  equal "$(queue '.open | length')" 1
+  control daemon_stop manager
+  inside scancel "$JOB"
+  submit alice <<<$'#PCC -p data/f*1 -m ro --strict\nwc -c <data/f00001'
+  await 30 is_noted "the manager does not answer"
+  control daemon_start manager
+  await 30 is_queue '[.open[].label]' "[\"job $JOB\"]"
+  rm stall
+  finish
+  equal "$OUT" 1024
+  equal "$(stubs_in .)" "data/f00000 other/f00000 other/f00001"
+}
+
+@test "a file that cannot be restored is named, and stops only a strict job" {
+  manage
+  alice 'mkdir data; echo a >data/good; echo b >data/lost'
+  put_away data/lost
+  truncate -s 1 tape/packs/*/*
+  put_away data/good
+  submit alice <<<$'#PCC -p data -m ro --strict\necho ran'
+  strict=$JOB
+  job alice <<<$'#PCC -p data -m ro\ncat data/good'
+  has "$OUT" "warning: not all of the job's released files are back: 1 failed, such as data/lost"
+  has "$OUT" $'\na'
+  has "$(as alice millrace jobs "$JOB")" "error: 1 failed, such as data/lost"
+  finish "$strict"
+  equal "$(state "$strict")" FAILED
+  lacks "$OUT" ran
+}
+
+reader_of() { printf '#PCC -p %s -m ro --strict\ncat %s/* | wc -c\n' "$1" "$1"; }
+in_order() { queue '[.open[] | select(.urgency == "job")] | sort_by(.planned_start) | map(.label) | join(", ")'; }
+is_in_order() { [[ $(in_order) == "job $1, job $2" ]]; }
+
+@test "recalls begin before a job is eligible, and follow its planned start and its priority" {
+  manage
+  for name in a b c; do dataset $name 2 1K; done
+  put_away a b c
+  touch stall
+  submit alice --begin=now+3hours < <(reader_of a)
+  first=$JOB
+  submit alice --begin=now+2hours < <(reader_of b)
+  second=$JOB
+  submit alice --hold < <(reader_of c)
+  await 30 is_in_order "$second" "$first"
+  await 30 is_noted "[millrace: recall: 0 of 2 files" "$first"
+  inside scontrol update "job=$first" StartTime=now+90minutes
+  await 30 is_in_order "$first" "$second"
+
+  inside scontrol update "job=$first,$second" StartTime=now
+  await 30 is_noted "waits for recall" "$first"
+  await 30 is_noted "waits for recall" "$second"
+  inside scontrol update "job=$first" Priority=5
+  await 30 is_in_order "$second" "$first"
+  as alice scontrol hold "$second"
+  await 30 is_in_order "$first" "$second"
+  rm stall
+  finish "$first"
+  equal "$OUT" 2048
+  await 30 sh -c "! ls -l $CLUSTER/brick/${W##*/}/b | grep -q '^l'"
+  equal "$(inside squeue -h -j "$second" -o %r) $(stubs_in c)" "JobHeldUser f00000 f00001"
+}
+
+@test "a dependent job gets what was released into its path while it waited" {
+  manage
+  dataset data 1 1K
+  dataset spare 1 1K
+  put_away data spare
+  occupy n1 5
+  submit alice -d "afterok:$JOB" < <(reader_of data)
+  await 30 is_reported .recall.state 'done'
+  alice 'mv spare/f00000 data/more'
+  vacate n1
+  finish
+  equal "$OUT" 2048
+}
+
+@test "the note gives an estimate, and a heterogeneous job waits for each component" {
+  manage
+  dataset a 1 1K
+  dataset b 1 1K
+  put_away a b
+  hsm restore a
+  touch stall
+  submit alice <<<$'#SBATCH -n 1\n#PCC -p a -m ro\n#SBATCH hetjob\n#SBATCH -n 1\n#PCC -p b -m ro
+srun --het-group=1 wc -c b/f00000'
+  await 30 is_noted "0 of 1 file, 0 B of 1.0 KiB, about " "$JOB+1"
+  has "$(as alice millrace jobs $((JOB + 1)))" " left"
+  equal "$(state "$JOB")" PENDING
+  rm stall
+  finish
+  equal "$OUT" "1024 b/f00000"
+}
+
+@test "a release that has just asked Slurm still leaves a new job's files" {
+  manage
+  make_input
+  hsm archive
+  # An answer that takes two seconds is kept for twenty. The first file then waits to be confirmed.
+  printf '#!/bin/sh\nsqueue "$@"; sleep 2\n' | install -D -m 755 /dev/stdin slow/squeue
+  printf '#!/bin/sh\ntouch %s/asked; while [ -e %s/stall ]; do sleep 0.05; done\n' "$T" "$T" |
+    install -m 755 /dev/stdin confirm
+  sed -E "s|^slurm \{|& commands = $T/slow;|; s|put_command|offline = yes; confirm_command = $T/confirm; &|" \
+    "$MILLRACE_HOME/millrace.conf" >slow.conf
+  touch stall
+  hsm -c "$T/slow.conf" release --stubs data 2>said 3>&- &
+  await 30 test -e asked
+  submit alice <<<"#PCC -p data -m ro
+$PAUSE"
+  await 30 test -e ready
+  rm stall
+  wait $! || true
+  has "$(<said)" "job $JOB has named $W/data"
+}
