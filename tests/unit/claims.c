@@ -31,7 +31,7 @@ static int set_up(void **state)
     snprintf(world->root, sizeof(world->root), "%s/fs", world->top);
     snprintf(world->catalog, sizeof(world->catalog), "%s/catalog.db", world->top);
     world->config.filesystem.path = world->root;
-    world->config.catalog.file = world->catalog;
+    world->config.catalog.file = world->config.catalog.shared = world->catalog;
     setenv("SLURM_CONF", at(world, "slurm.conf"), 1);
     return mkdir(world->root, 0700);
 }
