@@ -15,7 +15,7 @@ enum { CREW_NODES = 0x1000, CREW_OPTION };
 /* clang-format on */
 #define CREW_HELP                                                   \
     "  --slurm N         move the data as a Slurm job on N nodes\n" \
-    "  --slurm-option O  give srun the option O, such as --partition=io; may be repeated\n"
+    "  --slurm-option O  give srun the long option O, for a partition, say; may be repeated\n"
 
 #define CREW_RUN_AGAIN "what is done stays done, so run the command again"
 

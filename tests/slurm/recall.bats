@@ -44,7 +44,7 @@ reads_right() {
   await 30 is_reported '.prefetch.nodes[0].state' ready
   run -1 hsm release --stubs data
   has "$output" "job $JOB has named $W/data"
-  touch go
+  vacate "$(report '.prefetch.nodes[0].name')"
   finish
   equal "$OUT" "0,1 $SUM 0"
   equal "$(copies) $(report '.recall | [.state, .files_done]')" '0/0 ["done",12]'
