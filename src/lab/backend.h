@@ -56,12 +56,13 @@ struct backend {
     /* Stops the cluster, and leaves it in image->save_into. May be NULL. */
     int (*save)(const struct place *place, const struct spec *spec, const struct image *image,
                 struct error *err);
-    /* The path in a node of its disk `index`, from 0, for the caller to free. */
-    char *(*disk_path)(const struct place *place, const char *node, size_t index,
-                       struct error *err);
 };
 
 extern const struct backend qemu_backend;
 extern const struct backend namespace_backend;
 
 const struct backend *backend_find(const char *name, struct error *err);
+
+/* What all back ends give a node alike: the path of its disk `index`, from 0, and /etc/hosts. */
+char *backend_disk_path(size_t index, struct error *err);
+void backend_add_hosts(struct buffer *out, const struct spec *spec);

@@ -14,9 +14,10 @@
 #include "base/text.h"
 #include "base/token.h"
 #include "base/user.h"
+#include "lab/spec.h"
 
 #define RECORD "layer.json"
-enum { KEY_DIGITS = 20 };
+enum { KEY_DIGITS = 20, NOBODY = 65534 };
 
 static char *default_path(struct error *err)
 {
@@ -122,8 +123,36 @@ static int begin_draft(const struct cache *cache, struct layer *layer, struct er
     if (!(layer->draft = text_format(err, "%s.%u", layer->path, geteuid())) ||
         dir_remove_tree(cache->dir, path_name(layer->draft), err) < 0)
         return -1;
-    if (io_mkdir(cache->dir, path_name(layer->draft), 0755) < 0)
+    if (io_mkdir(cache->dir, path_name(layer->draft), 0700) < 0)
         return error_sys(err, "cannot make %s", layer->draft);
+    return 0;
+}
+
+static void name_layer(const struct cache *cache, struct layer *layer, const char *kind,
+                       const struct digest *key)
+{
+    snprintf(layer->name, sizeof(layer->name), "%s-%.*s", kind, KEY_DIGITS, key->text);
+    if (geteuid() != 0 && !file_exists(cache->dir, layer->name))
+        snprintf(layer->name, sizeof(layer->name), "%s-%.*s", kind, KEY_DIGITS,
+                 digest_words(WORDS(key->text, "users")).text);
+}
+
+/* The cache's owner could replace any layer, so is trusted. A server may take root for nobody. */
+static int check_for_root(const struct cache *cache, const struct layer *layer, struct error *err)
+{
+    struct stat top, own = {0};
+    if (fstat(cache->dir, &top) < 0 ||
+        (fstatat(cache->dir, layer->name, &own, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT))
+        return error_sys(err, "cannot read %s", layer->path);
+    if (top.st_mode & (S_IWGRP | S_IWOTH) && !(top.st_mode & S_ISVTX))
+        return error_set(err, EPERM,
+                         "other users could replace root's layers in %s; run chmod +t on it",
+                         cache->path);
+    if (own.st_uid != 0 && own.st_uid != top.st_uid &&
+        (own.st_uid != NOBODY || dir_is_local(cache->dir)))
+        return error_set(err, EPERM,
+                         "%s belongs to another user, so root does not use it; remove it",
+                         layer->path);
     return 0;
 }
 
@@ -135,12 +164,13 @@ struct layer *cache_claim(struct cache *cache, const char *kind, const struct di
         return (void)error_memory(err), NULL;
     *layer = (struct layer){.lock = -1, .next = cache->held};
     cache->held = layer;
-    snprintf(layer->name, sizeof(layer->name), "%s-%.*s", kind, KEY_DIGITS, key->text);
+    name_layer(cache, layer, kind, key);
     if (!(layer->path = path_join(cache->path, layer->name, err)) ||
         (layer->lock = open_lock(cache, layer->name, err)) < 0)
         return NULL;
     int exists = lock_layer(cache, layer, progress, err);
-    if (exists >= 0 && (exists ? take_up(cache, layer, err) : begin_draft(cache, layer, err)) == 0)
+    if (exists >= 0 && (geteuid() != 0 || check_for_root(cache, layer, err) == 0) &&
+        (exists ? take_up(cache, layer, err) : begin_draft(cache, layer, err)) == 0)
         return layer;
     cache_abandon(cache, layer);
     return NULL;
@@ -153,7 +183,8 @@ int cache_publish(struct cache *cache, struct layer *layer, const char *what, st
     AUTO_FD int draft = open(layer->draft, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (json_write(draft, RECORD, record, FILE_ATOMIC, err) < 0)
         return error_wrap(err, "%s", layer->draft);
-    if (fchmodat(draft, RECORD, 0644, 0) < 0 || io_sync_filesystem(draft) < 0 ||
+    if (fchmodat(draft, RECORD, 0644, 0) < 0 || fchmod(draft, 0755) < 0 ||
+        io_sync_filesystem(draft) < 0 ||
         io_rename(cache->dir, path_name(layer->draft), cache->dir, layer->name, 0) < 0)
         return error_sys(err, "cannot publish %s", layer->path);
     free(TAKE(layer->draft));

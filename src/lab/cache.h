@@ -3,7 +3,8 @@
  *
  * 1. KIND-KEY exists only when it is whole and durable. It is made as KIND-KEY.UID, and renamed.
  * 2. Whoever uses a layer has a shared lock on KIND-KEY.lock, and whoever makes or removes it an
- *    exclusive one. Lock files stay; their mtime is that of the last use. */
+ *    exclusive one. Lock files stay; their mtime is that of the last use.
+ * 3. Root uses no other user's layer. Others use root's, or else make one under a key of theirs. */
 #pragma once
 
 #include "base/cleanup.h"

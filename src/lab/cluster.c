@@ -147,7 +147,7 @@ static int write_record(struct cluster *cluster, const struct spec *spec, struct
                                 json_bytes(spec->path), "nodes");
     for (const struct node *node = spec->nodes; node < spec->nodes + spec->node_count; node++) {
         AUTO_STRINGS environment = {0};
-        if (script_environment(spec, node, &cluster->place, &environment, err) < 0)
+        if (script_environment(spec, node, &environment, err) < 0)
             return -1;
         json_t *row =
             json_pack("{s:s, s:s, s:s, s:o}", "name", node->name, "group", node->group->name,

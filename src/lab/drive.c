@@ -22,7 +22,7 @@ static int run_on_host(const struct errand *errand, struct error *err)
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *programs = path_parent(self ?: "/", err);
     AUTO_STRINGS environment = {0};
-    if (!programs || script_environment(spec, NULL, place, &environment, err) < 0 ||
+    if (!programs || script_environment(spec, NULL, &environment, err) < 0 ||
         strings_addf(&environment, err, "MILLRACE_LAB=%s", place->path) < 0 ||
         strings_addf(&environment, err, "LAB_RESULT=%s", drive->result_path ?: place->path) < 0 ||
         strings_addf(&environment, err, "PATH=%s:%s", programs, getenv("PATH") ?: "/usr/bin") < 0)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "lab/drive.h"
@@ -41,6 +42,27 @@ static int timed(struct drive *drive, const char *name, int (*run)(const void *,
     return result;
 }
 
+static int unpack(const struct errand *errand, int archive, struct error *err)
+{
+    const struct command tar = {.argv = WORDS("tar", "-x", "--keep-directory-symlink",
+                                              "--no-overwrite-dir", "--warning=no-timestamp", "-C",
+                                              "/", "-f", "-"),
+                                .fds = {archive, STDOUT_FILENO, STDERR_FILENO}};
+    return cluster_exec(errand->drive->cluster, errand->node->name, &tar, err);
+}
+
+/* See disarm() in recipes/software.bash. */
+static int unpack_set_id(const struct errand *errand, const char *tree, struct error *err)
+{
+    AUTO_FREE char *path = text_format(err, "%s.setid", tree);
+    if (!path)
+        return -1;
+    AUTO_FD int archive = open(path, O_RDONLY | O_CLOEXEC);
+    if (archive < 0)
+        return errno == ENOENT ? 0 : error_sys(err, "cannot read %s", path);
+    return unpack(errand, archive, err);
+}
+
 static int unpack_tree(const struct errand *errand, const char *tree, struct error *err)
 {
     int ends[2];
@@ -52,11 +74,7 @@ static int unpack_tree(const struct errand *errand, const char *tree, struct err
     close(ends[1]);
     if (pid < 0)
         return -1;
-    const struct command unpack = {.argv = WORDS("tar", "-x", "--keep-directory-symlink",
-                                                 "--no-overwrite-dir", "--warning=no-timestamp",
-                                                 "-C", "/", "-f", "-"),
-                                   .fds = {reader, STDOUT_FILENO, STDERR_FILENO}};
-    int status = cluster_exec(errand->drive->cluster, errand->node->name, &unpack, err);
+    int status = unpack(errand, reader, err);
     close_fd(&reader);
     int packed = process_wait(pid);
     return status ? status : packed == 128 + SIGPIPE ? 0 : packed;
@@ -67,9 +85,15 @@ static int unpack_software(const void *context, struct error *err)
     const struct errand *errand = context;
     const struct plan *plan = errand->drive->plan;
     int status = 0;
-    for (size_t i = 0; status == 0 && i < plan->shop.spec->software_count; i++)
-        if (node_gets(errand->node, &plan->shop.spec->software[i]))
-            status = unpack_tree(errand, plan->image.trees[i], err);
+    for (size_t i = 0; status == 0 && i < plan->shop.spec->software_count; i++) {
+        const struct software *software = &plan->shop.spec->software[i];
+        const char *tree = plan->image.trees[i];
+        if (!node_gets(errand->node, software))
+            continue;
+        status = unpack_tree(errand, tree, err);
+        if (status == 0 && path_below(plan->shop.cache->path, tree))
+            status = unpack_set_id(errand, tree, err);
+    }
     return status;
 }
 
@@ -168,7 +192,7 @@ static int snapshot_key(const struct drive *drive, struct buffer *text, struct e
                   buffer_text(&plan->editions));
     for (const struct node *node = spec->nodes; node < spec->nodes + spec->node_count; node++) {
         AUTO_STRINGS environment = {0};
-        if (script_environment(spec, node, &drive->cluster->place, &environment, err) < 0)
+        if (script_environment(spec, node, &environment, err) < 0)
             return -1;
         for (size_t i = 0; i < environment.count; i++)
             if (!text_starts_with(environment.items[i], "LAB_DIR="))

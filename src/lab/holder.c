@@ -1,5 +1,6 @@
 #include "lab/holder.h"
 
+#include <linux/capability.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -241,14 +242,18 @@ static int run_inside(int holder, int caller, const struct command *command, str
 }
 
 int holder_run(int holder, const struct command *command, const char *const *environment,
-               bool keeps_environment, struct error *err)
+               bool shares_files, struct error *err)
 {
     AUTO_FD int caller = (int)syscall(SYS_pidfd_open, getpid(), 0);
     pid_t child = caller < 0 ? -1 : fork();
     if (child != 0)
         return child < 0 ? error_sys(err, "cannot start a process") : process_wait(child);
-    if (!keeps_environment)
+    if (!shares_files) {
         clearenv();
+        /* The clock and the modules are the host's. */
+        prctl(PR_CAPBSET_DROP, CAP_SYS_TIME);
+        prctl(PR_CAPBSET_DROP, CAP_SYS_MODULE);
+    }
     int status =
         set_environment(environment, err) < 0 ? -1 : run_inside(holder, caller, command, err);
     if (status < 0)

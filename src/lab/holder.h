@@ -30,6 +30,7 @@ int holder_publish(const struct place *place, const char *name, struct error *er
 /* Kills every process that has the holder's host name, and waits for that. There may be none. */
 int holder_kill_all(const struct place *place, const char *name, struct error *err);
 
-/* Runs a command there, with `environment` below its own, and as `exec` of a back end does. */
+/* Runs a command there, with `environment` below its own, and as `exec` of a back end does. Only
+ * with `shares_files` does it get the caller's environment, and all of root's powers. */
 int holder_run(int holder, const struct command *command, const char *const *environment,
-               bool keeps_environment, struct error *err);
+               bool shares_files, struct error *err);

@@ -1,5 +1,6 @@
 #include "lab/job.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "lab/wire.h"
 
@@ -65,9 +67,32 @@ struct child {
     struct error error;
 };
 
+/* timeout(1) and ninja give their children process groups of their own. This runs in a signal
+ * handler too, so it only makes system calls and reads numbers. */
+/* NOLINTBEGIN(bugprone-signal-handler) */
+static void kill_session(pid_t leader)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    AUTO_FD int all = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (ssize_t got; all >= 0 && (got = getdents64(all, entries, sizeof(entries))) > 0;) {
+        for (ssize_t at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            int64_t pid;
+            at += entry->d_reclen;
+            if (!text_to_number(entry->d_name, INT32_MAX, &pid) || getsid((pid_t)pid) != leader)
+                continue;
+            pid_t group = getpgid((pid_t)pid);
+            if (group > 1 && group != leader)
+                kill(-group, SIGKILL);
+        }
+    }
+    kill(-leader, SIGKILL);
+}
+/* NOLINTEND(bugprone-signal-handler) */
+
 static void end_session(int number)
 {
-    kill(0, SIGKILL);
+    kill_session(getpid());
 }
 
 static void become_job(const struct job *job, struct child *child, int output, pid_t parent)
@@ -145,6 +170,7 @@ static int end_child(const struct job *job, struct child *child, const struct jo
     /* Until it is collected, no other process can have its id. */
     kill(child->pid, SIGKILL);
     kill(-child->pid, SIGKILL);
+    kill_session(child->pid);
     int status = process_wait(child->pid);
     child->has_ended = true;
     take_lines(job, child, journal);

@@ -286,12 +286,10 @@ static int start_hub(const struct place *place, const struct spec *spec, const c
     AUTO_PLAN hub = {0};
     AUTO_BUFFER hosts = {0};
     json_auto_t *nodes = json_object();
-    buffer_add_text(&hosts, "127.0.0.1 localhost\n");
-    for (size_t i = 0; i < spec->node_count; i++) {
-        buffer_printf(&hosts, "%s %s\n", spec->nodes[i].address, spec->nodes[i].name);
+    backend_add_hosts(&hosts, spec);
+    for (size_t i = 0; i < spec->node_count; i++)
         if (plan_node(place, &spec->nodes[i], &hub, nodes, held, err) < 0)
             return -1;
-    }
     for (size_t i = 0; i < spec->shared.count; i++)
         if (strings_add(&hub.shared, spec->shared.items[i], err) < 0)
             return -1;
@@ -328,17 +326,10 @@ static int namespace_down(const struct place *place, struct error *err)
     return holder_kill_all(place, HUB, err);
 }
 
-static char *namespace_disk_path(const struct place *place, const char *node, size_t index,
-                                 struct error *err)
-{
-    return node_root_disk_path(index, err);
-}
-
 const struct backend namespace_backend = {
     .name = "namespaces",
     .up = namespace_up,
     .down = namespace_down,
     .exec = namespace_exec,
     .act = namespace_act,
-    .disk_path = namespace_disk_path,
 };

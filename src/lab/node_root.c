@@ -67,12 +67,6 @@ int node_root_share(const char *hosts, struct error *err)
     return 0;
 }
 
-/* As in a guest. */
-char *node_root_disk_path(size_t index, struct error *err)
-{
-    return text_format(err, "/dev/vd%c", (int)('c' + index));
-}
-
 /* Makes this machine's device `original`, if it has it, as `path` below the current directory. */
 static int copy_device(const char *original, const char *path, struct error *err)
 {
@@ -99,7 +93,7 @@ static int fill_dev(const struct strings *disks, struct error *err)
         if (copy_device(devices[i], devices[i], err) < 0)
             return -1;
     for (size_t i = 0; i < disks->count; i++) {
-        AUTO_FREE char *path = node_root_disk_path(i, err);
+        AUTO_FREE char *path = backend_disk_path(i, err);
         if (!path || copy_device(disks->items[i], path, err) < 0)
             return -1;
     }
@@ -130,6 +124,19 @@ static int mount_overlay(const struct place *place, const char *node, const char
     return chdir("top") < 0 ? error_sys(err, "cannot enter the root of %s", node) : 0;
 }
 
+/* A reproducer that was written for guests may crash or tune its kernel. Only the network's
+ * settings are the node's own. */
+static int protect_kernel(struct error *err)
+{
+    static const char *const paths[] = {"proc/sys/net", "proc/sys", "proc/sysrq-trigger"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (file_exists(AT_FDCWD, paths[i]) &&
+            (mount(paths[i], paths[i], NULL, MS_BIND | MS_REC, NULL) < 0 ||
+             (i > 0 && mount(NULL, paths[i], NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL) < 0)))
+            return error_sys(err, "cannot protect /%s", paths[i]);
+    return 0;
+}
+
 int node_root_enter(const struct place *place, const char *node, const char *base,
                     const struct strings *disks, const char *hosts, struct error *err)
 {
@@ -146,6 +153,8 @@ int node_root_enter(const struct place *place, const char *node, const char *bas
     for (size_t i = 0; i < COUNT_OF(mounts); i++)
         if (node_root_mount(mounts[i][0], mounts[i][1], mounts[i][2], err) < 0)
             return -1;
+    if (protect_kernel(err) < 0)
+        return -1;
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return error_sys(err, "cannot move into the root of %s", node);
     /* On this machine it may have been a mount of its own. */

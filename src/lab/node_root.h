@@ -9,9 +9,6 @@
 int node_root_make_disk(const struct place *place, const char *node, int64_t bytes,
                         struct strings *devices, struct error *err);
 
-/* What the node calls its disk `index`, for the caller to free. */
-char *node_root_disk_path(size_t index, struct error *err);
-
 /* The rest are for a process that has a mount namespace of its own. */
 
 int node_root_mount(const char *type, const char *target, const char *options, struct error *err);

@@ -214,9 +214,7 @@ static int qemu_up(const struct place *place, const struct spec *spec, const str
     if (link_in(place, image->kernel, "vmlinuz", err) < 0 ||
         link_in(place, image->kernel, "initrd", err) < 0 || start_keeper(&launch, err) < 0)
         return -1;
-    buffer_add_text(&launch.hosts, "127.0.0.1 localhost\n");
-    for (size_t i = 0; i < spec->node_count; i++)
-        buffer_printf(&launch.hosts, "%s %s\n", spec->nodes[i].address, spec->nodes[i].name);
+    backend_add_hosts(&launch.hosts, spec);
     /* With more booting than there are cores, all are slower. A guest is idle when it is up. */
     int at_once = image->resume_from ? LIMIT_LAB_NODES : CPU_COUNT(&cores) + 1;
     if (buffer_check(&launch.hosts, err) == 0)
@@ -262,12 +260,6 @@ static int qemu_save(const struct place *place, const struct spec *spec, const s
     return remote_quit(place, err);
 }
 
-static char *qemu_disk_path(const struct place *place, const char *node, size_t index,
-                            struct error *err)
-{
-    return text_format(err, "/dev/vd%c", (int)('a' + OWN_DISKS + index));
-}
-
 const struct backend qemu_backend = {
     .name = "qemu",
     .boots = true,
@@ -277,5 +269,4 @@ const struct backend qemu_backend = {
     .act = qemu_act,
     .check = qemu_check,
     .save = qemu_save,
-    .disk_path = qemu_disk_path,
 };

@@ -24,13 +24,11 @@ static void add_facts(struct buffer *out, const struct node *node)
     }
 }
 
-static int add_own(const struct spec *spec, const struct node *node, const struct place *place,
-                   struct strings *to, struct error *err)
+static int add_own(const struct node *node, struct strings *to, struct error *err)
 {
-    const struct backend *backend = backend_find(spec->backend, err);
     AUTO_BUFFER disks = {0};
     for (size_t i = 0; i < node->group->disk_count; i++) {
-        AUTO_FREE char *path = backend ? backend->disk_path(place, node->name, i, err) : NULL;
+        AUTO_FREE char *path = backend_disk_path(i, err);
         if (!path)
             return -1;
         buffer_printf(&disks, "%s%s", i ? " " : "", path);
@@ -43,7 +41,7 @@ static int add_own(const struct spec *spec, const struct node *node, const struc
     return strings_addf(to, err, "LAB_DISKS=%s", buffer_text(&disks));
 }
 
-int script_environment(const struct spec *spec, const struct node *node, const struct place *place,
+int script_environment(const struct spec *spec, const struct node *node,
                        struct strings *environment, struct error *err)
 {
     AUTO_BUFFER facts = {0};
@@ -59,7 +57,7 @@ int script_environment(const struct spec *spec, const struct node *node, const s
         strings_addf(environment, err, "LAB_BACKEND=%s", spec->backend) < 0 ||
         strings_addf(environment, err, "LAB_DIR=%s", spec->dir) < 0)
         return -1;
-    return node ? add_own(spec, node, place, environment, err) : 0;
+    return node ? add_own(node, environment, err) : 0;
 }
 
 static void add_quoted(struct buffer *out, const char *text)
@@ -78,7 +76,7 @@ static void open_subshell(struct buffer *out)
 void script_add_roles(struct buffer *out, const struct group *group, const char *phase)
 {
     char function[32];
-    snprintf(function, sizeof(function), "role_%s()", phase);
+    snprintf(function, sizeof(function), "role_%s", phase);
     for (const struct part *part = group->parts; part < group->parts + group->part_count; part++) {
         if (!strstr(part->script, function))
             continue;
@@ -90,7 +88,8 @@ void script_add_roles(struct buffer *out, const struct group *group, const char 
             add_quoted(out, setting + length);
             buffer_add_text(out, "; ");
         }
-        buffer_printf(out, "%s\nrole_%s)\n", part->script, phase);
+        buffer_printf(out, "%s\n! command -v %s >/dev/null || %s)\n", part->script, function,
+                      function);
     }
 }
 

@@ -4,7 +4,7 @@
 #include "lab/backend.h"
 
 /* With a NULL `node`, those for the host. */
-int script_environment(const struct spec *spec, const struct node *node, const struct place *place,
+int script_environment(const struct spec *spec, const struct node *node,
                        struct strings *environment, struct error *err);
 
 /* These append nothing if there is nothing to run. `phase` is prepare, start or ready. */

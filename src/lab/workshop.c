@@ -43,7 +43,7 @@ static int cook(const void *context, struct error *err)
     AUTO_STRINGS argv = {0};
     if (strings_add(&argv, "bash", err) < 0 || strings_add(&argv, "-c", err) < 0 ||
         strings_addf(&argv, err,
-                     "set -euo pipefail; fail() { echo \"$*\" >&2; exit 1; }; "
+                     "set -euo pipefail; umask 022; fail() { echo \"$*\" >&2; exit 1; }; "
                      "PATH=$PATH:/usr/sbin:/sbin; %s\nmake_%s \"$@\"",
                      order->recipes, order->kind) < 0 ||
         strings_add(&argv, order->kind, err) < 0)

@@ -28,6 +28,9 @@ teardown() {
 
 lab() { millrace-lab "$@" 3>&-; }
 
+# host_lab LINE...: writes lab.yaml, for nodes in namespaces.
+host_lab() { printf '%s\n' 'base: host' "$@" >lab.yaml; }
+
 need_qemu() {
   [[ $(uname -m) == x86_64 ]] || skip "guests are x86-64"
   command -v apt-get >/dev/null || skip "Debian's packages are fetched with apt"

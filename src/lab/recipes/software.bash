@@ -2,12 +2,23 @@
 # shellcheck disable=SC2046 # git's variables have no blanks in their names.
 unset $(git rev-parse --local-env-vars 2>/dev/null)
 
-make_work() { :; }
+make_work() { mkdir -m 700 git source; }
+
+# Set-ID programs are for the nodes alone, so only an archive beside the tree has their modes.
+disarm() {
+  find tree -type f -perm /6000 -printf '%P\0' >listed
+  if [[ -s listed ]]; then
+    tar -cf tree.setid --owner=0 --group=0 -C tree --null -T - <listed
+    find tree -type f -perm /6000 -exec chmod ug-s {} +
+  fi
+  rm listed
+}
 
 # make_tree DIR INTO
 make_tree() {
   mkdir -p "tree$2"
   cp -dR --preserve=mode,timestamps,links --reflink=auto "$1/." "tree$2"
+  disarm
 }
 
 # make_packages FILE...
@@ -35,9 +46,19 @@ make_commit() {
 
 # Applies a patch to git's index, also one that was saved with CRLF or a byte order mark.
 apply() {
-  git apply --cached "$1" 2>/dev/null ||
-    { sed '1s/^\xEF\xBB\xBF//; s/\r$//' "$1" && echo; } | git apply --cached - ||
-    fail "$1 does not apply"
+  local git=(git apply --cached --whitespace=nowarn)
+  { ! grep -aq $'^+++ .*\r$' "$1" && "${git[@]}" "$1" 2>/dev/null; } ||
+    { sed '1s/^\xEF\xBB\xBF//; s/\r$//' "$1" && echo; } | "${git[@]}" - ||
+    "${git[@]}" "$1" 2>/dev/null || fail "$1 does not apply"
+}
+
+# can_follow TREE: whether the last build would notice all that differs there. Few notice a change
+# in their own rules, and only those that record dependencies are sure to notice a header.
+can_follow() {
+  local others
+  others=$(git diff-index --cached --name-only "$1" | grep -vE '\.(c|cc|cpp|cxx|S)$') || return 0
+  ! grep -qE '(^|/)((GNU)?[Mm]akefile|configure)[^/]*$|\.(mk|m4|am)$' <<<"$others" &&
+    grep -qE '\.(d|Plo|Po|o\.cmd|ninja_deps)$' < <(git ls-files --others)
 }
 
 # check_out GIT_DIR COMMIT PATCH...: writes only the files that differ from the last build's.
@@ -57,11 +78,18 @@ check_out() {
   tree=$(git write-tree)
   unset GIT_INDEX_FILE
   touch ../unfinished
+  if [[ -z $is_new ]] && ! can_follow "$tree"; then
+    git clean -qdxff
+    rm -f .git/configured
+    is_new=yes
+  fi
   git update-index -q --refresh || true
   git read-tree -u --reset "$tree"
   git update-ref --no-deref HEAD "$2"
-  # Generated files, such as configure, must not look older than their sources.
-  [[ -z $is_new ]] || git ls-files -z | xargs -0r touch -h -r .git/HEAD --
+  [[ -n $is_new ]] || return 0
+  # Generated files, such as configure, must look older only than the sources that were patched.
+  git ls-files -z | xargs -0r touch -h -r .git/index -d '-2 seconds' --
+  git diff-tree -r -z --name-only "$2" "$tree" | xargs -0r touch -ch -r .git/index --
 }
 
 usual_build() {
@@ -86,18 +114,25 @@ build() {
 
 # A build that ignores $DESTDIR must not install on this machine, even as root.
 protect_host() {
-  local dir
-  mount --bind "${LAYER%/*}" "${LAYER%/*}"
+  local dir cache
+  cache=$(realpath "${LAYER%/*}")
+  mount --bind "$cache" "$cache"
   for dir in /bin /boot /etc /lib /lib64 /opt /sbin /usr /var/lib; do
     [[ -d $dir && ! -L $dir ]] || continue
     mount --rbind "$dir" "$dir"
-    mount -o remount,bind,ro "$dir"
+    findmnt -Rrn -o TARGET -M "$dir" | while read -r dir; do
+      printf -v dir %b "$dir"
+      # One that is hidden below another, or that root may not enter, cannot be written either.
+      [[ $dir == "$cache" ]] || mount -o remount,bind,ro "$dir" 2>/dev/null || [[ ! -w $dir ]] || ! mountpoint -q "$dir"
+    done
   done
 }
 
 # make_build WORK_AREA KERNEL_VERSION KERNEL_BUILD COMMANDS CONFIGURE GIT_DIR COMMIT PATCH...
 make_build() {
   local status=0 script shell=(bash -ec)
+  [[ $PWD != *[[:space:]\$\"\'\`\\\;\&\|\<\>\(\)*?#]* ]] ||
+    fail "a Makefile would take ${PWD%/*} apart; use a cache without blanks or such signs in its path"
   MAKEFLAGS=-j$(nproc)
   export DESTDIR=$PWD/tree KERNEL_VERSION=$2 KERNEL_BUILD=$3 MAKEFLAGS
   script=$(declare -f build usual_build protect_host)
@@ -111,11 +146,13 @@ make_build() {
   flock 9
   # A build that was killed may have left half a file with a new time.
   [[ ! -e unfinished ]] || rm -rf source
-  mkdir -p source
+  [[ -d source ]] || mkdir -m 700 source
   cd source || exit
   check_out "${@:6}"
   "${shell[@]}" "$script"$'\nbuild "$@"' build "$1" "$4" "$5" 9>&- || status=$?
   rm ../unfinished
   ((status == 0)) || exit "$status"
   [[ -n $(ls -A "$DESTDIR") ]] || fail "the build put nothing in \$DESTDIR"
+  cd "${DESTDIR%/*}" || exit
+  disarm
 }

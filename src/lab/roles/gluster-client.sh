@@ -15,5 +15,5 @@ role_ready() {
   [ "$LAB_BACKEND" != qemu ] || modprobe fuse
   servers=$(lab_role gluster-server | paste -sd ,)
   volume=$(lab_setting "${servers%%,*}" gluster-server volume)
-  lab_await 60 mount -t glusterfs -o "$options" "$servers:/$volume" "$mount"
+  lab_await 300 mount -t glusterfs -o "$options" "$servers:/$volume" "$mount"
 }

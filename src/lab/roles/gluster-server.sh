@@ -28,10 +28,10 @@ has_peers() { [ "$(ask peer status | grep -c 'Peer in Cluster (Connected)')" = "
 create_volume() {
   set --
   for node in $(lab_role gluster-server); do
-    [ "$node" = "$LAB_NODE" ] || lab_await 60 ask peer probe "$node"
+    [ "$node" = "$LAB_NODE" ] || lab_await 300 ask peer probe "$node"
     set -- "$@" "$node:$BRICKS/$volume"
   done
-  lab_await 60 has_peers $(($# - 1))
+  lab_await 300 has_peers $(($# - 1))
   [ "$replica" = 1 ] || set -- replica "$replica" "$@"
   ask volume create "$volume" "$@" force
   for option in $options; do

@@ -1,9 +1,12 @@
 # shellcheck shell=sh disable=SC2154
 # Mounts the export of a node that has the role nfs-server.
+#: include sharing
 #: packages nfs-common
 #: setting server
 #: setting mount /mnt/nfs
 #: setting options vers=4.2
+
+role_prepare() { need_own_kernel NFS; }
 
 role_start() {
   modprobe nfsv4

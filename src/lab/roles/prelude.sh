@@ -3,10 +3,12 @@
 
 # lab_await SECONDS COMMAND...: waits for the command to succeed.
 lab_await() {
-  lab_tries=$(($1 * 10))
+  read -r lab_now </proc/uptime
+  lab_end=$((${lab_now%%.*} + $1))
   shift
   until "$@" >/dev/null 2>&1; do
-    if [ $((lab_tries -= 1)) -le 0 ]; then
+    read -r lab_now </proc/uptime
+    if [ "${lab_now%%.*}" -gt "$lab_end" ]; then
       "$@" || lab_fail "gave up waiting for: $*"
       return
     fi

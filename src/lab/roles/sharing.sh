@@ -10,3 +10,8 @@ need_own_root() {
     lab_fail "$1: this role needs nodes that share neither files nor network"
   fi
 }
+
+# need_own_kernel WHAT: for one that would otherwise load modules and start services in the host's.
+need_own_kernel() {
+  [ "$LAB_BACKEND" = qemu ] || lab_fail "$1 needs a kernel of its own; use 'backend: qemu'"
+}

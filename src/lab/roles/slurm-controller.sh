@@ -59,6 +59,6 @@ role_ready() {
   make_homes
   [ "$rest" != true ] || start_rest
   # After a restart, nodes may be busy or down.
-  [ -e "$top/run/joined" ] || lab_await 120 all_have_joined
+  [ -e "$top/run/joined" ] || lab_await 300 all_have_joined
   touch "$top/run/joined"
 }
