@@ -150,15 +150,14 @@ static const char *find_headers(struct plan *plan, struct error *err)
 }
 
 /* All that a build depends on but its source. */
-static struct digest digest_conditions(const struct software *software, const char *kernel)
+static struct digest digest_conditions(const struct software *software, const struct origin *origin,
+                                       const char *kernel)
 {
     struct error ignored;
     struct digest host = {""};
     digest_path("/etc/os-release", DIGEST_CONTENT, &host, &ignored);
-    return digest_words(WORDS(software->build ?: "", software->configure ?: "",
-                              software->needs_headers ? "headers" : "", kernel, host.text,
-                              getenv("CC") ?: "", getenv("CFLAGS") ?: "", getenv("CPPFLAGS") ?: "",
-                              getenv("CXXFLAGS") ?: "", getenv("LDFLAGS") ?: ""));
+    return digest_words(
+        WORDS(origin->flags.text, software->needs_headers ? "headers" : "", kernel, host.text));
 }
 
 static const struct layer *build_source(struct plan *plan, size_t i, const char *kernel,
@@ -169,7 +168,7 @@ static const struct layer *build_source(struct plan *plan, size_t i, const char 
     const char *commit = buffer_text(&origin->identity);
     const char *patches = with_patches ? buffer_text(&origin->patches) : "";
     const char *headers = software->needs_headers ? find_headers(plan, err) : "";
-    struct digest conditions = digest_conditions(software, kernel);
+    struct digest conditions = digest_conditions(software, origin, kernel);
     AUTO_FREE char *what = text_format(err, "%s %s%s", software->name,
                                        buffer_text(&origin->version), *patches ? ", patched" : "");
     AUTO_FREE char *area_what = text_format(err, "a work area for %s", software->name);

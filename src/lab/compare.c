@@ -86,10 +86,12 @@ int compare_run(const struct spec *spec, const struct trial_options *options, in
     AUTO(plan) plan = trial_survey(spec, options, err);
     if (!plan)
         return -1;
+    struct trial_options each = *options;
+    each.like = plan;
     /* In turns, so that a change in the host's load meets both sides alike. */
     for (int i = 0; i < 2 * times; i++) {
         AUTO_VERDICT verdict = {0};
-        if (run_once(spec, *options, i % 2, i / 2 + 1, result, &tally, &verdict, err) < 0) {
+        if (run_once(spec, each, i % 2, i / 2 + 1, result, &tally, &verdict, err) < 0) {
             buffer_add_text(&comparison->console, buffer_text(&verdict.console));
             return -1;
         }

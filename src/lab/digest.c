@@ -69,6 +69,11 @@ static int add_entry(EVP_MD_CTX *hash, const FTSENT *entry, enum digest_scope sc
         errno = entry->fts_errno;
         return error_sys(err, "cannot read %s", entry->fts_path);
     }
+    if (entry->fts_level > 0 && entry->fts_info == FTS_D &&
+        about->st_dev != entry->fts_parent->fts_statp->st_dev)
+        return error_set(err, EXDEV,
+                         "%s is another file system; unmount it, or name it as a tree of its own",
+                         entry->fts_path);
     if (scope == DIGEST_STAMPS) {
         int64_t stamp[] = {(int64_t)about->st_dev, (int64_t)about->st_ino, about->st_size,
                            about->st_ctim.tv_sec, about->st_ctim.tv_nsec};

@@ -63,9 +63,11 @@ struct item *item_add_text(struct item *parent, const char *key, const char *tex
 struct item *item_add_copy(struct item *parent, const char *key, const struct item *original,
                            struct error *err)
 {
-    if (original->kind == ITEM_TEXT)
-        return item_add_text(parent, key, original->text, original->line, err);
-    struct item *item = item_add(parent, key, original->kind, original->line, err);
+    struct item *item = original->kind == ITEM_TEXT
+                            ? item_add_text(parent, key, original->text, original->line, err)
+                            : item_add(parent, key, original->kind, original->line, err);
+    if (item)
+        item->was_joined = original->was_joined;
     for (size_t i = 0; item && i < original->count; i++) {
         if (item_add_copy(item, original->children[i]->key, original->children[i], err))
             continue;
@@ -151,7 +153,12 @@ static int convert(struct conversion *c, struct item *parent, const char *key, i
     if (node->type == YAML_SCALAR_NODE) {
         if (memchr(node->data.scalar.value, 0, node->data.scalar.length))
             return refuse(c, line, "a value holds a NUL");
-        return item_add_text(parent, key, scalar_of(node), line, c->err) ? 0 : -1;
+        struct item *text = item_add_text(parent, key, scalar_of(node), line, c->err);
+        if (!text)
+            return -1;
+        text->was_joined = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+                           node->end_mark.line > node->start_mark.line;
+        return 0;
     }
     bool is_map = node->type == YAML_MAPPING_NODE;
     struct item *item = item_add(parent, key, is_map ? ITEM_MAP : ITEM_LIST, line, c->err);
@@ -193,6 +200,17 @@ static void parser_begin(yaml_parser_t *parser, const struct buffer *text)
     yaml_parser_set_input_string(parser, (const unsigned char *)buffer_text(text), text->length);
 }
 
+/* In `run: ! grep x file` the '!' is a tag. Only YAML's own tags and Ansible's can be meant. */
+static bool has_stray_tag(const yaml_event_t *event)
+{
+    const char *tag =
+        (const char *)(event->type == YAML_SCALAR_EVENT           ? event->data.scalar.tag
+                       : event->type == YAML_SEQUENCE_START_EVENT ? event->data.sequence_start.tag
+                       : event->type == YAML_MAPPING_START_EVENT  ? event->data.mapping_start.tag
+                                                                  : NULL);
+    return tag && *tag == '!' && strcmp(tag, "!vault") != 0 && strcmp(tag, "!unsafe") != 0;
+}
+
 /* A first pass, since libyaml takes quadratic time to load what is deeply nested. */
 static int check_shape(struct conversion *c, const struct buffer *text)
 {
@@ -204,7 +222,11 @@ static int check_shape(struct conversion *c, const struct buffer *text)
             return refuse_syntax(c, &parser, text);
         yaml_event_type_t type = event.type;
         int line = (int)event.start_mark.line + 1;
+        bool is_tagged = has_stray_tag(&event);
         yaml_event_delete(&event);
+        if (is_tagged)
+            return refuse(c, line,
+                          "YAML drops a '!' at the start of a value; put it all in quotes");
         depth += (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT) -
                  (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT);
         if (depth > LIMIT_CONFIG_DEPTH)

@@ -10,6 +10,7 @@ struct origin {
     struct buffer identity; /* a commit, or the hashes of its files */
     struct buffer version;  /* for people */
     struct buffer patches;  /* their hashes */
+    struct digest flags;    /* its build's commands, and the variables that they use */
     char *git;
 };
 
@@ -31,6 +32,8 @@ struct plan {
 
 struct plan *plan_survey(const struct spec *spec, const char *cache_path,
                          const struct journal *journal, struct error *err);
+/* Fails if a commit or a patch is not what an earlier survey of the same spec found. */
+int plan_check_sources(const struct plan *plan, const struct plan *earlier, struct error *err);
 /* Fills plan->image, but for its accelerator and snapshot. May be called again. */
 int plan_build(struct plan *plan, bool with_patches, struct error *err);
 void plan_free(struct plan *plan);

@@ -203,6 +203,10 @@ int read_script(struct reading *r, const struct item *item, const char **script)
 {
     if (!item)
         return 0;
+    if (item->was_joined)
+        return reading_refuse(r, item,
+                              "YAML would join these lines into one command; put '|' before them, "
+                              "or '>' if that is meant");
     if (item->kind != ITEM_MAP)
         *script = read_value(r, item, VALUE_TEXT);
     else if (read_keys(r, item, "a script", WORDS("file")) < 0 ||

@@ -114,6 +114,33 @@ static const struct layer *fetch_git(struct plan *plan, const struct software *s
                                                                                           : NULL;
 }
 
+/* Hashes the values of the variables that the text names, but for those that a build is given. */
+static void add_variables(struct digest *digest, const char *text)
+{
+    const char *const *given =
+        WORDS("DESTDIR", "KERNEL_BUILD", "KERNEL_VERSION", "MAKEFLAGS", "PWD", "OLDPWD");
+    while (text && (text = strchr(text, '$'))) {
+        char name[128] = "";
+        text += 1 + (text[1] == '{');
+        bool is_input = sscanf(text, "%127[A-Za-z0-9_]", name) == 1;
+        for (size_t i = 0; given[i]; i++)
+            is_input &= strcmp(name, given[i]) != 0;
+        const char *value = is_input ? getenv(name) : NULL;
+        if (value)
+            *digest = digest_words(WORDS(digest->text, name, value));
+    }
+}
+
+static int note_flags(struct plan *plan, const struct software *software, struct digest *flags,
+                      struct error *err)
+{
+    *flags = digest_words(WORDS(software->build ?: "", software->configure ?: ""));
+    add_variables(flags, "$CC $CXX $CFLAGS $CPPFLAGS $CXXFLAGS $LDFLAGS $LIBS $PKG_CONFIG_PATH");
+    add_variables(flags, software->build);
+    add_variables(flags, software->configure);
+    return note(plan, "flags", software->name, flags->text, err);
+}
+
 static int survey_software(struct plan *plan, const struct software *software,
                            struct origin *origin, struct error *err)
 {
@@ -129,7 +156,8 @@ static int survey_software(struct plan *plan, const struct software *software,
     const struct layer *layer =
         (software->kind == SOFTWARE_GIT ? fetch_git : fetch_source)(plan, software, origin, err);
     if (!layer || !(origin->git = path_join(layer->path, "git", err)) ||
-        note(plan, "source", software->name, buffer_text(&origin->identity), err) < 0)
+        note(plan, "source", software->name, buffer_text(&origin->identity), err) < 0 ||
+        note_flags(plan, software, &origin->flags, err) < 0)
         return -1;
     return note_files(plan, "patch", &software->patches, &origin->patches, err);
 }
@@ -170,4 +198,19 @@ struct plan *plan_survey(const struct spec *spec, const char *cache_path,
         if (survey_software(plan, &spec->software[i], &plan->origins[i], err) < 0)
             return (void)error_wrap(err, "%s:%d", spec->file, spec->software[i].line), NULL;
     return TAKE(plan);
+}
+
+int plan_check_sources(const struct plan *plan, const struct plan *earlier, struct error *err)
+{
+    const struct spec *spec = plan->shop.spec;
+    for (size_t i = 0; i < spec->software_count; i++) {
+        const struct origin *now = &plan->origins[i];
+        const struct origin *then = &earlier->origins[i];
+        if (now->git && (strcmp(buffer_text(&now->identity), buffer_text(&then->identity)) != 0 ||
+                         strcmp(buffer_text(&now->patches), buffer_text(&then->patches)) != 0))
+            return error_set(err, ESTALE,
+                             "%s:%d: %s or its patches have changed meanwhile; start again",
+                             spec->file, spec->software[i].line, spec->software[i].name);
+    }
+    return 0;
 }

@@ -66,6 +66,7 @@ static int bring_up(struct trial *trial, const char *name, struct error *err)
     if (open_log(trial, "build.log", err) < 0 ||
         !(drive->cluster = cluster_create(name, trial->spec, err)) ||
         !(drive->plan = plan_survey(trial->spec, trial->options->cache, &trial->journal, err)) ||
+        (trial->options->like && plan_check_sources(drive->plan, trial->options->like, err) < 0) ||
         plan_build(drive->plan, !trial->options->without_patches, err) < 0 ||
         open_log(trial, "setup.log", err) < 0)
         return -1;
@@ -82,7 +83,7 @@ static void conclude(struct trial *trial, enum outcome outcome, const struct err
 {
     struct verdict *verdict = trial->verdict;
     char name[64];
-    verdict->outcome = why->code == EINTR ? OUTCOME_ERROR : outcome;
+    verdict->outcome = outcome;
     verdict->status = verdict->outcome == OUTCOME_ERROR ? STATUS_ERROR
                                                         : trial->drive.status ?: STATUS_CRASHED;
     verdict->why = *why;
@@ -113,6 +114,12 @@ static void add_case(const struct trial *trial, const char *name, int64_t start,
     json_array_append_new(verdict->cases, row);
 }
 
+/* Whether a step failed by a command, a node or a timeout, and not by a fault of the lab. */
+static bool is_verdict(const struct drive *drive, const struct error *why)
+{
+    return drive->status || why->code == ETIMEDOUT || why->code == EHOSTDOWN || why->code == ESRCH;
+}
+
 static void run_steps(struct trial *trial)
 {
     const struct spec *spec = trial->spec;
@@ -125,7 +132,8 @@ static void run_steps(struct trial *trial)
             dprintf(trial->journal.log, "== %s\n", step->name);
             if (drive_step(&trial->drive, step, &err) < 0) {
                 error_prefix(&err, "%s", step->name);
-                conclude(trial, OUTCOME_FAILED, &err);
+                conclude(trial, is_verdict(&trial->drive, &err) ? OUTCOME_FAILED : OUTCOME_ERROR,
+                         &err);
             }
             journal_time(&trial->journal, "test", start);
         }

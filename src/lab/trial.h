@@ -15,8 +15,9 @@ struct trial_options {
     const char *accelerator;
     bool avoids_snapshot;
     bool without_patches;
-    bool is_verbose; /* echoes builds and set-up too */
-    bool keeps;      /* leaves the cluster up if the test fails */
+    bool is_verbose;         /* echoes builds and set-up too */
+    bool keeps;              /* leaves the cluster up if the test fails */
+    const struct plan *like; /* whose sources and patches it must have, or NULL */
     const struct reporter *progress, *echo;
 };
 
