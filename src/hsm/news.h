@@ -1,8 +1,8 @@
 /* A file that only grows, by which the manager tells releases that are under way of new jobs. Each
  * line is a list of claims, and old lines become a hole.
  *
- * Whoever acts on what they have read locks the byte at the file's end. So an announcer can wait for
- * just those who began before its line was there. */
+ * Whoever acts on what they have read locks the byte at the file's end. So an announcer can wait
+ * for just those who began before its line was there. */
 #pragma once
 
 #include "base/json.h"

@@ -71,7 +71,8 @@ int deferral_apply(const struct config *config, char *const *row, const struct d
         return -1;
     /* A component of a heterogeneous job has an id of its own, but the first's stands for all. */
     const char *id = strchr(row[SHOWN_ID], '+') ? row[SHOWN_ID] : query_exact_id(row);
-    if (settings.count == 0 || query_update_both(config, id, settings.items[0], settings.items[1], err) == 0)
+    if (settings.count == 0 ||
+        query_update_both(config, id, settings.items[0], settings.items[1], err) == 0)
         return 0;
     /* A site's own rules may refuse the comment. */
     return settings.count == 2 ? query_update_job(config, id, settings.items[0], err) : -1;

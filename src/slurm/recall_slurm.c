@@ -13,10 +13,21 @@ enum { NOTES_A_CYCLE = 20 /* on average, of those that only show progress */ };
 /* The planned start of a job that is held, or for which Slurm has no plan yet. */
 #define UNPLANNED (INT64_C(1) << 52)
 
-enum { ID, STATE = DEFERRAL_COLUMN_COUNT, START, PRIORITY, STAGE, ARRAY_ID, ARRAY_TASK, DEPENDENCY, BURST_BUFFER };
+enum {
+    ID,
+    STATE = DEFERRAL_COLUMN_COUNT,
+    START,
+    PRIORITY,
+    STAGE,
+    ARRAY_ID,
+    ARRAY_TASK,
+    DEPENDENCY,
+    BURST_BUFFER
+};
 
-static const char *const columns[] = {DEFERRAL_COLUMNS, "State", "StartTime", "PriorityLong",
-    "BurstBufferState", "ArrayJobID", "ArrayTaskID", "Dependency", "BurstBuffer", NULL};
+static const char *const columns[] = {
+    DEFERRAL_COLUMNS, "State",       "StartTime",  "PriorityLong", "BurstBufferState",
+    "ArrayJobID",     "ArrayTaskID", "Dependency", "BurstBuffer",  NULL};
 
 struct cycle {
     struct recalls *recalls;
@@ -137,8 +148,9 @@ static int adopt(struct cycle *cycle, char *const *row, struct error *err)
 static int follow_job(struct cycle *cycle, char *const *row, struct error *err)
 {
     /* Until its stage-in, a task that has its array's id stands for all that have none yet. */
-    bool lacks_id = isdigit((unsigned char)*row[ARRAY_TASK]) && strcmp(row[ID], row[ARRAY_ID]) == 0 &&
-                    !is_staged(row) && !deferral_is_noted(row);
+    bool lacks_id = isdigit((unsigned char)*row[ARRAY_TASK]) &&
+                    strcmp(row[ID], row[ARRAY_ID]) == 0 && !is_staged(row) &&
+                    !deferral_is_noted(row);
     bool is_pending = query_phase(row[STATE]) == PHASE_PENDING;
     bool is_wanted = strcmp(row[PRIORITY], "0") != 0 || is_staged(row) || deferral_is_noted(row);
     if (is_pending && lacks_id)
@@ -177,13 +189,17 @@ static int cancel_unneeded(struct cycle *cycle, struct error *err)
     struct queue *queue = cycle->recalls->queue;
     AUTO_STRINGS names = {0};
     AUTO_STRINGS stems = {0};
-    if (queue_list_named(queue, JOB_TICKET_PREFIX, &names, err) < 0 || sweep(cycle, &stems, err) < 0)
+    if (queue_list_named(queue, JOB_TICKET_PREFIX, &names, err) < 0 ||
+        sweep(cycle, &stems, err) < 0)
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         struct job_stem stem;
         snprintf(stem.text, sizeof(stem.text), "%s", names.items[i]);
-        int64_t id = strings_contain_sorted(&stems, stem.text) ? 0 : queue_find_named(queue, names.items[i], err);
-        if (id < 0 || (id > 0 && queue_cancel(queue, &(struct cancellation){.uid = -1, .id = id}, err) < 0))
+        int64_t id = strings_contain_sorted(&stems, stem.text)
+                         ? 0
+                         : queue_find_named(queue, names.items[i], err);
+        if (id < 0 ||
+            (id > 0 && queue_cancel(queue, &(struct cancellation){.uid = -1, .id = id}, err) < 0))
             return -1;
     }
     return 0;
@@ -224,5 +240,7 @@ int recall_follow(struct recalls *recalls, struct error *err)
             return -1;
     }
     recalls->has_followed = true;
-    return !cycle.has_missed_jobs && !recalls->is_stopping && cancel_unneeded(&cycle, err) < 0 ? -1 : result;
+    return !cycle.has_missed_jobs && !recalls->is_stopping && cancel_unneeded(&cycle, err) < 0
+               ? -1
+               : result;
 }

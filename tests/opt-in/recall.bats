@@ -1,5 +1,6 @@
 # More of what can happen while a job's files are recalled.
 load ../lib/recall
+load ../lib/gated
 
 @test "a job that comes while there is no manager waits for one, and a cancelled job's recall ends" {
   manage
@@ -122,4 +123,39 @@ $PAUSE"
   rm stall
   wait $! || true
   has "$(<said)" "job $JOB has named $W/data"
+}
+
+# Bob's files, of which ACLs let alice read only the first. It sets $OUT.
+recall_by_acl() {
+  bob 'mkdir data; cd data; echo a >granted; echo b >barred; echo c >own
+    chmod 600 granted own; setfacl -m u:alice:r granted; setfacl -m u:alice:- barred'
+  put_away data
+  touch stall
+  submit alice -w n1 -o "$T/out" <<<$'#PCC -p data -m ro\ncat data/granted'
+  await 30 is_noted "waits for recall: 0 of 1 file,"
+  rm stall
+  await 60 has_ended "$JOB"
+  equal "$(tail -n 1 out)" a
+  equal "$(hsm state --json data | jq -r '.files[].state' | xargs)" "released archived released"
+}
+
+@test "a stub is judged by the ACL that its file had" {
+  W=$T/fs
+  install -d -m 777 "$W"
+  manage
+  recall_by_acl
+}
+
+@test "files behind a gate are recalled, by their ACLs, before the job reads them" {
+  obstacle=$(image_obstacle ext4)
+  [[ -z $obstacle ]] || skip "$obstacle"
+  W=$T/fs
+  mkdir "$W"
+  make_image ext4 disk 64M
+  inside "$TOP/bin/millrace-gate" mount "$DEVICE" "$W" 3>&-
+  on n1 sh -c "mountpoint -q $W || mount $DEVICE $W"
+  inside chmod 777 "$W"
+  manage
+  recall_by_acl
+  equal "$(inside find "$W/data" -type l)" ""
 }
