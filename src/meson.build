@@ -259,6 +259,7 @@ sources = files(
   'slurm/muster.c',
   'slurm/named.c',
   'slurm/order.c',
+  'slurm/outputs.c',
   'slurm/overview.c',
   'slurm/plan.c',
   'slurm/planner.c',

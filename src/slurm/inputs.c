@@ -1,13 +1,19 @@
 #include "slurm/inputs.h"
 
+#include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "base/log.h"
 #include "base/path.h"
+#include "base/pool.h"
+#include "base/units.h"
 #include "cache/pattern.h"
 #include "fs/release.h"
 #include "hsm/claims.h"
 #include "queue/reach.h"
+
+enum { LOCATE_MS = 300000 };
 
 static int add_located(const char *root, const char *path, struct strings *paths, struct error *err)
 {
@@ -66,29 +72,66 @@ static int run_locate(struct actor_call *call, struct error *err)
 
 const struct actor_op inputs_op = {"locate inputs", run_locate};
 
-int inputs_locate(const struct config *config, const struct job *job,
-                  bool (*is_chosen)(const struct request *), struct strings *paths,
-                  struct error *err)
+/* A mount may hang, and the user may stop the actor. */
+struct deadline {
+    struct actor *actor;
+    int done;
+    bool has_passed;
+};
+
+static void enforce(void *task)
 {
-    AUTO(actor) actor = NULL;
+    struct deadline *deadline = task;
+    deadline->has_passed =
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){deadline->done, POLLIN, 0}, 1, LOCATE_MS)) == 0;
+    if (deadline->has_passed)
+        actor_interrupt(deadline->actor);
+}
+
+static int ask_each(struct actor *actor, const char *root, const struct job *job,
+                    bool (*is_chosen)(const struct request *), struct strings *paths,
+                    struct error *err)
+{
     json_auto_t *all = json_array();
     for (size_t i = 0; i < job->path_count; i++) {
         AUTO_ACTOR_CALL call = ACTOR_CALL_INIT;
         if (!is_chosen(&job->paths[i].request))
             continue;
-        if (!actor && !(actor = reach_actor((uid_t)job->uid, (gid_t)job->gid, err)))
-            return -1;
-        buffer_add(&call.request, config->filesystem.path, strlen(config->filesystem.path) + 1);
+        buffer_add(&call.request, root, strlen(root) + 1);
         fields_append(&call.request, job_request_fields, &job->paths[i].request);
         json_auto_t *reply =
             actor_call(actor, &inputs_op, &call, err) < 0 ? NULL : json_parse(&call.reply, err);
         if (!reply || json_array_extend(all, reply) < 0)
             return reply ? error_memory(err) : -1;
     }
-    if (json_to_strings(all, paths, err) < 0)
+    return json_to_strings(all, paths, err);
+}
+
+int inputs_locate(const struct config *config, const struct job *job,
+                  bool (*is_chosen)(const struct request *), struct strings *paths,
+                  struct error *err)
+{
+    bool is_needed = false;
+    for (size_t i = 0; i < job->path_count; i++)
+        is_needed = is_needed || is_chosen(&job->paths[i].request);
+    if (!is_needed)
+        return 0;
+    AUTO_FD int done = eventfd(0, EFD_CLOEXEC);
+    if (done < 0)
+        return error_sys(err, "cannot make a descriptor");
+    AUTO(actor) actor = reach_actor((uid_t)job->uid, (gid_t)job->gid, err);
+    AUTO(pool) watcher = actor ? pool_create(1, err) : NULL;
+    struct deadline deadline = {actor, done, false};
+    if (!watcher)
         return -1;
+    pool_submit(watcher, enforce, &deadline);
+    int result = ask_each(actor, config->filesystem.path, job, is_chosen, paths, err);
+    eventfd_write(done, 1);
+    pool_drain(watcher);
     strings_sort(paths);
-    return 0;
+    return deadline.has_passed ? error_set(err, ETIMEDOUT, "its paths could not be looked at in %s",
+                                           units_duration(LOCATE_MS).text)
+                               : result;
 }
 
 void inputs_note_use(const struct config *config, const struct run_record *run)

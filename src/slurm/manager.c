@@ -16,6 +16,7 @@
 
 enum {
     STAGE_GRACE_MS = 30000, /* beyond its own deadline, for a node to wind staging up */
+    OUTPUT_MS = 86400000,   /* for so long, output may have been waiting for room in the queue */
     WAKE_DELAY_MS = 150,    /* for Slurm to learn that the hook has returned */
 };
 
@@ -41,6 +42,8 @@ static int resume(struct manager *manager, struct error *err)
             return -1;
         for (size_t j = 0; j < run.post_count; j++)
             holdings_settle(manager->holdings, &run.posts[j], run.order);
+        if (run.ended_at > clock_wall_ms() - OUTPUT_MS)
+            recalls_conclude(manager->recalls, &run);
     }
     return 0;
 }

@@ -8,8 +8,8 @@
 #include "slurm/recall_state.h"
 
 enum {
-    ASKERS = 8,
-    MOST_ASKING = 64,
+    ASKERS = 64,
+    USER_ASKERS = 4, /* so that one user's paths, which may hang, stop nobody else */
     ASK_TRIES = 5,
     ASK_AGAIN_MS = 5000,
     ADMIT_MS = 2000, /* in the hook, which must not keep its place for long */
@@ -42,15 +42,24 @@ struct recalls *recalls_create(const struct config *config, struct db *ledger,
         error_memory(err);
         return NULL;
     }
-    *recalls = (struct recalls){config, ledger, planner, .askers = pool_create(ASKERS, err),
-                                .lock = PTHREAD_MUTEX_INITIALIZER};
-    return recalls->askers ? TAKE(recalls) : NULL;
+    *recalls = (struct recalls){config,
+                                ledger,
+                                planner,
+                                .askers = pool_create(ASKERS, err),
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .askers_of = json_object(),
+                                .tickets_of = json_object(),
+                                .outputs = outputs_create(config, err)};
+    return recalls->askers && recalls->outputs ? TAKE(recalls) : NULL;
 }
 
 void recalls_destroy(struct recalls *recalls)
 {
     recalls->is_stopping = true;
     cleanup_pool(&recalls->askers);
+    cleanup_outputs(&recalls->outputs);
+    json_decref(recalls->askers_of);
+    json_decref(recalls->tickets_of);
     map_clear(&recalls->jobs, recall_free);
     free(recalls);
 }
@@ -90,8 +99,9 @@ struct recall *recall_remember(struct recalls *recalls, const char *id, const js
         .order = json_deep_copy(order),
         .serial = ++recalls->serial,
         .look = look,
-        .trusts_unchanged = look == LOOK_START && is_same && old->is_over,
+        .trusts_unchanged = look == LOOK_START && is_same && old->is_over && !old->problem,
         .planned_start = look == LOOK_START ? FIRST_RANK : LAST_RANK,
+        .stuck_since = clock_steady_ms(),
         .is_over = !order,
         .is_deferred = old && old->is_deferred,
         .is_planned = look == LOOK_START || !order,
@@ -113,6 +123,15 @@ static void end(struct recalls *recalls, struct recall *recall, char *problem)
         log_line("job %s: not all of its released files are back: %s", recall->id, problem);
     if (recall->shown_at)
         recalls->is_hurried = true;
+}
+
+/* Returns the new count for the order's user. */
+static int64_t count_for(json_t *counts, const json_t *order, int64_t more)
+{
+    struct token user = token_from((uint64_t)json_int_at(order, "uid"));
+    int64_t count = json_int_at(counts, user.text) + more;
+    json_object_set_new(counts, user.text, json_integer(count));
+    return count;
 }
 
 struct asking {
@@ -140,20 +159,41 @@ static void ask(void *task)
                                              &(struct patience){goes_on, recalls}, &err);
     HOLD(&recalls->lock);
     recalls->asking--;
+    count_for(recalls->askers_of, order, -1);
     struct recall *recall = map_find(&recalls->jobs, json_text_at(order, "id"));
-    if (!recall || recall->serial != asking->serial)
+    if (!recall || recall->serial != asking->serial || recall->is_over)
         return;
     recall->is_asking = false;
     recall->ticket = MAX(ticket, 0);
     recall->ask_at = clock_steady_ms() + ASK_AGAIN_MS;
     /* A full queue will have room again. */
-    if (ticket == 0 || (ticket < 0 && err.code != E2BIG && ++recall->tries == ASK_TRIES))
+    if (ticket > 0 || (ticket < 0 && err.code == E2BIG))
+        recall->stuck_since = recall->ask_at;
+    else if (ticket == 0 || err.code == ETIMEDOUT || ++recall->tries == ASK_TRIES)
         end(recalls, recall, ticket < 0 ? strdup(err.text) : NULL);
+}
+
+static bool may_ask(struct recalls *recalls, struct recall *recall)
+{
+    int64_t now = clock_steady_ms();
+    int64_t limit = recalls->config->slurm.stage_timeout;
+    if (recall->look != LOOK_START &&
+        count_for(recalls->tickets_of, recall->order, 0) >= LIMIT_USER_TICKETS) {
+        recall->stuck_since = now;
+        return false;
+    }
+    if (limit > 0 && now - recall->stuck_since > limit)
+        end(recalls, recall,
+            text_format(&(struct error){0}, "its paths could not be looked at in %s",
+                        units_duration(limit).text));
+    return !recall->is_over && !recall->is_asking && now >= recall->ask_at &&
+           recalls->asking < ASKERS &&
+           count_for(recalls->askers_of, recall->order, 0) < USER_ASKERS;
 }
 
 static void begin_asking(struct recalls *recalls, struct recall *recall)
 {
-    if (recall->is_asking || recalls->asking == MOST_ASKING || clock_steady_ms() < recall->ask_at)
+    if (!may_ask(recalls, recall))
         return;
     struct asking *asking = malloc(sizeof(*asking));
     if (!asking)
@@ -165,6 +205,7 @@ static void begin_asking(struct recalls *recalls, struct recall *recall)
         {recall->order, recall->look, recall->planned_start, recall->trusts_unchanged}};
     recall->is_asking = true;
     recalls->asking++;
+    count_for(recalls->askers_of, recall->order, 1);
     pool_submit(recalls->askers, ask, asking);
 }
 
@@ -176,6 +217,8 @@ static void read_ticket(struct recalls *recalls, struct recall *recall)
         recall->ticket = err.code == ENOENT ? 0 : recall->ticket;
         return;
     }
+    recall->stuck_since = clock_steady_ms();
+    recall->is_cancelled = ticket.state == TICKET_CANCELLED || ticket.cancelled > 0;
     json_decref(recall->progress);
     recall->progress = job_ticket_progress(&ticket);
     if (ticket_is_settled(&ticket))
@@ -237,7 +280,7 @@ int recalls_admit(struct recalls *recalls, const json_t *order, struct error *er
                : 0;
 }
 
-/* What has failed while the job was pending is not tried again while it holds its nodes. */
+/* What has failed may have been mended since. What somebody has cancelled is left. */
 static int look_again(struct recalls *recalls, const json_t *order, struct error *err)
 {
     HOLD(&recalls->lock);
@@ -245,8 +288,9 @@ static int look_again(struct recalls *recalls, const json_t *order, struct error
     struct recall *recall = recall_remember(recalls, id, order, LOOK_PENDING, err);
     if (recall)
         recall->is_planned = true;
-    return recall && (recall->problem || recall_remember(recalls, id, order, LOOK_START, err)) ? 0
-                                                                                               : -1;
+    return recall && (recall->is_cancelled || recall_remember(recalls, id, order, LOOK_START, err))
+               ? 0
+               : -1;
 }
 
 int recalls_complete(struct recalls *recalls, const json_t *order, int64_t wait_ms,
@@ -276,19 +320,19 @@ static void drop(struct recalls *recalls, const json_t *order)
 
 void recalls_conclude(struct recalls *recalls, const struct run_record *run)
 {
-    struct error err;
-    bool is_written = run->post_count > 0;
-    if (!recalls->queue)
-        return;
+    bool is_written = true;
     drop(recalls, run->order);
     for (size_t i = 0; i < run->post_count; i++)
         is_written = is_written && !run->posts[i].is_open;
-    if (is_written && job_ticket_archive(recalls->config, recalls->queue, run->order, &err) < 0)
-        log_line("job %s: cannot archive its output: %s", json_text_at(run->order, "id"), err.text);
+    if (is_written && recalls_are_possible(recalls->config))
+        outputs_add(recalls->outputs, run->order);
 }
 
 void recalls_report(struct recalls *recalls, const json_t *order, json_t *report)
 {
+    if (outputs_has(recalls->outputs, order))
+        json_object_set_new(report, "archive",
+                            job_ticket_progress(&(struct ticket){.estimate_ms = -1}));
     if (recalls->queue)
         job_ticket_report(recalls->queue, order, report);
 }
@@ -326,10 +370,14 @@ static int tend_all(struct recalls *recalls, struct error *err)
             all[open++] = all[i];
     }
     qsort(all, open, sizeof(struct recall *), by_ticket_and_start);
-    for (size_t i = 0; i < open; i++)
-        if ((i == 0 || all[i]->ticket != all[i - 1]->ticket) &&
-            amend(recalls->queue, all[i], err) < 0)
+    json_object_clear(recalls->tickets_of);
+    for (size_t i = 0; i < open; i++) {
+        if (i > 0 && all[i]->ticket == all[i - 1]->ticket)
+            continue;
+        count_for(recalls->tickets_of, all[i]->order, 1);
+        if (amend(recalls->queue, all[i], err) < 0)
             return -1;
+    }
     return 0;
 }
 
@@ -337,6 +385,7 @@ void recalls_work(struct recalls *recalls)
 {
     struct error err;
     int64_t interval = recalls->config->planner.interval / (recalls->is_hurried ? HURRY_FACTOR : 1);
+    outputs_work(recalls->outputs, recalls->queue);
     int result = tend_all(recalls, &err);
     if (result >= 0) {
         if (!recalls->has_slurm || clock_steady_ms() - recalls->followed_at < interval)

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "hsm/released.h"
 #include "slurm/deferral.h"
 #include "slurm/recall_state.h"
 
@@ -205,26 +204,23 @@ static int cancel_unneeded(struct cycle *cycle, struct error *err)
     return 0;
 }
 
-static size_t count_jobs(struct recalls *recalls, size_t *unfinished)
+static int64_t count_unfinished(struct recalls *recalls)
 {
     HOLD(&recalls->lock);
+    int64_t count = 0;
     AUTO_FREE struct recall **all = (struct recall **)map_items(&recalls->jobs, &(struct error){0});
     for (size_t i = 0; all && i < recalls->jobs.count; i++)
-        *unfinished += !all[i]->is_over;
-    return recalls->jobs.count;
+        count += !all[i]->is_over;
+    return count;
 }
 
 int recall_follow(struct recalls *recalls, struct error *err)
 {
     AUTO_TABLE table = {0};
-    size_t unfinished = 0;
     int result = 0;
-    /* The first look also finds the jobs that a hook has deferred while there was no manager. */
-    if (count_jobs(recalls, &unfinished) == 0 && recalls->has_followed &&
-        !released_are_noted(recalls->config))
-        return 0;
     struct cycle cycle = {recalls, clock_steady_ms(),
-                          recalls->config->planner.interval * (int64_t)unfinished / NOTES_A_CYCLE,
+                          recalls->config->planner.interval * count_unfinished(recalls) /
+                              NOTES_A_CYCLE,
                           .adoptions = ORDER_MOST_ADOPTED};
     if (query_queue(recalls->config, "all", columns, &table, err) < 0)
         return -1;
@@ -239,7 +235,6 @@ int recall_follow(struct recalls *recalls, struct error *err)
         if (trouble.code == ETIMEDOUT)
             return -1;
     }
-    recalls->has_followed = true;
     return !cycle.has_missed_jobs && !recalls->is_stopping && cancel_unneeded(&cycle, err) < 0
                ? -1
                : result;

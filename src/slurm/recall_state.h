@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/pool.h"
 #include "slurm/job_ticket.h"
+#include "slurm/outputs.h"
 #include "slurm/recall.h"
 
 /* Planned starts below this one are ranks, for jobs that could start at once. */
@@ -20,7 +21,9 @@ struct recall {
     int64_t ticket; /* 0: none yet */
     bool is_asking;
     int tries;
-    int64_t ask_at;   /* these times are steady */
+    int64_t ask_at;      /* these times are steady */
+    int64_t stuck_since; /* with no ticket, though the queue had room for one */
+    bool is_cancelled;
     json_t *progress; /* or NULL */
     bool is_over;
     char *problem;
@@ -42,13 +45,15 @@ struct recalls {
     atomic_bool is_stopping;
     atomic_bool is_hurried; /* a job is to be freed, or a ticket cancelled */
     int64_t followed_at;
-    bool has_followed;
     bool was_failing;
 
     pthread_mutex_t lock;
     struct map jobs;
     int64_t serial;
     int asking;
+    json_t *askers_of;  /* for each uid, how many of those are that user's */
+    json_t *tickets_of; /* and how many open tickets the user had a moment ago */
+    struct outputs *outputs;
 };
 
 /* These two need the lock. The first begins a new look if `look` is later than the job's last. */

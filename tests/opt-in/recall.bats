@@ -159,3 +159,30 @@ recall_by_acl() {
   recall_by_acl
   equal "$(inside find "$W/data" -type l)" ""
 }
+
+@test "output waits for room in a full queue, through a restart, and is then archived" {
+  manage
+  dataset data 1 1K
+  touch stall
+  alice 'export ASAN_OPTIONS+=:detect_leaks=0; for i in {1..100}; do millrace archive -q --no-wait data; done'
+  job alice <<<$'#PCC -p out -m rw --archive\necho result >out/file'
+  equal "$(report '.archive | [.ticket, .state]')" '[0,"searching"]'
+  restart manager
+  rm stall
+  await 60 is_reported '.archive | [.state, .files_done]' '["done",1]'
+}
+
+@test "a file that was mended while its strict job waited does not stop it" {
+  manage
+  make_input
+  put_away data
+  cp -a tape/packs away
+  truncate -s 1 tape/packs/*/*
+  occupy n1 5
+  submit alice -w n1 < <(reader_of data)
+  await 30 is_reported .recall.failed 1
+  cp -a away/. tape/packs
+  vacate n1
+  finish
+  equal "$OUT" 6
+}
