@@ -113,6 +113,9 @@ static int read_backend(struct reading *r, const struct item *document)
     spec->backend = backend->name;
     if (spec->base.kind == (backend->boots ? BASE_HOST : BASE_IMAGE))
         return reading_refuse(r, base, "the back end %s cannot use this base", backend->name);
+    if (backend->boots && item_at(document, "namespaces"))
+        return reading_refuse(r, item_at(document, "namespaces"),
+                              "this goes only with 'backend: namespaces'");
     return 0;
 }
 
@@ -162,6 +165,13 @@ static int read_step(struct reading *r, const struct item *item, struct step *st
     return target ? read_target(r, target, step) : 0;
 }
 
+static bool has_commands(const char *script)
+{
+    while (*(script += strspn(script, " \t\n")) == '#')
+        script += strcspn(script, "\n");
+    return *script;
+}
+
 static int read_test(struct reading *r, const struct item *test)
 {
     struct spec *spec = r->spec;
@@ -173,7 +183,7 @@ static int read_test(struct reading *r, const struct item *test)
         struct step *step = &spec->steps[spec->step_count++];
         if (read_step(r, item, step) < 0)
             return -1;
-        if (step->script && !step->script[strspn(step->script, " \t\n")])
+        if (step->script && !has_commands(step->script))
             return reading_refuse(r, item, "this step has no commands");
         if (!step->name && step->action == ACTION_RUN)
             step->name = reading_keep(r, text_format(r->err, "step %zu", spec->step_count));

@@ -65,6 +65,8 @@ YAML
   refuses 3 "is not a node or a group" "$one\ntest:\n  - {on: zzzzz, run: x}"
   refuses 2 "'kill' cannot go with 'run'" "$one\ntest: {run: x, kill: a}"
   refuses 2 "this step has no commands" "$one\ntest: {run: }"
+  refuses 2 "this step has no commands" "$one\ntest: |\n  #!/bin/sh\n  # false"
+  refuses 2 "only with 'backend: namespaces'" "$one\nnamespaces: {share: network}"
   refuses 2 "absent.sh: No such file" "$one\ntest: {file: absent.sh}"
   refuses 4 "absent.patch: No such file" "$one\nsoftware:\n  - source: x\n    patches: [absent.patch]"
   refuses 2 "cannot go with" "$one\nsoftware: {source: x, build: y, configure: z}"
