@@ -63,8 +63,11 @@ static int confine(const struct config *config, const struct call *call, struct 
 static int submit(void *coordinator, struct call *call, struct error *err)
 {
     struct queue *queue = queue_of(coordinator, err);
-    AUTO_TICKET wish = {
-        .verb = TICKET_VERBS, .urgency = URGENCIES, .reach = REACH_ALL, .uid = call->uid, .gid = USER_OWN_GID};
+    AUTO_TICKET wish = {.verb = TICKET_VERBS,
+                        .urgency = URGENCIES,
+                        .reach = REACH_ALL,
+                        .uid = call->uid,
+                        .gid = USER_OWN_GID};
     AUTO(requests) listed = NULL;
     if (!queue || fields_from_json(ticket_wish_fields, call->body, &wish, err) < 0)
         return -1;
@@ -73,7 +76,8 @@ static int submit(void *coordinator, struct call *call, struct error *err)
     if (wish.urgency == URGENCIES)
         wish.urgency = wish.verb == TICKET_RESTORE ? URGENCY_RESTORE : URGENCY_ARCHIVE;
     if (geteuid() != 0 && call->uid != geteuid())
-        return error_set(err, ENOENT, "this manager is not root, and moves only its own user's files");
+        return error_set(err, ENOENT,
+                         "this manager is not root, and moves only its own user's files");
     const struct config *config = coordinator_config(coordinator);
     const struct archive_config *archive =
         archive_config_find(config->archives, wish.archive_id, err);

@@ -130,7 +130,7 @@ static int await_hold(struct filler *filler, struct hold *hold, int place, struc
         if (hold_take(hold, filler->guard, fcntl(place, F_DUPFD_CLOEXEC, 0), false, err) == 0)
             return 0;
         hold_drop(hold);
-        if (err->code != EWOULDBLOCK)
+        if (err->code != EWOULDBLOCK || mover_check_cancelled(&filler->hsm->mover, err) < 0)
             return -1;
         flush(filler);
     }
@@ -191,13 +191,21 @@ static int restore_one(struct filler *filler, const char *path, const struct fet
     return add_filled(filler, path, &hold, err);
 }
 
+bool filler_is_files_own(const struct error *err)
+{
+    return !fetch_is_fatal(err) || err->code == ENOSPC || err->code == EDQUOT;
+}
+
 static int take_file(void *context, const struct fetched *fetched, struct error *err)
 {
+    const struct filler *filler = context;
     const char *path = fetched->rest[0].bytes;
     if (restore_one(context, path, fetched, err) == 0)
         return 0;
     conclude(context, path, 0, err);
-    return fetch_is_fatal(err) ? -1 : 0;
+    bool goes_on =
+        filler->request->goes_on_when_full ? filler_is_files_own(err) : !fetch_is_fatal(err);
+    return goes_on ? 0 : -1;
 }
 
 static int report_unknown(void *context, const struct db_value *columns, struct error *err)

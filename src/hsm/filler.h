@@ -21,3 +21,7 @@ int filler_want_in_turn(struct hsm *hsm, const char *path, const struct fs_marke
  * not read. */
 int filler_run(struct hsm *hsm, const struct guard *guard, struct restore *request,
                struct error *err);
+
+/* Whether a failure says nothing of the archive or of the next file. That one may be smaller, or
+ * have another quota. */
+bool filler_is_files_own(const struct error *err);

@@ -14,6 +14,7 @@ struct removal {
     int depth;
     const char *only_file; /* may be NULL */
     int64_t owner;
+    atomic_bool *has_met; /* that file */
 };
 
 static int drop_name(void *context, const struct db_value *columns, struct error *err)
@@ -44,6 +45,8 @@ static int remove_live(void *context, const struct walk_item *item, struct fs_id
     struct name name;
     if (S_ISDIR(item->entry.mode) || !is_meant(removal, item, id))
         return 0;
+    if (removal->only_file)
+        *removal->has_met = true;
     struct fs_marker marker;
     int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
     if (is_released != 0)
@@ -129,6 +132,12 @@ int hsm_remove_one(struct hsm *hsm, const char *path, const char *file, int64_t 
                    _Atomic int64_t *count, struct error *err)
 {
     AUTO_FD int fd = dir_open_below(fs_root(hsm->fs), path, O_PATH);
-    struct removal removal = {hsm->archive, count, .only_file = file, .owner = owner};
-    return fd < 0 && dir_is_absent(errno) ? 0 : sight_walk(hsm, path, remove_live, &removal, err);
+    atomic_bool has_met = false;
+    struct removal removal = {hsm->archive, count, .only_file = file, .owner = owner,
+                              .has_met = &has_met};
+    if ((fd >= 0 || !dir_is_absent(errno)) && sight_walk(hsm, path, remove_live, &removal, err) < 0)
+        return -1;
+    return has_met ? 0
+                   : error_set(err, ENOENT,
+                               "it was moved or deleted before its turn came, so its copies stay");
 }

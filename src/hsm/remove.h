@@ -8,7 +8,7 @@
  * that were. One that does not exist stands for all that was there. Adds the names to *count. */
 int hsm_remove(struct hsm *hsm, const char *path, bool also_deleted, _Atomic int64_t *count,
                struct error *err);
-/* Only the file with this id, as fs_id_show() has it, if it is still at `path`. Unless `owner` is
- * -1, what the archive has of other users' files stays. */
+/* Only the file with this id, as fs_id_show() has it. Fails with ENOENT unless it is still at
+ * `path`. Unless `owner` is -1, what the archive has of other users' files stays. */
 int hsm_remove_one(struct hsm *hsm, const char *path, const char *file, int64_t owner,
                    _Atomic int64_t *count, struct error *err);

@@ -11,6 +11,7 @@ struct restore {
     const struct strings *paths; /* in the tree; a directory stands for all below */
     enum restore_conflict conflict;
     bool skips_other_archives; /* else a file that another archive has is a failure */
+    bool goes_on_when_full;    /* else the first file that finds no room ends it */
     struct outcomes outcomes;  /* hears only of files that were released */
 
     _Atomic int64_t restored;

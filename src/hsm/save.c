@@ -179,14 +179,19 @@ static int64_t parent_of(struct saving *saving, const struct walk_item *item)
                                                         : *node_slot(saving, item->dir);
 }
 
+static int admit(const struct saving *saving, const struct walk_item *item, struct error *err)
+{
+    const struct save_proxy *proxy = saving->saver.proxy;
+    return proxy && proxy->admit ? proxy->admit(proxy->context, item, err) : WALK_ENTER;
+}
+
 static int visit(void *context, struct walk_item *item, struct error *err)
 {
     struct saving *saving = context;
     bool is_directory = S_ISDIR(item->entry.mode);
     if (has_stopped(saving))
         return error_set(err, ECANCELED, "it was stopped");
-    const struct save_proxy *proxy = saving->saver.proxy;
-    int admitted = proxy && proxy->admit ? proxy->admit(proxy->context, item, err) : WALK_ENTER;
+    int admitted = admit(saving, item, err);
     if (admitted != WALK_ENTER)
         return admitted;
     if (!is_directory && item->entry.nlink > 1) {
@@ -262,7 +267,7 @@ void saving_add(struct saving *saving, const char *path)
         fail(saving, path, &err);
 }
 
-/* Records it, and its names that have gone. */
+/* Records it, and its names that have gone. Returns as save() does. */
 static int save_directory(struct saving *saving, struct sighting *seen, struct error *err)
 {
     int64_t node;
@@ -270,7 +275,7 @@ static int save_directory(struct saving *saving, struct sighting *seen, struct e
     if (fd < 0 || entry_stat(fd, "", ENTRY_FRESH, &seen->entry) < 0)
         return dir_is_absent(errno) ? 0 : error_sys(err, "cannot open it");
     int saved = save(saving, seen, &node, err);
-    return saved <= 0 ? saved : sweep_directory(saving, fd, node, err);
+    return saved <= 0 ? saved : sweep_directory(saving, fd, node, err) < 0 ? -1 : 1;
 }
 
 static int save_alone(struct saving *saving, const char *path, struct error *err)
@@ -318,7 +323,7 @@ static int find_way(struct saving *saving, const char *path, int64_t *parent, st
 }
 
 int saving_add_one(struct saving *saving, const char *path, const struct delivery *delivery,
-                   struct error *err)
+                   struct fs_id *id, struct error *err)
 {
     int64_t parent, node;
     int exists = find_way(saving, path, &parent, err);
@@ -332,11 +337,16 @@ int saving_add_one(struct saving *saving, const char *path, const struct deliver
             return error_sys(err, "cannot examine it");
         return dir >= 0 && end_name(saving, parent, seen.name, err) < 0 ? -1 : 0;
     }
-    if (!S_ISDIR(seen.entry.mode))
-        return save(saving, &seen, &node, err) < 0 ? -1 : 0;
+    int admitted = admit(saving, &(struct walk_item){seen.entry, dir, seen.name, .fd = -1}, err);
+    if (admitted != WALK_ENTER)
+        return admitted < 0 ? -1 : 0;
     /* Recording a directory can give another its node. */
-    free(TAKE(saving->last_way));
-    return save_directory(saving, &seen, err);
+    if (S_ISDIR(seen.entry.mode))
+        free(TAKE(saving->last_way));
+    int saved = S_ISDIR(seen.entry.mode) ? save_directory(saving, &seen, err)
+                                         : save(saving, &seen, &node, err);
+    *id = seen.id;
+    return saved;
 }
 
 /* Returns 1 if the name is recorded. */

@@ -65,8 +65,9 @@ void saving_add(struct saving *saving, const char *path);
  * directory: it is recorded, and its names that have gone, but not those that it has. */
 void saving_add_if_there(struct saving *saving, const char *path, bool enters);
 /* Records one name: of a directory, also its names that have gone. The directories on the way
- * count only if they have changed. `delivery` may be NULL. */
+ * count only if they have changed. `delivery` may be NULL. Returns 1 and sets *id if the name leads
+ * to something that the proxy admits. */
 int saving_add_one(struct saving *saving, const char *path, const struct delivery *delivery,
-                   struct error *err);
+                   struct fs_id *id, struct error *err);
 /* Commits what has been done, even after such a failure. */
 int saving_finish(struct saving *saving, struct error *err);

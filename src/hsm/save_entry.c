@@ -330,13 +330,21 @@ static int want_data(const struct matter *matter, struct error *err)
                : saver_want(matter->saver, matter->seen, buffer_text(&hint), err);
 }
 
+/* A record has no ctime if its file was open for writing, or released. */
+static bool is_older(const struct node *node, const struct node *record)
+{
+    return record->ctime != 0 ? node->ctime < record->ctime
+                              : record->id != 0 && entry_time_ns(node->entry.mtime) <
+                                                       entry_time_ns(record->entry.mtime);
+}
+
 /* It may have changed since, but an older version must not follow a newer one. */
 static bool is_delivered(const struct matter *matter)
 {
     const struct delivery *got = matter->seen->delivery;
     return got && strcmp(got->node.file.text, fs_id_show(matter->seen->id).text) == 0 &&
            (got->node.ctime == entry_time_ns(matter->seen->entry.ctime) ||
-            got->node.ctime >= matter->same.node.ctime);
+            !is_older(&got->node, &matter->same.node));
 }
 
 static int save_delivered(struct matter *matter, struct error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/token.h"
 #include "queue/contact.h"
@@ -68,7 +69,9 @@ int ask_cancel(const struct config *config, int64_t id, const struct strings *pa
 struct watching {
     const struct watch *watch;
     int64_t failures;
-    char *warned; /* of this, last */
+    int64_t rewalks;
+    struct map told; /* the paths that have failed */
+    char *warned;    /* of this, last */
 };
 
 static bool goes_on(const void *context)
@@ -85,6 +88,30 @@ static void warn_once(struct watching *watching, const char *text)
     text_replace(&watching->warned, text, &(struct error){0});
 }
 
+struct told_path {
+    const char *name;
+    char text[];
+};
+
+/* A walk that begins again meets the same failures again. */
+static int tell_failure(struct watching *watching, const char *path, struct error *err)
+{
+    const struct watch *watch = watching->watch;
+    bool is_told = map_find(&watching->told, path);
+    if (watch->failed && (!is_told || watching->rewalks == 0))
+        watch->failed(watch->context, path, err);
+    if (is_told)
+        return 0;
+    AUTO_FREE struct told_path *told = malloc(sizeof(*told) + strlen(path) + 1);
+    if (!told)
+        return error_memory(err);
+    told->name = memcpy(told->text, path, strlen(path) + 1);
+    if (map_add(&watching->told, told, err) < 0)
+        return -1;
+    told = NULL;
+    return 0;
+}
+
 /* Returns 1 if there is nothing more to hear. */
 static int hear(struct watching *watching, const json_t *reply, struct ticket *ticket,
                 struct error *err)
@@ -93,6 +120,11 @@ static int hear(struct watching *watching, const json_t *reply, struct ticket *t
     const json_t *failures = json_object_get(reply, "failures");
     if (fields_from_json(ticket_fields, reply, ticket, err) < 0)
         return -1;
+    if (ticket->rewalks != watching->rewalks) {
+        watching->rewalks = ticket->rewalks;
+        watching->failures = 0;
+        return 0;
+    }
     for (size_t i = 0; i < json_array_size(failures); i++, watching->failures++) {
         const json_t *failure = json_array_get(failures, i);
         AUTO_FREE char *path = json_to_bytes(json_object_get(failure, "path"), err);
@@ -100,8 +132,8 @@ static int hear(struct watching *watching, const json_t *reply, struct ticket *t
         if (!text)
             return -1;
         error_fill(err, (int)json_int_at(failure, "code"), "%s", text);
-        if (watch->failed)
-            watch->failed(watch->context, path, err);
+        if (tell_failure(watching, path, err) < 0)
+            return -1;
     }
     if (watch->progress)
         watch->progress(watch->context, ticket);
@@ -142,5 +174,6 @@ int ask_await(const struct config *config, int64_t id, const struct watch *watch
     struct watching watching = {.watch = watch};
     int result = await(config, id, &watching, ticket, err);
     free(watching.warned);
+    map_clear(&watching.told, free);
     return result;
 }

@@ -8,42 +8,33 @@
 
 enum { SWEEP_PAGE = 2000, SWEEP_AT_ONCE_MS = 300 };
 
+/* A ticket's cancelled paths stay in memory, and are written each time that it changes. */
+enum { MOST_SKIPPED_BYTES = 128 << 10 };
+
 struct cancelling {
     const struct cancellation *which;
     int touched;
 };
 
 /* A lease is dropped whole, and the rest of it is given out again. */
-static int void_leases(struct queue *queue, const struct docket *docket, struct error *err)
-{
-    for (size_t i = 0; i < queue->lease_count; i++) {
-        struct lease *lease = queue->leases[i];
-        for (size_t j = 0; !lease->is_void && !lease->is_seized && j < lease->requests->count;
-             j++) {
-            const struct file_request *request = lease->requests->items[j];
-            if (request->ticket == docket->ticket.id && docket_skips(docket, request->path) &&
-                lease_void(queue, lease, err) < 0)
-                return -1;
-        }
-    }
-    return 0;
-}
-
-static int begin_sweep(struct queue *queue, struct docket *docket, struct error *err)
+static void begin_sweep(struct queue *queue, struct docket *docket)
 {
     docket->needs_sweep = docket->is_dirty = true;
     cursor_free(&docket->swept);
-    return void_leases(queue, docket, err);
+    for (size_t i = 0; i < queue->lease_count; i++) {
+        struct lease *lease = queue->leases[i];
+        if (!lease->is_void && !lease->is_seized && lease_is_cancelled(queue, lease))
+            lease_void(queue, lease);
+    }
 }
 
-int cancel_docket(struct queue *queue, struct docket *docket, enum ticket_state state,
-                  struct error *err)
+void cancel_docket(struct queue *queue, struct docket *docket, enum ticket_state state)
 {
     struct ticket *ticket = &docket->ticket;
     ticket->cancelled += ticket->queued;
     ticket->queued = ticket->bytes_queued = ticket->merged = 0;
     docket_end(docket, state);
-    return begin_sweep(queue, docket, err);
+    begin_sweep(queue, docket);
 }
 
 /* Returns 1 if it touches the ticket. */
@@ -61,8 +52,10 @@ static int cancel_in(struct queue *queue, struct docket *docket, const struct st
             return -1;
     }
     if (is_whole)
-        return cancel_docket(queue, docket, TICKET_CANCELLED, err) < 0 ? -1 : 1;
-    return docket->skipped.count == before ? 0 : begin_sweep(queue, docket, err) < 0 ? -1 : 1;
+        cancel_docket(queue, docket, TICKET_CANCELLED);
+    else if (docket->skipped.count > before)
+        begin_sweep(queue, docket);
+    return is_whole || docket->skipped.count > before;
 }
 
 static bool is_meant(const struct cancellation *which, const struct ticket *ticket)
@@ -85,6 +78,14 @@ static int cancel_all(struct queue *queue, void *context, struct error *err)
     return 0;
 }
 
+static size_t bytes_of(const struct strings *paths)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        bytes += strlen(paths->items[i]);
+    return bytes;
+}
+
 static int check_paths(const struct queue *queue, const struct cancellation *which,
                        struct error *err)
 {
@@ -96,25 +97,21 @@ static int check_paths(const struct queue *queue, const struct cancellation *whi
     for (size_t i = 0; which->paths && i < queue->docket_count; i++) {
         const struct docket *docket = queue->dockets[i];
         if (is_meant(which, &docket->ticket) &&
-            docket->skipped.count + which->paths->count > LIMIT_TICKET_CANCELS)
-            return error_set(
-                err, E2BIG,
-                "at most %d paths of one ticket can be cancelled; name a directory, or the ticket",
-                LIMIT_TICKET_CANCELS);
+            (docket->skipped.count + which->paths->count > LIMIT_TICKET_CANCELS ||
+             bytes_of(&docket->skipped) + bytes_of(which->paths) > MOST_SKIPPED_BYTES))
+            return error_set(err, E2BIG,
+                             "at most %d paths of one ticket, %d KiB in all, can be cancelled; "
+                             "name a directory, or the ticket",
+                             LIMIT_TICKET_CANCELS, MOST_SKIPPED_BYTES >> 10);
     }
     return 0;
 }
 
 static bool is_committing_any(const struct queue *queue)
 {
-    for (size_t i = 0; i < queue->lease_count; i++) {
-        const struct lease *lease = queue->leases[i];
-        for (size_t j = 0; lease->is_seized && j < lease->requests->count; j++) {
-            const struct docket *docket = docket_find(queue, lease->requests->items[j]->ticket);
-            if (docket && docket_skips(docket, lease->requests->items[j]->path))
-                return true;
-        }
-    }
+    for (size_t i = 0; i < queue->lease_count; i++)
+        if (queue->leases[i]->is_seized && lease_is_cancelled(queue, queue->leases[i]))
+            return true;
     return false;
 }
 

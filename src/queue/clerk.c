@@ -22,6 +22,7 @@ struct turn {
     struct save_totals totals;
     struct saving *saving;
     struct file_request *request; /* that it is at */
+    int64_t owner;                /* whose files its ticket is confined to, or -1 */
 
     /* Of a mover's report. */
     const char *letters;
@@ -51,14 +52,44 @@ static int want_data(void *context, const struct walk_item *item, struct fs_id i
     return file_request_move(turn->request, turn->batch->archive_id, hint, NULL, err);
 }
 
+static int take_up(struct turn *turn, struct file_request *request, struct error *err)
+{
+    AUTO_TICKET ticket = {0};
+    if (!turn->request || turn->request->ticket != request->ticket) {
+        if (queue_find(turn->clerk->queue, request->ticket, 0, NULL, &ticket, err) < 0) {
+            err->code = EWOULDBLOCK;
+            return -1;
+        }
+        turn->owner = ticket.reach == REACH_ALL ? -1 : ticket.uid;
+    }
+    turn->request = request;
+    request->outcome = OUTCOME_NEEDLESS;
+    return 0;
+}
+
+/* Since the walk, somebody else's file may have taken the name. */
+static int admit(void *context, const struct walk_item *item, struct error *err)
+{
+    const struct turn *turn = context;
+    return turn->owner < 0 || (int64_t)item->entry.uid == turn->owner ? WALK_ENTER : WALK_SKIP;
+}
+
+static bool is_other_file(const struct file_request *request, struct fs_id id)
+{
+    return *request->file && strcmp(request->file, fs_id_show(id).text) != 0;
+}
+
 static int save_one(struct turn *turn, struct file_request *request,
                     const struct delivery *delivery, struct error *err)
 {
     struct save_totals *totals = &turn->totals;
     totals->copied = totals->updated = totals->unchanged = totals->deleted = 0;
-    turn->request = request;
-    request->outcome = OUTCOME_NEEDLESS;
-    if (saving_add_one(turn->saving, request->path, delivery, err) < 0)
+    if (take_up(turn, request, err) < 0)
+        return -1;
+    struct fs_id id;
+    int is_there = saving_add_one(turn->saving, request->path, delivery, &id, err);
+    request->has_gone = is_there > 0 ? is_other_file(request, id) : is_there == 0 && *request->file;
+    if (is_there < 0)
         file_request_fail(request, err);
     else if (totals->copied > 0)
         request->outcome = OUTCOME_MOVED;
@@ -127,7 +158,7 @@ static int take_report(struct turn *turn, const json_t *report, char *records, s
 
 static int archive_all(struct turn *turn, const json_t *report, struct error *err)
 {
-    const struct save_proxy proxy = {.want = want_data, .context = turn};
+    const struct save_proxy proxy = {.admit = admit, .want = want_data, .context = turn};
     /* A delivery points into this. */
     AUTO_FREE char *records = strdup(json_text_at(report, "records"));
     if (!records)
@@ -141,26 +172,16 @@ static int archive_all(struct turn *turn, const json_t *report, struct error *er
     return saving_finish(turn->saving, err);
 }
 
-/* Returns the uid that the ticket is confined to, or -1. */
-static int64_t owner_of(const struct turn *turn, int64_t id)
-{
-    AUTO_TICKET ticket = {0};
-    if (queue_find(turn->clerk->queue, id, 0, NULL, &ticket, &(struct error){0}) < 0)
-        return INT64_MAX;
-    return ticket.reach == REACH_ALL ? -1 : ticket.uid;
-}
-
 static int remove_all(struct turn *turn, struct error *err)
 {
-    int64_t owner = INT64_MAX;
     for (size_t i = 0; i < turn->batch->count; i++) {
-        struct file_request *request = turn->request = turn->batch->items[i];
+        struct file_request *request = turn->batch->items[i];
         _Atomic int64_t count = 0;
-        if (i == 0 || request->ticket != turn->batch->items[i - 1]->ticket)
-            owner = owner_of(turn, request->ticket);
-        request->outcome = OUTCOME_NEEDLESS;
-        if ((*request->file || owner >= 0
-                 ? hsm_remove_one(&turn->hsm, request->path, request->file, owner, &count, err)
+        if (take_up(turn, request, err) < 0)
+            return -1;
+        if ((*request->file || turn->owner >= 0
+                 ? hsm_remove_one(&turn->hsm, request->path, request->file, turn->owner, &count,
+                                  err)
                  : hsm_remove(&turn->hsm, request->path, false, &count, err)) < 0)
             file_request_fail(request, err);
         request->deleted = count;
@@ -221,13 +242,17 @@ static int locate(struct hsm *hsm, struct lookup *lookup, struct file_request *r
     AUTO_BUFFER target = {0};
     AUTO_FD int dir = dir_open_parent(fs_root(hsm->fs), request->path);
     if (dir < 0 || entry_stat(dir, name, ENTRY_FRESH, &entry) < 0 ||
-        entry_read_target(dir, name, &entry, &target) < 0)
-        return dir_is_absent(errno) ? 0 : error_sys(err, "cannot examine it");
-    int is_released = sight_identify(hsm, dir, name, request->path, &id, NULL, err);
+        entry_read_target(dir, name, &entry, &target) < 0) {
+        request->has_gone = dir_is_absent(errno);
+        return request->has_gone ? 0 : error_sys(err, "cannot examine it");
+    }
+    int belongs = sight_identify(hsm, dir, name, request->path, &id, NULL, err);
     /* Another file by this name is not one that the ticket was found to cover. */
-    if (is_released > 0 && *request->file && strcmp(request->file, fs_id_show(id).text) != 0)
-        return 0;
-    if (is_released <= 0 || (is_released = released_find(dir, name, &entry, &marker, err)) <= 0)
+    request->has_gone = belongs == 0 || (belongs > 0 && is_other_file(request, id));
+    if (belongs < 0 || request->has_gone)
+        return belongs < 0 ? -1 : 0;
+    int is_released = released_find(dir, name, &entry, &marker, err);
+    if (is_released <= 0)
         return is_released;
     if (lookup_find(lookup, &entry, id, &marker, found, err) < 0)
         return -1;

@@ -6,10 +6,9 @@
 #include "queue/state.h"
 
 static const struct field docket_fields[] = {
-    FIELD(docket, has_paths, BOOL),
-    FIELD(docket, skipped, STRINGS),
-    FIELD(docket, needs_sweep, BOOL),
-    {0},
+    FIELD(docket, has_paths, BOOL),      FIELD(docket, skipped, STRINGS),
+    FIELD(docket, needs_sweep, BOOL),    FIELD(docket, misses_files, BOOL),
+    FIELD(docket, is_second_look, BOOL), {0},
 };
 
 static const struct field lane_fields[] = {
@@ -122,7 +121,9 @@ static int save(struct queue *queue, const struct docket *docket, struct error *
         json_object_set(record, "lanes", lanes) < 0)
         return error_memory(err);
     json_append(&text, record);
-    if (buffer_check(&text, err) < 0)
+    if (buffer_check(&text, err) < 0 ||
+        (docket->ticket.state >= TICKET_DONE &&
+         db_run(queue->db, "drop_paths", DB_ARGS(db_int(docket->ticket.id)), NULL, NULL, err) < 0))
         return -1;
     return db_run(queue->db, "put_ticket",
                   DB_ARGS(db_int(docket->ticket.id), db_bytes(text.data, text.length)), NULL, NULL,
@@ -169,13 +170,20 @@ bool docket_skips(const struct docket *docket, const char *path)
     return ticket_is_settled(&docket->ticket);
 }
 
+/* Or one user's removal, waiting for a long archive, would keep everybody's archives waiting. */
+static bool may_hold_up(const struct ticket *earlier, const struct ticket *later)
+{
+    return earlier->reach == REACH_ALL || earlier->uid == later->uid ||
+           (later->reach == REACH_ALL && later->verb == TICKET_REMOVE);
+}
+
 bool docket_must_wait(const struct queue *queue, const struct docket *docket)
 {
     const struct ticket *ticket = &docket->ticket;
     enum ticket_verb opposite = ticket->verb == TICKET_ARCHIVE ? TICKET_REMOVE : TICKET_ARCHIVE;
     for (size_t i = 0; ticket->verb != TICKET_RESTORE && queue->dockets[i] != docket; i++) {
         const struct ticket *other = &queue->dockets[i]->ticket;
-        if (other->verb == opposite && !ticket_is_settled(other) &&
+        if (other->verb == opposite && !ticket_is_settled(other) && may_hold_up(other, ticket) &&
             other->archive_id == ticket->archive_id && ticket_overlaps(other, ticket))
             return true;
     }
@@ -186,14 +194,27 @@ void docket_end(struct docket *docket, enum ticket_state state)
 {
     docket->ticket.state = state;
     docket->ticket.ended_at = clock_wall_ms();
+    strings_free(&docket->skipped);
     docket->is_dirty = true;
+}
+
+/* Telling the catalog scans the paths, which an ordinary user cannot have done for nothing. */
+static bool has_news(const struct docket *docket)
+{
+    const struct ticket *ticket = &docket->ticket;
+    return docket->has_paths && !ticket->skips_catalog &&
+           (ticket->moved + ticket->updated + ticket->deleted > 0 ||
+            (ticket->verb != TICKET_RESTORE && ticket->reach == REACH_ALL));
 }
 
 void docket_advance(struct docket *docket)
 {
-    const struct ticket *ticket = &docket->ticket;
-    bool has_news = docket->has_paths && !ticket->skips_catalog &&
-                    (ticket->verb != TICKET_RESTORE || ticket->moved > 0);
-    if (ticket->state == TICKET_WORKING && ticket->queued == 0)
-        docket_end(docket, has_news ? TICKET_CLOSING : TICKET_DONE);
+    if (docket->ticket.state != TICKET_WORKING || docket->ticket.queued > 0)
+        return;
+    if (docket->misses_files && !docket->is_second_look) {
+        docket->is_second_look = true;
+        docket->ticket.state = TICKET_WALKING;
+    } else {
+        docket_end(docket, has_news(docket) ? TICKET_CLOSING : TICKET_DONE);
+    }
 }

@@ -47,11 +47,13 @@ static struct docket *choose(const struct queue *queue)
     return best;
 }
 
-/* What a walk that was cut short has passed over or failed on, this one meets again. */
+/* What the walk before has passed over or failed on, this one meets again. */
 static int begin_again(struct queue *queue, void *context, struct error *err)
 {
     struct docket *docket = context;
-    docket->ticket.unchanged = docket->ticket.failed = 0;
+    docket->ticket.unchanged = docket->is_second_look ? docket->ticket.unchanged : 0;
+    docket->ticket.failed = 0;
+    docket->ticket.rewalks++;
     docket->is_dirty = true;
     return db_run(queue->db, "drop_failures", DB_ARGS(db_int(docket->ticket.id)), NULL, NULL, err);
 }
@@ -107,8 +109,8 @@ int docket_take_requests(struct queue *queue, struct docket *docket, struct requ
         request->tries = 0;
         request->is_merged = false;
         if (docket_skips(docket, request->path))
-            continue;
-        if (request->outcome != OUTCOME_FAILED)
+            docket->ticket.cancelled++;
+        else if (request->outcome != OUTCOME_FAILED)
             wanted.items[wanted.count++] = request;
         else if (table_note_failure(queue, docket, request, err) < 0)
             return -1;
@@ -117,7 +119,7 @@ int docket_take_requests(struct queue *queue, struct docket *docket, struct requ
         return -1;
     for (size_t i = 0; i < twins->count; i++)
         wanted.items[twins->items[i]->twin]->is_merged = true;
-    docket->ticket.unchanged += found->unchanged;
+    docket->ticket.unchanged += docket->is_second_look ? 0 : found->unchanged;
     docket->is_dirty = true;
     return table_add(queue, &wanted, err);
 }
@@ -180,9 +182,8 @@ static int conclude(struct queue *queue, void *context, struct error *err)
         ticket->state = TICKET_WORKING;
         return 0;
     }
-    return text_replace(&ticket->problem, end->trouble->text, err) < 0
-               ? -1
-               : cancel_docket(queue, end->docket, TICKET_DONE, err);
+    cancel_docket(queue, end->docket, TICKET_DONE);
+    return text_replace(&ticket->problem, end->trouble->text, err);
 }
 
 int queue_end_errand(struct queue *queue, const struct ticket *ticket, const struct error *trouble,

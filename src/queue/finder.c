@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "hsm/save.h"
 #include "hsm/sight.h"
+#include "move/links.h"
 #include "queue/lookup.h"
 #include "queue/reach.h"
 
@@ -17,6 +18,7 @@ struct finder {
     const struct ticket *ticket;
     struct reach *reach;
     struct lookup *lookup;
+    struct links *links; /* of released files, which one restore fills for all their names */
     struct hsm hsm;
     _Atomic int64_t seen;
     _Atomic int64_t covered;
@@ -32,6 +34,7 @@ static void finder_free(struct finder *finder)
 {
     cleanup_requests(&finder->found);
     cleanup_lookup(&finder->lookup);
+    cleanup_links(&finder->links);
     cleanup_reach(&finder->reach);
     hsm_close(&finder->hsm);
 }
@@ -166,6 +169,11 @@ static int want_restored(struct finder *finder, const struct walk_item *item, st
         is_released || finder->ticket->reach == REACH_OWN ? covers(finder, item, err) : 0;
     if (is_covered <= 0 || !is_released)
         return is_covered < 0 ? -1 : 0;
+    int is_first = S_ISREG(item->entry.mode) && item->entry.nlink > 1
+                       ? links_claim(finder->links, &item->entry, err)
+                       : 1;
+    if (is_first <= 0)
+        return is_first;
     if (lookup_find(finder->lookup, &item->entry, id, &marker, &found, err) < 0) {
         if (!found.lacks_archive)
             return -1;
@@ -251,9 +259,10 @@ static int open_all(struct finder *finder, struct error *err)
     if (!(finder->reach = reach_open(config, ticket, err)) ||
         hsm_open_tree(hsm, config->filesystem.path, err) < 0)
         return -1;
-    if (ticket->verb == TICKET_RESTORE)
-        return (finder->lookup = lookup_open(config, ticket->archive_id, hsm->warnings, err)) ? 0
-                                                                                              : -1;
+    if (ticket->verb == TICKET_RESTORE) {
+        finder->lookup = lookup_open(config, ticket->archive_id, hsm->warnings, err);
+        return finder->lookup && (finder->links = links_create(err)) ? 0 : -1;
+    }
     const struct archive_config *which =
         archive_config_find(config->archives, ticket->archive_id, err);
     if (which && hsm_open_unpinned(hsm, which, err) < 0)

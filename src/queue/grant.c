@@ -34,7 +34,9 @@ struct grant {
 
 static const struct archive_config *archive_of(const struct grant *grant, const struct lane *lane)
 {
-    return archive_config_find(grant->queue->config->archives, lane->id, &(struct error){0});
+    return lane->id == CLERK_LANE
+               ? NULL
+               : archive_config_find(grant->queue->config->archives, lane->id, &(struct error){0});
 }
 
 /* What needs only a record comes last, so that a file's other names find its data stored. */
@@ -53,7 +55,7 @@ static bool suits_mover(const struct grant *grant, const struct docket *docket,
 {
     const struct mover_card *mover = grant->offer->mover;
     const struct ticket *ticket = &docket->ticket;
-    const struct archive_config *archive = lane->id == CLERK_LANE ? NULL : archive_of(grant, lane);
+    const struct archive_config *archive = archive_of(grant, lane);
     if (lane->id == CLERK_LANE || (mover->ticket && mover->ticket != ticket->id) ||
         (mover->is_spare && (ticket->awaits_movers || roster_serves(grant->queue, ticket->id))) ||
         (grant->offer->wanted == WANTS_RESTORES && ticket->verb != TICKET_RESTORE) ||
@@ -109,7 +111,7 @@ static struct lane *choose(const struct grant *grant, struct docket **chosen, bo
 /* Towards a lane's end the leases shrink, so that all movers finish together. */
 static void size_up(struct grant *grant, const struct docket *docket, const struct lane *lane)
 {
-    const struct archive_config *archive = lane->id == CLERK_LANE ? NULL : archive_of(grant, lane);
+    const struct archive_config *archive = archive_of(grant, lane);
     struct requests *requests = grant->lease->requests;
     int64_t slots = MAX(grant->crew.slots, 1);
     requests->verb = docket->ticket.verb;
@@ -160,7 +162,8 @@ static int take_on(struct grant *grant, struct docket *docket, struct cursor *cu
             const struct file_request *request = found->items[passed];
             if (is_full(grant, request) || (pack && !is_in_pack(request->place, pack)))
                 break;
-            if (!lease_has_file(grant->queue, request) &&
+            if ((!lease_has_file(grant->queue, request) ||
+                 lease_has_other_name(grant->queue, request)) &&
                 lease_hold(grant->queue, grant->lease, request, err) < 0)
                 return -1;
         }
@@ -240,6 +243,16 @@ static int share_packs(struct grant *grant, struct error *err)
     return 0;
 }
 
+/* A lease ends when its last file does, and is cancelled whole, so users share one only where that
+ * saves a tape's time. */
+static bool is_strangers(const struct grant *grant, const struct docket *docket,
+                         const struct lane *lane)
+{
+    const struct archive_config *archive = archive_of(grant, lane);
+    return grant->first && grant->first->ticket.uid != docket->ticket.uid &&
+           !(archive && archive->offline);
+}
+
 static int fill(struct grant *grant, struct error *err)
 {
     struct queue *queue = grant->queue;
@@ -248,7 +261,7 @@ static int fill(struct grant *grant, struct error *err)
          joined += !!grant->first) {
         struct docket *docket = NULL;
         struct lane *lane = choose(grant, &docket, &archives_wait);
-        if (!lane)
+        if (!lane || is_strangers(grant, docket, lane))
             break;
         if (!grant->first)
             size_up(grant, docket, lane);

@@ -107,7 +107,7 @@ static int reserve_records(struct load *load, struct error *err)
     if (bytes > REPORT_BYTES)
         return error_set(err, E2BIG,
                          "its record is too large for a mover; archive it with --direct");
-    if ((load->packing->reported += bytes) <= REPORT_BYTES)
+    if (atomic_fetch_add(&load->packing->reported, bytes) + bytes <= REPORT_BYTES)
         return 1;
     load->packing->reported -= bytes;
     return 0;
@@ -149,7 +149,7 @@ static void pack_one(void *context, size_t number)
         packing->hsm->mover.cancelled || packer_has_failed(packing->packer))
         return;
     if (err.code == ENOENT || err.code == EAGAIN)
-        request->outcome = err.code == ENOENT ? OUTCOME_NEEDLESS : OUTCOME_AGAIN;
+        request->outcome = OUTCOME_AGAIN;
     else
         file_request_fail(request, &err);
 }

@@ -41,14 +41,9 @@ static int want(struct unpacking *unpacking, struct file_request *request, struc
     if (record_parse_all(hint, take_hint, unpacking, err) < 0 ||
         map_add(&unpacking->by_path, request, err) < 0)
         return -1;
-    return filler_want_in_turn(unpacking->hsm, request->path, &unpacking->marker,
-                               (struct stub_turn){request->since, request->tries}, err);
-}
-
-/* A file system that is full is no fault of the archive's, and a smaller file may fit. */
-static bool is_files_own(const struct error *err)
-{
-    return !fetch_is_fatal(err) || err->code == ENOSPC || err->code == EDQUOT;
+    return filler_want_in_turn(
+        unpacking->hsm, request->path, &unpacking->marker,
+        (struct stub_turn){request->since, request->tries % TRIES_PER_RETURN}, err);
 }
 
 static void hear(void *context, const char *path, const struct error *why)
@@ -57,10 +52,12 @@ static void hear(void *context, const char *path, const struct error *why)
     struct file_request *request = map_find(&unpacking->by_path, path);
     if (!why) {
         request->outcome = OUTCOME_MOVED;
-    } else if (why->code == EAGAIN || (fetch_is_damage(why) && request->tries == 0)) {
-        /* Its version may have been moved to another pack since it was queued. */
+    } else if (why->code == EAGAIN || ((fetch_is_damage(why) || why->code == ENOKEY) &&
+                                       request->tries < TRIES_PER_RETURN)) {
+        /* Since it was queued, its version may have been moved to another pack, or the file may
+         * have been moved or released anew. */
         request->outcome = OUTCOME_AGAIN;
-    } else if (is_files_own(why)) {
+    } else if (filler_is_files_own(why)) {
         file_request_fail(request, why);
         unpacking->has_failed_file = true;
     }
@@ -69,7 +66,7 @@ static void hear(void *context, const char *path, const struct error *why)
 int haul_restore(struct hsm *hsm, struct requests *batch, struct error *err)
 {
     struct unpacking unpacking = {.hsm = hsm};
-    struct restore request = {.outcomes = {hear, &unpacking}};
+    struct restore request = {.outcomes = {hear, &unpacking}, .goes_on_when_full = true};
     AUTO_GUARD guard = GUARD_INIT;
     int result = 0;
     if (geteuid() == 0 && guard_open(&guard, fs_root(hsm->fs), err) < 0 && err->code != ENOTCONN)
@@ -78,7 +75,8 @@ int haul_restore(struct hsm *hsm, struct requests *batch, struct error *err)
         result = want(&unpacking, batch->items[i], err);
     result = result < 0 ? -1 : filler_run(hsm, &guard, &request, err);
     map_clear(&unpacking.by_path, keep);
-    return result < 0 && !hsm->mover.cancelled && !(unpacking.has_failed_file && is_files_own(err))
+    return result < 0 && !hsm->mover.cancelled &&
+                   !(unpacking.has_failed_file && filler_is_files_own(err))
                ? -1
                : 0;
 }

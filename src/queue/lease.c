@@ -64,19 +64,39 @@ bool lease_has_file(const struct queue *queue, const struct file_request *reques
     return map_find(&queue->leased_files, *request->file ? request->file : request->path);
 }
 
+/* Each verb has one clerk, so the lease of such a name is the one that is being filled. */
+bool lease_has_other_name(const struct queue *queue, const struct file_request *request)
+{
+    const struct file_request *held = map_find(&queue->leased_files, request->file);
+    return held && request->lane == CLERK_LANE && held->lane == CLERK_LANE &&
+           held->ticket == request->ticket && strcmp(held->path, request->path) != 0 &&
+           !map_find(&queue->leased_files, request->path);
+}
+
 int lease_hold(struct queue *queue, struct lease *lease, const struct file_request *request,
                struct error *err)
 {
     struct file_request *held = requests_add(lease->requests, request, err);
     if (!held)
         return -1;
-    held->held_as = *held->file ? held->file : held->path;
+    held->held_as = *held->file && !lease_has_file(queue, held) ? held->file : held->path;
     lease->bytes += held->size;
     count_leased(queue, held, 1);
     return map_add(&queue->leased_files, held, err);
 }
 
-static void uncount(struct queue *queue, struct lease *lease)
+bool lease_is_cancelled(const struct queue *queue, const struct lease *lease)
+{
+    for (size_t i = 0; i < lease->requests->count; i++) {
+        const struct file_request *request = lease->requests->items[i];
+        const struct docket *docket = docket_find(queue, request->ticket);
+        if (!docket || docket_skips(docket, request->path))
+            return true;
+    }
+    return false;
+}
+
+void lease_void(struct queue *queue, struct lease *lease)
 {
     for (size_t i = 0; !lease->is_void && i < lease->requests->count; i++)
         count_leased(queue, lease->requests->items[i], -1);
@@ -85,7 +105,7 @@ static void uncount(struct queue *queue, struct lease *lease)
 
 void lease_forget(struct queue *queue, struct lease *lease)
 {
-    uncount(queue, lease);
+    lease_void(queue, lease);
     for (size_t i = 0; i < lease->requests->count; i++)
         map_remove(&queue->leased_files, lease->requests->items[i]);
     queue->epoch += lease->requests->count > 0;
@@ -126,16 +146,11 @@ int lease_save(struct queue *queue, void *context, struct error *err)
                   NULL, NULL, err);
 }
 
-int lease_unsave(struct queue *queue, const struct lease *lease, struct error *err)
+int lease_unsave(struct queue *queue, void *context, struct error *err)
 {
+    const struct lease *lease = context;
     return db_run(queue->db, "drop_lease", DB_ARGS(db_text(lease->requests->lease.text)), NULL,
                   NULL, err);
-}
-
-int lease_void(struct queue *queue, struct lease *lease, struct error *err)
-{
-    uncount(queue, lease);
-    return lease_unsave(queue, lease, err);
 }
 
 static int read_saved(struct queue *queue, const char *id, struct requests *saved,
@@ -167,19 +182,21 @@ static int load(struct queue *queue, const char *id, const char *mover, struct e
         return -1;
     struct requests *requests = lease->requests;
     snprintf(requests->lease.text, sizeof(requests->lease), "%s", id);
+    bool is_in_order = found->count == saved->count;
     for (size_t i = 0; i < found->count; i++) {
         const struct file_request *request = found->items[i];
         const struct docket *docket = docket_find(queue, request->ticket);
-        if (!docket || lease_has_file(queue, request) || i >= saved->count ||
-            strcmp(request->path, saved->items[i]->path) != 0)
+        is_in_order = is_in_order && strcmp(request->path, saved->items[i]->path) == 0;
+        if (!docket || lease_has_file(queue, request))
             continue;
         requests->verb = docket->ticket.verb;
         requests->archive_id = request->lane;
         if (lease_hold(queue, lease, request, err) < 0)
             return -1;
     }
-    if (requests->count == 0 || requests->count != saved->count)
-        uncount(queue, lease);
+    if (!is_in_order || requests->count == 0 || requests->count != saved->count ||
+        lease_is_cancelled(queue, lease))
+        lease_void(queue, lease);
     return 0;
 }
 
@@ -292,9 +309,11 @@ struct requests *queue_seize(struct queue *queue, const char *id, struct error *
         return NULL;
     }
     if (!lease || lease->is_void) {
+        if (lease &&
+            (state_refresh(queue, err) < 0 || state_transact(queue, lease_unsave, lease, err) < 0))
+            return NULL;
         if (lease)
             lease_forget(queue, lease);
-        pthread_cond_broadcast(&queue->changed);
         error_set(err, ESTALE, "lease %.16s has expired or was cancelled", id);
         return NULL;
     }
@@ -305,9 +324,11 @@ struct requests *queue_seize(struct queue *queue, const char *id, struct error *
 int queue_confirm(struct queue *queue, const struct requests *batch, struct error *err)
 {
     HOLD(&queue->lock);
-    return state_refresh(queue, err) < 0
-               ? -1
-               : state_transact(queue, prove_office, lease_find(queue, batch->lease.text), err);
+    struct lease *lease = lease_find(queue, batch->lease.text);
+    if (state_refresh(queue, err) < 0)
+        return -1;
+    return lease_is_cancelled(queue, lease) ? error_set(err, ECANCELED, "it was cancelled")
+                                            : state_transact(queue, prove_office, lease, err);
 }
 
 void lease_let_go(struct queue *queue, struct lease *lease)
@@ -320,12 +341,8 @@ void lease_let_go(struct queue *queue, struct lease *lease)
     lease->is_seized = false;
     renew(queue, lease);
     /* A cancellation may have passed it by. */
-    for (size_t i = 0; i < lease->requests->count; i++) {
-        const struct file_request *request = lease->requests->items[i];
-        const struct docket *docket = docket_find(queue, request->ticket);
-        if (!queue->is_stale && (!docket || docket_skips(docket, request->path)))
-            uncount(queue, lease);
-    }
+    if (!queue->is_stale && lease_is_cancelled(queue, lease))
+        lease_void(queue, lease);
 }
 
 void queue_let_go(struct queue *queue, const struct requests *batch)

@@ -1,5 +1,6 @@
-/* Each slot has a thread that asks for a lease, works it and reports. Two more take only restores,
- * so that none waits for a batch of archives to end. One thread renews all their leases. */
+/* Each slot has a thread that asks for a lease, works it and reports. Of two more, one is for
+ * blocked processes, and one takes any restore while the others have only archives, so that none
+ * waits for a batch of those to end. One thread renews all their leases. */
 #include "queue/mover_role.h"
 
 #include <stdio.h>
@@ -32,7 +33,6 @@ struct slot {
     struct requests *batch; /* NULL: it has no lease */
     struct hsm hsm;
     bool is_moving;
-    bool is_stuck; /* the manager cannot take its report yet */
     atomic_bool is_void;
 };
 
@@ -108,12 +108,11 @@ static void begin_lease(struct slot *slot, struct requests *batch)
     share_bandwidth(role);
 }
 
-static void note_progress(struct slot *slot, bool has_lease, bool is_stuck)
+static void note_progress(struct slot *slot, bool has_lease)
 {
     HOLD(&slot->role->lock);
     slot->batch = has_lease ? slot->batch : NULL;
     slot->is_moving = false;
-    slot->is_stuck = is_stuck;
     share_bandwidth(slot->role);
 }
 
@@ -130,7 +129,7 @@ static int haul(struct slot *slot, const json_t *vantage, struct error *err)
         !(hsm->archive = archive_open_detached(which, hsm->warnings, err)))
         return -1;
     for (size_t i = 0; i < batch->count; i++) {
-        if (batch->items[i]->tries < MOST_LOSSES)
+        if (batch->items[i]->tries % TRIES_PER_RETURN < MOST_LOSSES)
             continue;
         error_fill(err, EIO, "%d movers were lost while they had it", MOST_LOSSES);
         file_request_fail(batch->items[i], err);
@@ -178,7 +177,6 @@ static void hand_in(struct slot *slot, json_t *report)
             complain(role, &err);
         if (is_last || !may_pass)
             return;
-        note_progress(slot, true, true);
     }
 }
 
@@ -187,21 +185,21 @@ static void work_lease(struct slot *slot, struct requests *batch, const json_t *
     struct error trouble;
     begin_lease(slot, batch);
     int result = haul(slot, vantage, &trouble);
-    note_progress(slot, true, false);
+    note_progress(slot, true);
     json_auto_t *report = make_report(slot, result < 0 ? &trouble : NULL);
     hsm_close(&slot->hsm);
     hand_in(slot, report);
-    note_progress(slot, false, false);
+    note_progress(slot, false);
 }
 
 static bool is_needed(struct slot *slot)
 {
     struct mover_role *role = slot->role;
     HOLD(&role->lock);
-    for (size_t i = 0; slot->wanted == WANTS_RESTORES && i < role->slot_count; i++)
-        if (role->slots[i].is_stuck)
-            return true;
-    return slot->wanted != WANTS_RESTORES;
+    for (int64_t i = 0; slot->wanted == WANTS_RESTORES && i < role->card.slots; i++)
+        if (!role->slots[i].batch || role->slots[i].batch->verb != TICKET_ARCHIVE)
+            return false;
+    return true;
 }
 
 /* The tree is not kept open, so that it can be unmounted. */

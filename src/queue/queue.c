@@ -138,7 +138,6 @@ static int forget_outdated(struct queue *queue, void *context, struct error *err
          left > 0 && (i = next_outdated(queue, i, ended)) < queue->docket_count; left--, ended--) {
         const struct db_value *id = DB_ARGS(db_int(queue->dockets[i]->ticket.id));
         if (db_run(queue->db, "drop_ticket", id, NULL, NULL, err) < 0 ||
-            db_run(queue->db, "drop_paths", id, NULL, NULL, err) < 0 ||
             db_run(queue->db, "drop_failures", id, NULL, NULL, err) < 0)
             return -1;
         docket_free(queue->dockets[i]);

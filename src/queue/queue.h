@@ -7,7 +7,8 @@
  * 3. Only a lease that still stands can be seized, and only what is seized is committed.
  * 4. Each ticket has its own request for a file, so none waits for another's turn. Work that is
  *    done for one is done for all.
- * 5. Archiving and removing the same path happen in the order in which they were asked for. */
+ * 5. Archiving and removing the same path happen in the order in which they were asked for; but
+ *    an ordinary user's ticket holds up only that user's, and root's removals. */
 #pragma once
 
 #include "config/config.h"
@@ -112,10 +113,11 @@ int queue_lease(struct queue *queue, const struct offer *offer, struct requests 
  * and returns an array of the ids of those that the mover must drop. */
 json_t *queue_renew(struct queue *queue, const struct mover_card *mover, const json_t *held,
                     const struct patience *patience, struct error *err);
-/* From now on the lease neither expires nor is cancelled. Fails with ESTALE if it is void, and with
+/* From now on the lease does not expire. Fails with ESTALE if it is void, and with
  * EBUSY if it is seized. */
 struct requests *queue_seize(struct queue *queue, const char *lease, struct error *err);
-/* To be called just before a seized lease is committed. Fails if another manager has taken over. */
+/* To be called just before a seized lease is committed. Fails if another manager has taken over, or
+ * if any of it was cancelled meanwhile. */
 int queue_confirm(struct queue *queue, const struct requests *batch, struct error *err);
 /* Undoes a seizure, for a mover or a clerk that will try again. */
 void queue_let_go(struct queue *queue, const struct requests *batch);

@@ -14,6 +14,9 @@ enum { CLERK_LANE = 0 };
 /* A restore's place is its pack, and then its offset there in so many digits. */
 enum { PLACE_OFFSET_DIGITS = 16 };
 
+/* A request's `tries` grow by one when its mover is lost, and by this when one sends it back. */
+enum { TRIES_PER_RETURN = 1000 };
+
 /* These letters are in movers' reports. */
 enum outcome {
     OUTCOME_NONE = '-', /* it was not tried, and stays as it is */
@@ -35,7 +38,7 @@ struct file_request {
     int64_t lane;
     int64_t ticket;
     int64_t since; /* when it was queued */
-    int64_t tries; /* how often it had changed, or its mover was lost */
+    int64_t tries; /* see TRIES_PER_RETURN */
     bool is_merged;
 
     enum outcome outcome;
@@ -47,6 +50,7 @@ struct file_request {
     size_t twin;     /* see table_twins() */
     int64_t updated; /* names that were recorded anew */
     int64_t deleted; /* names that were found to be gone */
+    bool has_gone;   /* from its path, since the walk */
     int code;
     char *error;
 };

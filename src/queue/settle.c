@@ -19,17 +19,30 @@ static bool is_success(enum outcome outcome)
     return outcome != OUTCOME_NONE && outcome != OUTCOME_FAILED && outcome != OUTCOME_AGAIN;
 }
 
-static int credit(struct queue *queue, const struct file_request *request, struct error *err)
+/* To an archive, a file that is still missed after the second look is one that was deleted. */
+static void miss(struct docket *docket, struct file_request *request)
+{
+    struct error why;
+    docket->misses_files = docket->has_paths;
+    if (docket->ticket.verb != TICKET_RESTORE || (docket->has_paths && !docket->is_second_look))
+        return;
+    error_fill(&why, ENOENT, "it was moved or deleted before its turn came");
+    file_request_fail(request, &why);
+}
+
+static int credit(struct queue *queue, struct file_request *request, struct error *err)
 {
     struct docket *docket = docket_find(queue, request->ticket);
     if (!docket || ticket_is_settled(&docket->ticket))
         return 0;
     struct ticket *ticket = &docket->ticket;
+    if (request->has_gone && request->outcome != OUTCOME_NONE)
+        miss(docket, request);
     bool is_moved = request->outcome == OUTCOME_MOVED;
     ticket->moved += is_moved;
     ticket->bytes_moved += is_moved ? request->size : 0;
     ticket->updated += request->updated;
-    ticket->unchanged += request->outcome == OUTCOME_UNCHANGED;
+    ticket->unchanged += request->outcome == OUTCOME_UNCHANGED && !docket->is_second_look;
     *(ticket->verb == TICKET_REMOVE ? &ticket->moved : &ticket->deleted) += request->deleted;
     return request->outcome == OUTCOME_FAILED ? table_note_failure(queue, docket, request, err) : 0;
 }
@@ -45,14 +58,15 @@ static int send_on(struct settlement *settlement, const struct file_request *req
     }
     next.hint = request->next_hint;
     next.place = request->next_place;
-    next.tries += settlement->lease->mover != NULL;
+    next.tries += settlement->lease->mover ? TRIES_PER_RETURN : 0;
     return requests_add(settlement->onward, &next, err) ? 0 : -1;
 }
 
 static void give_up_if_due(const struct lease *lease, struct file_request *request)
 {
     struct error why;
-    if (request->outcome != OUTCOME_AGAIN || !lease->mover || request->tries + 1 < MOST_CHANGES)
+    if (request->outcome != OUTCOME_AGAIN || !lease->mover ||
+        request->tries / TRIES_PER_RETURN + 1 < MOST_CHANGES)
         return;
     error_fill(&why, EAGAIN, "it kept changing while it was being moved");
     file_request_fail(request, &why);
@@ -76,6 +90,7 @@ static int settle_twins(struct queue *queue, struct settlement *settlement, stru
         bool is_first = i == 0 || twins->items[i - 1]->twin != twin->twin;
         if (is_success(first->outcome) && ended->verb == TICKET_RESTORE) {
             twin->outcome = first->outcome;
+            twin->has_gone = first->has_gone;
             if (credit(queue, twin, err) < 0)
                 return -1;
             continue;
@@ -100,10 +115,13 @@ static int settle(struct queue *queue, void *context, struct error *err)
     if (table_drop(queue, ended, err) < 0)
         return -1;
     for (size_t i = 0; i < ended->count; i++) {
-        const struct file_request *request = ended->items[i];
-        const struct docket *docket = docket_find(queue, request->ticket);
-        bool goes_on =
-            request->outcome == OUTCOME_AGAIN && docket && !docket_skips(docket, request->path);
+        struct file_request *request = ended->items[i];
+        struct docket *docket = docket_find(queue, request->ticket);
+        bool is_wanted =
+            request->outcome == OUTCOME_AGAIN && docket && !ticket_is_settled(&docket->ticket);
+        bool goes_on = is_wanted && !docket_skips(docket, request->path);
+        if (is_wanted && !goes_on)
+            docket->ticket.cancelled++;
         settlement->requests_done += is_success(request->outcome);
         settlement->bytes_done += request->outcome == OUTCOME_MOVED ? request->size : 0;
         if (credit(queue, request, err) < 0 || (goes_on && send_on(settlement, request, err) < 0))
@@ -146,8 +164,9 @@ int queue_settle(struct queue *queue, struct requests *batch, const struct error
     AUTO(requests) onward = requests_create(err);
     AUTO_FREE struct file_request **ended = calloc(batch->count + 1, sizeof(struct file_request *));
     HOLD(&queue->lock);
-    struct settlement settlement = {
-        lease_find(queue, batch->lease.text), {.verb = batch->verb, .items = ended}, .onward = onward};
+    struct settlement settlement = {lease_find(queue, batch->lease.text),
+                                    {.verb = batch->verb, .items = ended},
+                                    .onward = onward};
     for (size_t i = 0; ended && i < batch->count; i++) {
         give_up_if_due(settlement.lease, batch->items[i]);
         if (batch->items[i]->outcome != OUTCOME_NONE)

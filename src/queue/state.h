@@ -30,6 +30,8 @@ struct docket {
     bool has_paths;
     struct strings skipped; /* paths that were cancelled */
     bool needs_sweep;       /* some of its requests are cancelled, but still in the table */
+    bool misses_files;      /* some had left their paths, perhaps for others that it covers */
+    bool is_second_look;    /* it is walked again for those */
     struct lane *lanes;
     size_t lane_count;
 
@@ -173,14 +175,18 @@ struct lease *lease_find(const struct queue *queue, const char *id);
 struct lease *lease_begin(struct queue *queue, const char *mover, struct error *err);
 /* Whether any lease has the request's file. */
 bool lease_has_file(const struct queue *queue, const struct file_request *request);
+/* Whether a clerk who has its file by another name may take it too. */
+bool lease_has_other_name(const struct queue *queue, const struct file_request *request);
 int lease_hold(struct queue *queue, struct lease *lease, const struct file_request *request,
                struct error *err);
 state_work lease_save;
-int lease_unsave(struct queue *queue, const struct lease *lease, struct error *err);
+state_work lease_unsave;
 /* Undoes its seizure. */
 void lease_let_go(struct queue *queue, struct lease *lease);
-/* Its requests wait again, but its files stay its own. In a transaction. */
-int lease_void(struct queue *queue, struct lease *lease, struct error *err);
+/* Whether any of its requests is. */
+bool lease_is_cancelled(const struct queue *queue, const struct lease *lease);
+/* Its requests wait again, but its files stay its own, also through a restart. */
+void lease_void(struct queue *queue, struct lease *lease);
 void lease_forget(struct queue *queue, struct lease *lease);
 int leases_load(struct queue *queue, struct error *err);
 void leases_recount(struct queue *queue);
@@ -225,9 +231,8 @@ void pauses_tend(struct queue *queue);
 
 /* cancel.c. Returns 1 if there is more to sweep. */
 int cancel_sweep(struct queue *queue, struct error *err);
-/* Ends it, and voids its leases. In a transaction. */
-int cancel_docket(struct queue *queue, struct docket *docket, enum ticket_state state,
-                  struct error *err);
+/* Ends it, and voids its leases. */
+void cancel_docket(struct queue *queue, struct docket *docket, enum ticket_state state);
 
 /* status.c. Fills in what only a copy has. */
 int status_copy(struct queue *queue, const struct docket *docket, struct ticket *copy,

@@ -82,10 +82,17 @@ static struct docket *make_docket(const struct queue *queue, const struct submis
                                   struct error *err)
 {
     const struct ticket *wish = submission->wish;
-    struct ticket plain = {wish->verb,          wish->urgency,      wish->reach,
-                           wish->uid,           wish->gid,          wish->archive_id,
-                           wish->name,          wish->label,        wish->planned_start,
-                           wish->awaits_movers, .skips_catalog = wish->skips_catalog};
+    struct ticket plain = {wish->verb,
+                           wish->urgency,
+                           wish->reach,
+                           wish->uid,
+                           wish->gid,
+                           wish->archive_id,
+                           wish->name,
+                           wish->label,
+                           wish->planned_start,
+                           wish->awaits_movers,
+                           .skips_catalog = wish->skips_catalog};
     AUTO(docket) docket = calloc(1, sizeof(*docket));
     if (!docket) {
         error_memory(err);

@@ -25,6 +25,7 @@ const struct field ticket_fields[] = {
     FIELD(ticket, scope, TEXT),
     FIELD(ticket, submitted_at, INT),
     FIELD(ticket, ended_at, INT),
+    FIELD(ticket, rewalks, INT),
     FIELD(ticket, problem, TEXT),
     FIELD(ticket, queued, INT),
     FIELD(ticket, bytes_queued, INT),

@@ -4,8 +4,9 @@
  *     new --> walking --> working --> closing --> done
  *       \________\___________\--> cancelled
  *
- * While it is closing its files are done, and the catalog is being told. Times are milliseconds
- * since 1970. */
+ * If a file has left its path when its turn comes, the ticket goes from working to walking once
+ * more. While it is closing its files are done, and the catalog is being told. Times are
+ * milliseconds since 1970. */
 #pragma once
 
 #include "base/json.h"
@@ -50,7 +51,8 @@ struct ticket {
     char *scope; /* the deepest path that holds all of them */
     int64_t submitted_at;
     int64_t ended_at;
-    char *problem; /* why it ended early or, until it has, why it is paused; or NULL */
+    int64_t rewalks; /* each forgets the failures so far, and meets them again */
+    char *problem;   /* why it ended early or, until it has, why it is paused; or NULL */
 
     int64_t queued; /* requests, those that movers have among them */
     int64_t bytes_queued;

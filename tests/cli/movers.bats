@@ -54,7 +54,7 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
 @test "a mover that wakes after its lease has gone commits nothing" {
   scenario() {
     mkdir fs
-    head -c 300K /dev/urandom >fs/file
+    head -c 500K /dev/urandom >fs/file
     QUEUE='spare_mover = no' manage
     mover_start stale 'bandwidth = 100K'
     local stale=$MOVER id manifests
@@ -88,7 +88,7 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
 
 @test "a mover goes on through kill -9 of the manager, and so does the command" {
   scenario() {
-    make_files fs/d 3 100K
+    make_files fs/d 3 250K
     LEASE=30s QUEUE='spare_mover = no' manage
     mover_start one 'bandwidth = 150K'
     millrace archive --json >result 2>said &
@@ -103,6 +103,29 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
   sandboxed
 }
 
+@test "what a mover has read does not follow a newer version that was archived meanwhile" {
+  scenario() {
+    mkdir fs
+    head -c 500K /dev/urandom >fs/log
+    LEASE=1m QUEUE='spare_mover = no' manage
+    mover_start one 'bandwidth = 100K'
+    local id
+    id=$(queued archive fs)
+    await 30 is_busy one
+    manager_kill
+    await 30 has_pack
+    {
+      echo newer >&4
+      millrace archive -q --direct
+    } 4>fs/log
+    manager_start
+    await 30 ticket_is "$id" "done"
+    is_recoverable
+  }
+  has_pack() { [[ $(find ark -path '*/packs/*' -type f ! -name '.*') ]]; }
+  sandboxed
+}
+
 @test "a report waits while another has the writer's lock, and restores go on meanwhile" {
   scenario() {
     mkdir fs
@@ -111,21 +134,17 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
     millrace archive -q --direct
     millrace release -q --stubs fs
     echo new >fs/new
-    head -c 1M /dev/urandom >fs/slow
-    local id writer
+    local id
     id=$(queued archive fs/new)
-    (exec millrace archive --bandwidth 1K fs/slow) &
-    writer=$!
-    await 30 is_locked
+    hold_writers_lock
     mover_start one 'slots = 1'
     await 30 is_busy one
     millrace restore -q fs/old
     equal "$(<fs/old) $(ticket "$id" state)" "old working"
-    kill "$writer"
+    kill "$WRITER"
     await 30 ticket_is "$id" "done"
     equal "$(state_of fs/new)" archived
   }
-  is_locked() { ! flock -n home/catalog.db.archives/????????????????????????????????.lock true; }
   sandboxed
 }
 

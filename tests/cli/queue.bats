@@ -76,6 +76,87 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
   sandboxed
 }
 
+@test "files that are renamed while they wait are still archived and restored" {
+  scenario() {
+    make_files fs/d 5 1K
+    echo rotated | tee fs/log >fs/gone
+    QUEUE='spare_mover = no' manage
+    local id
+    id=$(queued archive fs)
+    mv fs/d fs/e
+    mv fs/log fs/log.1
+    echo fresh >fs/log
+    rm fs/gone
+    mover_start one
+    await 30 ticket_is "$id" "done"
+    equal "$(ticket "$id" moved) $(ticket "$id" failed)" "7 0"
+    is_recoverable
+
+    printf 'The first line\n' >fs/bad
+    millrace archive -q
+    spoil fs/bad
+    millrace release -q --stubs fs
+    millrace queue drain one
+    (exec millrace restore --json fs) >result 2>said &
+    await 30 shows '.depth == 8 and .open[0].state == "working"' true
+    id=$(queued restore fs/e)
+    mv fs/e fs/f
+    millrace queue resume one
+    exits_with 1 $!
+    equal "$(jq -c '[.restored, .failed]' result) $(grep -c . said)" "[7,1] 1"
+    equal "$(find fs -type l)" fs/bad
+    await 30 ticket_is "$id" "done"
+    equal "$(ticket "$id" 'failures[].error')" "it does not exist"
+    manager_stop
+  }
+  sandboxed
+}
+
+@test "a removal that waits can be cancelled, and fails for a file that has moved" {
+  scenario() {
+    make_files fs/d 3 1K
+    manage
+    millrace archive -q
+    hold_writers_lock
+    local id
+    id=$(queued remove fs/d)
+    millrace cancel fs/d/f00000 >/dev/null
+    mv fs/d/f00001 fs/moved
+    kill "$WRITER"
+    await 30 ticket_is "$id" "done"
+    equal "$(state_of fs/d/f00000) $(state_of fs/d/f00002)" "archived new"
+    has "$(millrace queue --ticket "$id")" "d/f00001: it was moved or deleted before its turn came"
+  }
+  sandboxed
+}
+
+@test "the many names of one file are recorded in one commit" {
+  scenario() {
+    mkdir fs
+    echo linked >fs/0
+    python3 -c 'import os; [os.link("fs/0", f"fs/{n}") for n in range(1, 50)]'
+    manage
+    equal "$(count archived archive) $(manifests | wc -l)" "1 2"
+    is_recoverable
+  }
+  sandboxed
+}
+
+@test "files that find no room fail, and pause nothing" {
+  scenario() {
+    mkdir fs
+    mount -t tmpfs -o size=2M small fs
+    make_files fs/d 8 200K
+    manage
+    millrace archive -q
+    millrace release -q --stubs fs
+    mount -o remount,size=160K fs
+    refused "No space left" millrace restore fs
+    equal "$(ticket 2 failed) $(shown '.alerts | length') $(drafts fs)" "8 0 "
+  }
+  sandboxed
+}
+
 @test "a damaged copy is mended by a mover, and a pack that has moved is found again" {
   scenario() {
     make_files fs/junk 20 4K
@@ -133,25 +214,25 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     mkdir fs
     head -c 30M /dev/urandom >fs/slow
     CONFIGURE='mover { bandwidth = 10K }' manage
-    millrace archive fs/slow 2>said &
+    (exec millrace archive fs/slow) 2>said &
     await 30 shows .running 1
     equal "$(millrace cancel fs)" "cancelled in 1 ticket"
     shows .depth 0
-    refused "" wait_for $!
+    exits_with 1 $!
     has "$(<said)" "it was cancelled"
     await 10 shows '.movers[0].leases' 0
     refused "nothing of that is queued" millrace cancel fs
 
-    command millrace archive fs/slow &
+    (exec millrace archive fs/slow) &
     await 30 shows .running 1
-    pkill -TERM -P $! millrace || kill -TERM $!
+    kill $!
+    exits_with 143 $!
     await 10 ticket_is 2 cancelled
     equal "$(state_of fs/slow)" new
     await 10 shows '.movers[0].leases' 0
     equal "$(find ark -path '*packs*' -type f)" ""
     manager_stop
   }
-  wait_for() { tail --pid="$1" -s 0.05 -f /dev/null && false; }
   sandboxed
 }
 
@@ -191,17 +272,19 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
   sandboxed
 }
 
-@test "release need not wait for a long archive" {
+@test "release and restore need not wait for a long archive" {
   scenario() {
     mkdir fs
     echo old >fs/old
     start
     millrace archive -q
     head -c 30M /dev/urandom >fs/slow
-    CONFIGURE='mover { bandwidth = 10K }' manage
+    CONFIGURE='mover { bandwidth = 10K; slots = 1 }' manage
     queued archive fs/slow >/dev/null
     await 30 shows .running 1
     equal "$(count released release --stubs fs/old)" 1
+    await 30 ticket_is "$(queued restore fs/old)" "done"
+    equal "$(<fs/old)" old
     shows .running 1
   }
   sandboxed
@@ -209,6 +292,7 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
 
 @test "ordinary users act on and see only their own files" {
   scenario() {
+    # shellcheck disable=SC2034 # The helpers use it.
     USER_ID=$(id -u nobody)
     mkdir -p fs/mixed fs/closed
     echo theirs | tee fs/mixed/theirs fs/closed/secret >fs/mixed/reused
@@ -227,7 +311,15 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     refused "only root may ask for urgency" user millrace restore --urgent fs
     millrace cancel --ticket "$roots" >/dev/null
 
+    echo mine >fs/mixed/swapped
+    give_to_user fs/mixed/swapped
+    local id
+    id=$(RUNNER=user queued archive fs/mixed/swapped)
+    echo theirs >fs/swap
+    mv fs/swap fs/mixed/swapped
     mover_start one
+    await 30 ticket_is "$id" "done"
+    equal "$(state_of fs/mixed/swapped)" new
     refused "only root and SlurmUser" user millrace queue drain one
     equal "$(RUNNER=user count archived archive fs)" 2
     equal "$(state_of fs/mixed/theirs fs/closed)" new
@@ -282,6 +374,9 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     has "$(api /v1/tickets -d '{"verb":"archive","tree":"/other","paths":["a"]}')" 'does not serve /other'
     has "$(api /v1/tickets/x)" 'must be a number'
     has "$(api /v1/queue/cancel -d '{}')" 'name a ticket'
+    queued archive fs >/dev/null
+    has "$(jq -n '{paths: [range(200) | "\(.)/" + "d/" * 500 + "f"]}' | api /v1/queue/cancel -d @-)" '128 KiB in all'
+    millrace cancel fs >/dev/null
     has "$(api /v1/leases -d '{}')" 'must be an object with a name'
     has "$(api /v1/leases -d '{"mover":{"name":"m","slots":1}}')" "is not the manager's"
     has "$(api /v1/leases/0123456789abcdef -d '{}')" 'has expired or was cancelled'
@@ -299,14 +394,16 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     mkdir fs tape
     make_image ext4 image
     millrace-gate mount "$DEVICE" fs
-    printf '#!/bin/sh\ncd "%s"\nwhile [ -e stall ]; do sleep 0.02; done\nexec cp "tape/$1" "$2"\n' "$T" >get
-    chmod +x get
+    # shellcheck disable=SC2016 # It is a script.
+    printf '#!/bin/sh\ncd "%s"\nwhile [ -e stall ]; do sleep 0.02; done\nexec cp "tape/$1" "$2"\n' "$T" >fetcher
+    chmod +x fetcher
     mapfile -t settings < <(command_settings | grep -v ^get_)
-    ARCHIVE_URL=command: manage "${settings[@]}" "get_command=$T/get {key} {file}" "index_url=$T/manifests"
+    ARCHIVE_URL=command: manage "${settings[@]}" "get_command=$T/fetcher {key} {file}" "index_url=$T/manifests"
     head -c 100K /dev/urandom | tee plain fs/other >fs/wanted
+    ln fs/other fs/link
     millrace archive -q
     millrace release -q fs
-    equal "$(count restored restore fs/other)" 1
+    equal "$(count restored restore fs/other fs/link)" 1
     cmp plain fs/other
     touch stall
     cmp plain fs/wanted &

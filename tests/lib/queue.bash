@@ -40,3 +40,19 @@ mover_start() {
 mover_has() { shows "any(.movers[]; .name == \"$1\" and $2)" true; }
 
 api() { curl -s -w ' %{http_code}' --unix-socket home/manager.sock "${@:2}" "http://manager$1"; }
+
+# exits_with STATUS PID
+exits_with() {
+  local status=0
+  wait "$2" || status=$?
+  equal "$status" "$1"
+}
+
+# Archives fs/slow directly, for minutes, as the process $WRITER.
+hold_writers_lock() {
+  head -c 1M /dev/urandom >fs/slow
+  (exec millrace archive --bandwidth 1K fs/slow) &
+  WRITER=$!
+  await 30 is_writing
+}
+is_writing() { [[ $(readlink "/proc/$WRITER"/fd/*) == *fs/slow* ]]; }

@@ -438,6 +438,85 @@ static void a_user_has_a_limit_on_open_tickets(void **state)
     must(queue_submit(rig->queue, &wish, NULL, &rig->err));
 }
 
+static void users_share_no_lease(void **state)
+{
+    struct rig *rig = *state;
+    rig->config->archives->pack_size = 10 * MIB;
+    archive(rig, 1, "a");
+    archive(rig, 1, "b");
+    archive(rig, 2, "x y");
+    assert_served(rig, "a x,y b");
+}
+
+static void a_users_removal_holds_up_no_other_archive(void **state)
+{
+    struct rig *rig = *state;
+    archive(rig, 0, "long");
+    submit(rig, (struct ticket){TICKET_REMOVE, URGENCY_ARCHIVE, REACH_OWN, .uid = 1}, "");
+    submit(rig, (struct ticket){TICKET_ARCHIVE, URGENCY_ARCHIVE, REACH_OWN, .uid = 1}, "");
+    ask(rig, (struct ticket){TICKET_ARCHIVE, URGENCY_ARCHIVE, REACH_OWN, .uid = 2}, "theirs");
+    archive(rig, 0, "roots");
+}
+
+static void a_cancelled_lease_keeps_its_files_through_a_restart(void **state)
+{
+    struct rig *rig = *state;
+    rig->config->archives->pack_size = 10 * MIB;
+    restore(rig, URGENCY_RESTORE, "a b");
+    AUTO(requests) held = lease(rig, &one);
+    const struct strings paths = {(char *[]){(char *)"a"}, 1};
+    must(queue_cancel(rig->queue, &(struct cancellation){-1, 0, &paths}, &rig->err));
+    reopen(rig);
+    assert_null(lease(rig, &two));
+    assert_false(finish(rig, held, OUTCOME_MOVED, NULL));
+    reopen(rig);
+    assert_served(rig, "b");
+}
+
+static void what_is_cancelled_while_it_waits_for_the_writer_is_not_committed(void **state)
+{
+    struct rig *rig = *state;
+    int64_t id = archive(rig, 0, "a");
+    AUTO(requests) held = lease(rig, &one);
+    AUTO(requests) seized = queue_seize(rig->queue, held->lease.text, &rig->err);
+    must(queue_confirm(rig->queue, seized, &rig->err));
+    must(queue_cancel(rig->queue, &(struct cancellation){-1, .id = id}, &rig->err));
+    assert_int_equal(queue_confirm(rig->queue, seized, &rig->err), -1);
+    queue_let_go(rig->queue, seized);
+    assert_false(finish(rig, held, OUTCOME_MOVED, NULL));
+}
+
+static void what_is_cancelled_before_the_walk_finds_it_is_counted(void **state)
+{
+    struct rig *rig = *state;
+    AUTO(requests) found = files(rig, "d/a d/b e", 1);
+    int64_t id = submit(rig, (struct ticket){.urgency = URGENCY_ARCHIVE}, "");
+    const struct strings paths = {(char *[]){(char *)"d"}, 1};
+    must(queue_cancel(rig->queue, &(struct cancellation){-1, id, &paths}, &rig->err));
+    must(queue_add(rig->queue, id, found, &rig->err));
+    assert_int_equal(figure(rig, id, "cancelled"), 2);
+    assert_int_equal(figure(rig, id, "queued"), 1);
+}
+
+static void lost_movers_do_not_count_as_changes(void **state)
+{
+    struct rig *rig = *state;
+    int64_t id = archive(rig, 0, "a");
+    for (int i = 0; i < 3; i++) {
+        rig->config->queue.lease = -1;
+        requests_release(lease(rig, &one));
+        tend(rig);
+    }
+    rig->config->queue.lease = 60000;
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(figure(rig, id, "failed"), 0);
+        AUTO(requests) batch = lease(rig, &one);
+        batch->items[0]->next_lane = 1;
+        assert_true(finish(rig, batch, OUTCOME_AGAIN, NULL));
+    }
+    assert_int_equal(figure(rig, id, "failed"), 1);
+}
+
 enum { MODEL_FILES = 12, MODEL_STEPS = 150, MODEL_LEASES = 4 };
 
 struct model {
@@ -523,6 +602,12 @@ int main(void)
         RIGGED(a_removal_waits_for_an_earlier_archive_of_its_path),
         RIGGED(long_paths_that_begin_alike_stay_apart),
         RIGGED(a_user_has_a_limit_on_open_tickets),
+        RIGGED(users_share_no_lease),
+        RIGGED(a_users_removal_holds_up_no_other_archive),
+        RIGGED(a_cancelled_lease_keeps_its_files_through_a_restart),
+        RIGGED(what_is_cancelled_while_it_waits_for_the_writer_is_not_committed),
+        RIGGED(what_is_cancelled_before_the_walk_finds_it_is_counted),
+        RIGGED(lost_movers_do_not_count_as_changes),
         RIGGED(every_request_is_counted_once_whatever_happens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
