@@ -50,6 +50,15 @@ static const char *option(const PQconninfoOption *options, const char *keyword)
     return "";
 }
 
+/* After an empty value, or a comma in place of a blank, the password is read as part of a value. */
+static const char *find_stray_password(const PQconninfoOption *options)
+{
+    for (; options->keyword; options++)
+        if (options->val && *options->dispchar != '*' && strcasestr(options->val, "password="))
+            return options->keyword;
+    return NULL;
+}
+
 /* libpq's own complaints quote the text. And in a URL, the rest of a password that has an @ or a /
  * is read as the host or the database, which messages name. */
 char *libpq_describe(const char *server, struct error *err)
@@ -65,9 +74,15 @@ char *libpq_describe(const char *server, struct error *err)
     }
     const char *host = option(options, "host");
     const char *name = option(options, "dbname");
+    const char *stray = find_stray_password(options);
     char *text = NULL;
-    if (strstr(server, "://") &&
-        (strchr(host, '@') || strchr(name, '@') || strchr(option(options, "port"), '@')))
+    if (stray)
+        error_set(err, EINVAL,
+                  "catalog { postgres }: the value of %s runs into the password; give each keyword "
+                  "a value, and put blanks between them",
+                  stray);
+    else if (strstr(server, "://") &&
+             (strchr(host, '@') || strchr(name, '@') || strchr(option(options, "port"), '@')))
         error_set(err, EINVAL, "catalog { postgres }: in a URL, write @ as %%40 and / as %%2F");
     else
         text = text_format(err, "PostgreSQL%s%s%s%s", *name ? " database " : "", name,

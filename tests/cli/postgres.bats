@@ -131,7 +131,8 @@ print(flush=True); sys.stdin.readline()' 3>&-; }
   for server in "$SERVER user=nobody password=hush" "$SERVER password=hush hush" "$SERVER password='hush" \
     "postgresql://nobody:hush@$socket/x" "postgresql://nobody:h@hush@$socket/x" \
     "postgresql://nobody:hush/hush@$socket/x" "postgresql://nobody:hush%zz@$socket/x" \
-    "postgres:nobody:hush@$socket" "host=$T password=hush"; do
+    "postgres:nobody:hush@$socket" "host=$T password=hush" "$SERVER,password=hush" \
+    "host=$T;Password=hush" "$SERVER user= password=hush" "$SERVER dbname= password=hush"; do
     cp clean home/millrace.conf
     use_postgres "$server"
     run -1 millrace scan
