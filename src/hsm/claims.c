@@ -208,19 +208,26 @@ static int open_news(const struct config *config, struct error *err)
 }
 
 /* Jobs can name data only where the hooks are installed. A machine with no slurm.conf of its own
- * knows that from the manager's address. */
+ * cannot see them, so a manager's address stands for them, unless the site says that it has no
+ * SlurmUser. That Slurm's commands are missing or silent proves nothing. */
 static int find_slurm(struct claims *claims, struct error *err)
 {
     AUTO_FREE char *dir = config_slurm_directory(err);
     AUTO_FREE char *hooks = dir ? path_join(dir, "burst_buffer.lua", err) : NULL;
     if (!hooks)
         return -1;
-    claims->has_slurm = claims->config->manager.host || file_exists(AT_FDCWD, hooks);
+    bool has_hooks = file_exists(AT_FDCWD, hooks);
+    claims->has_slurm = has_hooks || (claims->config->manager.host &&
+                                      strcmp(claims->config->slurm.user, "none") != 0);
     /* Whoever may not write there frees nothing that the manager looks after. */
     if (claims->has_slurm && (claims->news = open_news(claims->config, err)) < 0 &&
         err->code != EACCES && err->code != EPERM && err->code != EROFS)
         return -1;
-    return ask_slurm(claims, err);
+    struct error why;
+    if (ask_slurm(claims, &why) == 0)
+        return 0;
+    return error_set(err, why.code, "%s%s", why.text,
+                     has_hooks ? "" : "; if the site has no Slurm, set slurm { user = none }");
 }
 
 struct claims *claims_open(const struct config *config, struct error *err)

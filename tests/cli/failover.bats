@@ -92,6 +92,50 @@ setup() {
   sandboxed
 }
 
+@test "a new manager keeps the policies' times and audit log, on a site without Slurm" {
+  scenario() {
+    purged() { jq -r '.path // empty' shared/catalog.db.archives/policy/audit.log | sed 's|.*/||' | uniq | xargs; }
+    site_start
+    touch fs/daily1
+    for policy in daily:1d often:1s; do
+      name=${policy%:*}
+      configure "define_policy $name { scope { name == \"$name*\" } default_action = common.unlink; }
+        ${name}_rules { rule default { condition = true; } }
+        ${name}_trigger { trigger_on = periodic; check_interval = ${policy#*:}; }"
+    done
+    configure 'slurm { user = none }'
+    pair_start
+    await 30 grep -q 'daily: ' a.log
+    touch fs/daily2
+    millrace feed --wait >/dev/null
+    kill "$(<a.pid)"
+    await 30 is_active b
+    touch fs/often1
+    await 30 grep -q 'often: ' b.log
+    equal "$(ls fs)" daily2
+    equal "$(purged)" "daily1 often1"
+    [[ ! -e a/catalog.db.archives/policy && ! -e b/catalog.db.archives/policy ]]
+  }
+  sandboxed
+}
+
+@test "a manager's host stands for Slurm, unless the site says that it has none" {
+  mkdir fs slurm
+  echo data >fs/file
+  export SLURM_CONF=$T/slurm/slurm.conf
+  millrace init fs --archive "$T/archive" >/dev/null
+  millrace archive -q
+  configure "manager { host = 127.0.0.1 } slurm { commands = $T/slurm }"
+  refused "if the site has no Slurm, set slurm { user = none }" millrace release --stubs fs/file
+  configure 'slurm { user = none }'
+  touch slurm/burst_buffer.lua
+  refused "so nothing is freed" millrace release --stubs fs/file
+  [[ ! -L fs/file ]]
+  rm slurm/burst_buffer.lua
+  millrace release --stubs fs/file
+  [[ -L fs/file ]]
+}
+
 @test "waiting requests move to PostgreSQL, but not while their manager runs" {
   scenario() {
     make_files fs/data 20 1K
