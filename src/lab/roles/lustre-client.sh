@@ -16,7 +16,7 @@ sees_all_targets() {
 }
 
 role_ready() {
-  lab_await 60 mount -t lustre -o "$options" "$MGS_NIDS:/$FSNAME" "$mount"
+  lab_await 300 mount -t lustre -o "$options" "$MGS_NIDS:/$FSNAME" "$mount"
   [ -e /etc/lab-lustre-mounted ] || lab_await 300 sees_all_targets
   touch /etc/lab-lustre-mounted
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # What lustre-server and lustre-client share. Lustre itself comes from the lab file's `software`.
+#: include sharing
 #: packages kmod libreadline8 libyaml-0-2 libnl-3-200 libnl-genl-3-200 libkeyutils1 libjson-c5
 
 SERVERS=$(lab_role lustre-server)
@@ -40,7 +41,7 @@ service_nids() {
 MGS_NIDS=$(service_nids "$MGS" | paste -sd :)
 
 need_lustre() {
-  [ "$LAB_BACKEND" = qemu ] || lab_fail "Lustre needs a kernel of its own; use 'backend: qemu'"
+  need_own_kernel Lustre
   modinfo lustre >/dev/null 2>&1 ||
     lab_fail "$LAB_NODE has no Lustre modules for its kernel, $(uname -r); add packages or an install tree to 'software', and set 'kernel' to the one that they were built for"
   ldconfig
