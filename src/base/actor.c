@@ -3,14 +3,19 @@
  * value, then the result or the error's text. */
 #include "base/actor.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/pool.h"
 #include "base/process.h"
 
+enum { STOP_LOOK_MS = 250 };
+
 struct actor {
+    bool forbids_stops;
     struct user *user;
     pid_t pid; /* 0 when the caller acts for itself */
     int control;
@@ -199,6 +204,23 @@ static void return_channel(struct actor *actor, int *channel)
         actor->idle[actor->idle_count++] = take_fd(channel);
 }
 
+void actor_forbid_stops(struct actor *actor)
+{
+    actor->forbids_stops = true;
+}
+
+/* A slow file server is waited for, however long it takes. */
+static void kill_if_stopped(struct actor *actor, int channel)
+{
+    while (actor->forbids_stops &&
+           poll(&(struct pollfd){channel, POLLIN, 0}, 1, STOP_LOOK_MS) == 0) {
+        siginfo_t change = {0};
+        if (waitid(P_PID, (id_t)actor->pid, &change, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+            change.si_pid)
+            actor_interrupt(actor);
+    }
+}
+
 int actor_call(struct actor *actor, const struct actor_op *op, struct actor_call *call,
                struct error *err)
 {
@@ -214,8 +236,10 @@ int actor_call(struct actor *actor, const struct actor_op *op, struct actor_call
     if (channel < 0 || buffer_check(&request, err) < 0)
         return -1;
     AUTO_MESSAGE reply = {0};
-    if (send_message(channel, 0, request.data, request.length, call->fds, call->fd_count) < 0 ||
-        receive_message(channel, &reply) < 0)
+    if (send_message(channel, 0, request.data, request.length, call->fds, call->fd_count) < 0)
+        return lost(actor, err);
+    kill_if_stopped(actor, channel);
+    if (receive_message(channel, &reply) < 0)
         return lost(actor, err);
     return_channel(actor, &channel);
 

@@ -40,6 +40,8 @@ DEFINE_AUTO(actor, actor_stop)
 const struct user *actor_user(const struct actor *actor);
 int actor_call(struct actor *actor, const struct actor_op *op, struct actor_call *call,
                struct error *err);
+/* Its user may signal it. After this, SIGSTOP ends it, and holds no call up. */
+void actor_forbid_stops(struct actor *actor);
 /* Makes every present and later call fail, even if the actor hangs. */
 void actor_interrupt(struct actor *actor);
 

@@ -52,8 +52,8 @@ void whereabouts_free(struct whereabouts *found)
     buffer_free(&found->place);
 }
 
-static struct archive *open_archive(struct lookup *lookup, const struct archive_config *which,
-                                    struct error *err)
+struct archive *lookup_archive(struct lookup *lookup, const struct archive_config *which,
+                               struct error *err)
 {
     HOLD(&lookup->lock);
     for (const struct reader *at = lookup->readers; at; at = at->next)
@@ -95,7 +95,7 @@ int lookup_find(struct lookup *lookup, const struct entry *entry, struct fs_id i
     if (!which || (lookup->archive_id && lookup->archive_id != which->id))
         return error_set(err, EXDEV, "its data is in the archive with id %u", marker->archive_id);
     found->archive_id = which->id;
-    struct archive *archive = open_archive(lookup, which, err);
+    struct archive *archive = lookup_archive(lookup, which, err);
     if ((found->lacks_archive = !archive))
         return -1;
     AUTO_ROW row = {0};

@@ -13,6 +13,10 @@ struct lookup *lookup_open(const struct config *config, int64_t archive_id,
 void lookup_close(struct lookup *lookup);
 DEFINE_AUTO(lookup, lookup_close)
 
+/* Opens it for reading the first time, and keeps it. */
+struct archive *lookup_archive(struct lookup *lookup, const struct archive_config *which,
+                               struct error *err);
+
 struct whereabouts {
     int64_t archive_id;
     int64_t size;

@@ -12,20 +12,14 @@
 #include "base/process.h"
 #include "hsm/released.h"
 #include "move/attrs.h"
-
-struct opened {
-    struct hsm hsm;
-    struct opened *next;
-};
+#include "queue/lookup.h"
 
 struct reach {
     const struct config *config;
     const struct ticket *ticket;
     struct fs *fs;
     struct actor *actor; /* NULL: it covers everything */
-
-    pthread_mutex_t lock;
-    struct opened *archives; /* those that stubs have named */
+    struct lookup *lookup;
 };
 
 struct answer {
@@ -60,7 +54,10 @@ struct actor *reach_actor(uid_t uid, gid_t gid, struct error *err)
     if (uid == geteuid())
         return actor_self(err);
     AUTO_FREE char *worker = process_find_own("millrace-worker", MILLRACE_LIBDIR, err);
-    return worker ? actor_start(worker, uid, gid, err) : NULL;
+    struct actor *actor = worker ? actor_start(worker, uid, gid, err) : NULL;
+    if (actor)
+        actor_forbid_stops(actor);
+    return actor;
 }
 
 struct reach *reach_open(const struct config *config, const struct ticket *ticket,
@@ -71,9 +68,10 @@ struct reach *reach_open(const struct config *config, const struct ticket *ticke
         error_memory(err);
         return NULL;
     }
-    *reach = (struct reach){config, ticket, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *reach = (struct reach){config, .ticket = ticket};
     if (ticket->reach != REACH_ALL &&
         (!(reach->fs = fs_open(config->filesystem.path, err)) ||
+         !(reach->lookup = lookup_open(config, 0, log_reporter, err)) ||
          !(reach->actor = reach_actor((uid_t)ticket->uid, (gid_t)ticket->gid, err))))
         return NULL;
     return TAKE(reach);
@@ -81,11 +79,7 @@ struct reach *reach_open(const struct config *config, const struct ticket *ticke
 
 void reach_close(struct reach *reach)
 {
-    while (reach->archives) {
-        AUTO_FREE struct opened *opened = reach->archives;
-        reach->archives = opened->next;
-        hsm_close(&opened->hsm);
-    }
+    cleanup_lookup(&reach->lookup);
     cleanup_actor(&reach->actor);
     cleanup_fs(&reach->fs);
     free(reach);
@@ -133,32 +127,12 @@ int reach_enters(struct reach *reach, const struct walk_item *item, struct error
     return reach->actor ? may(reach, &item->entry, R_OK | X_OK, err) : 1;
 }
 
-static void log_warning(void *unused, const char *text)
-{
-    log_line("%s", text);
-}
-
 static struct archive *archive_for(struct reach *reach, int64_t id, struct error *err)
 {
-    HOLD(&reach->lock);
-    for (struct opened *at = reach->archives; at; at = at->next)
-        if (at->hsm.archive->config->id == id)
-            return at->hsm.archive;
     const struct archive_config *which = archive_config_find(reach->config->archives, id, err);
-    if (!which) {
+    if (!which)
         err->code = ENOKEY;
-        return NULL;
-    }
-    AUTO_FREE struct opened *opened = malloc(sizeof(*opened));
-    if (!opened) {
-        error_memory(err);
-        return NULL;
-    }
-    *opened = (struct opened){{reach->config, .warnings = {log_warning, NULL}}, reach->archives};
-    if (hsm_open(&opened->hsm, which, ARCHIVE_READ, err) < 0)
-        return NULL;
-    reach->archives = TAKE(opened);
-    return reach->archives->hsm.archive;
+    return which ? lookup_archive(reach->lookup, which, err) : NULL;
 }
 
 /* A stub has no mode and no ACL, so the kernel is shown an empty file with those that the archive

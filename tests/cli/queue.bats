@@ -344,6 +344,22 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
   sandboxed
 }
 
+@test "a user who stops the process that acts for them fails only their own ticket" {
+  scenario() {
+    USER_ID=$(id -u nobody)
+    mkdir -p fs/d{1..3000}
+    manage
+    local id worker
+    until
+      id=$(user millrace restore --no-wait --json fs | jq .ticket)
+      worker=$(pgrep -u nobody -P "$MANAGER") && user kill -STOP "$worker"
+    do ((id < 20)); done
+    await 30 ticket_is "$id" "done"
+    has "$(ticket "$id" problem)" "the process that acts for uid $USER_ID was stopped"
+  }
+  sandboxed
+}
+
 @test "a site can keep users from removing copies, and a user is told when the manager is away" {
   scenario() {
     mkdir fs
