@@ -67,21 +67,21 @@ flow() {
   DATABASES=$((DATABASES + 1))
   fresh "${blocks[@]}"
   manager_start
-  sample "$1-$2" "$(queue-load flow "$2" $THROUGH)"
+  sample "$1-$2" "$(queue-load flow "$2" "$THROUGH")"
   (($(shown .depth) >= $2))
   manager_stop
 }
 
 measure_rate() {
   for ((round = 0; round < ROUNDS; round++)); do
-    flow sqlite $SHALLOW
+    flow sqlite "$SHALLOW"
     flow sqlite "$DEEP"
     fresh
-    sample bare "$(queue-load bare "$DEEP" $THROUGH)"
+    sample bare "$(queue-load bare "$DEEP" "$THROUGH")"
   done
-  figure requests_per_second_shallow "$(median sqlite-$SHALLOW)"
+  figure requests_per_second_shallow "$(median "sqlite-$SHALLOW")"
   figure requests_per_second_deep "$(median "sqlite-$DEEP")"
-  figure deep_vs_shallow "$(median "sqlite-$DEEP") / $(median sqlite-$SHALLOW)" ">= 0.7"
+  figure deep_vs_shallow "$(median "sqlite-$DEEP") / $(median "sqlite-$SHALLOW")" ">= 0.7"
   figure bare_loop_per_second "$(median bare)"
   figure deep_vs_bare_loop "$(median "sqlite-$DEEP") / $(median bare)" ">= 0.2"
 }
@@ -89,13 +89,13 @@ measure_rate() {
 measure_postgres() {
   postgres_create "$SCRATCH/postgres" fsync=on shared_buffers=1GB max_wal_size=4GB
   for ((round = 0; round < ROUNDS; round++)); do
-    flow postgres $SHALLOW
+    flow postgres "$SHALLOW"
     flow postgres "$DEEP"
   done
-  postgres_stop
-  figure postgres_requests_per_second_shallow "$(median postgres-$SHALLOW)"
+  postgres_stop fast
+  figure postgres_requests_per_second_shallow "$(median "postgres-$SHALLOW")"
   figure postgres_requests_per_second_deep "$(median "postgres-$DEEP")"
-  figure postgres_deep_vs_shallow "$(median "postgres-$DEEP") / $(median postgres-$SHALLOW)" ">= 0.7"
+  figure postgres_deep_vs_shallow "$(median "postgres-$DEEP") / $(median "postgres-$SHALLOW")" ">= 0.7"
 }
 
 # restore_some NAME: the microseconds of each of 21 urgent restores, one at a time.

@@ -35,15 +35,16 @@ struct named {
 static struct named name_of(int64_t batch, int i)
 {
     struct named named = {.file = fs_id_show((struct fs_id){(uint64_t)(batch * BATCH + i), 1})};
-    snprintf(named.path, sizeof(named.path), "project%02d/run%07lld/sample%05d.dat", i % DIRECTORIES,
-             (long long)batch, i);
+    snprintf(named.path, sizeof(named.path), "project%02d/run%07lld/sample%05d.dat",
+             i % DIRECTORIES, (long long)batch, i);
     return named;
 }
 
 static json_t *post(const struct load *load, const char *target, json_t *body, struct error *err)
 {
     json_auto_t *owned = body;
-    return contact_manager(load->config, &(struct client_request){"POST", target, owned, 0}, NULL, err);
+    return contact_manager(load->config, &(struct client_request){"POST", target, owned, 0}, NULL,
+                           err);
 }
 
 static int submit(struct load *load, struct error *err)
@@ -54,13 +55,17 @@ static int submit(struct load *load, struct error *err)
         struct named named = name_of(batch, i);
         json_array_append_new(files, json_pack("[ssi]", named.path, named.file.text, FILE_BYTES));
     }
-    json_auto_t *reply = post(load, "/v1/tickets", json_pack("{ssso}", "verb", "archive", "files", files), err);
+    json_auto_t *reply =
+        post(load, "/v1/tickets", json_pack("{ssso}", "verb", "archive", "files", files), err);
     return reply ? 0 : -1;
 }
 
 static int do_nothing(struct load *load, struct error *err)
 {
-    json_auto_t *lease = post(load, "/v1/leases", json_pack("{s{sssi}so}", "mover", "name", "idle", "slots", MOVERS, "vantage", json_deep_copy(load->vantage)), err);
+    json_auto_t *lease = post(load, "/v1/leases",
+                              json_pack("{s{sssi}so}", "mover", "name", "idle", "slots", MOVERS,
+                                        "vantage", json_deep_copy(load->vantage)),
+                              err);
     AUTO(requests) batch = lease ? requests_from_json(lease, err) : NULL;
     if (!batch || batch->count != BATCH)
         return batch ? error_set(err, EIO, "a lease has %zu requests", batch->count) : -1;
@@ -105,13 +110,22 @@ static int write_batch(struct db *db, int64_t batch, bool adds, struct error *er
     size_t width = adds ? COLUMNS : 2;
     for (size_t i = 0; i < BATCH; i++) {
         names[i] = name_of(batch, (int)i);
-        const struct db_value row[COLUMNS] = {db_text(names[i].path), db_int(batch), db_int(1), db_text(""), db_text(""),
-                                              db_text(names[i].file.text), db_int(FILE_BYTES), db_text(""),
-                                              db_int(INT64_MAX), db_int(0), db_int(0)};
+        const struct db_value row[COLUMNS] = {db_text(names[i].path),
+                                              db_int(batch),
+                                              db_int(1),
+                                              db_text(""),
+                                              db_text(""),
+                                              db_text(names[i].file.text),
+                                              db_int(FILE_BYTES),
+                                              db_text(""),
+                                              db_int(INT64_MAX),
+                                              db_int(0),
+                                              db_int(0)};
         memcpy(args + i * width, row, width * sizeof(*row));
     }
     if (db_script(db, "begin", err) < 0 ||
-        db_run_each(db, adds ? "add_request" : "drop_request", &(struct db_each){args, width, .count = BATCH}, err) < 0)
+        db_run_each(db, adds ? "add_request" : "drop_request",
+                    &(struct db_each){args, width, .count = BATCH}, err) < 0)
         return -1;
     return db_script(db, "commit", err);
 }
@@ -122,7 +136,8 @@ static int64_t bare(const struct config *config, int64_t depth, int64_t count, s
     int64_t start = 0;
     for (int64_t batch = 0; db && batch < depth + count; batch++) {
         start = batch == depth ? clock_steady_ns() : start;
-        if (write_batch(db, batch, true, err) < 0 || (batch >= depth && write_batch(db, batch - depth, false, err) < 0))
+        if (write_batch(db, batch, true, err) < 0 ||
+            (batch >= depth && write_batch(db, batch - depth, false, err) < 0))
             return -1;
     }
     return db ? clock_steady_ns() - start : -1;
@@ -132,12 +147,14 @@ int main(int argc, char **argv)
 {
     struct error err;
     int64_t depth, count;
-    if (argc != 4 || !text_to_number(argv[2], INT32_MAX, &depth) || !text_to_number(argv[3], INT32_MAX, &count))
+    if (argc != 4 || !text_to_number(argv[2], INT32_MAX, &depth) ||
+        !text_to_number(argv[3], INT32_MAX, &count))
         return 2;
     depth = (depth + BATCH - 1) / BATCH;
     count = (count + BATCH - 1) / BATCH;
     AUTO(config) config = config_load(NULL, &err);
-    int64_t ns = config ? (strcmp(argv[1], "bare") == 0 ? bare : flow)(config, depth, count, &err) : -1;
+    int64_t ns =
+        config ? (strcmp(argv[1], "bare") == 0 ? bare : flow)(config, depth, count, &err) : -1;
     if (ns < 0) {
         fprintf(stderr, "queue-load: %s\n", err.text);
         return EXIT_FAILURE;

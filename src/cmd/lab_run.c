@@ -149,8 +149,8 @@ static int end_held(int status)
     return was_interrupted ? 130 : status;
 }
 
-/* Returns 1 if it has, after saying so. */
-static int has_same_result(const struct spec *spec, const struct request *request,
+/* Returns 1 if it has, after saying so, and sets *status as that result did. */
+static int has_same_result(const struct spec *spec, const struct request *request, int *status,
                            struct error *err)
 {
     json_auto_t *latest = result_latest(spec, request->results, err);
@@ -164,6 +164,9 @@ static int has_same_result(const struct spec *spec, const struct request *reques
         return 0;
     report(&echo, "%s: unchanged since it %s at %s", spec->file, json_text_at(latest, "outcome"),
            json_text_at(latest, "path"));
+    *status = strcmp(json_text_at(latest, "outcome"), outcome_names[OUTCOME_PASSED]) == 0
+                  ? EXIT_SUCCESS
+                  : EXIT_FAILURE;
     return 1;
 }
 
@@ -173,15 +176,16 @@ static int run_file(const char *file, const struct request *request)
     AUTO(spec) spec = read_tested(file, request, &err);
     if (!spec)
         return lab_fail(err.text, EXIT_USAGE);
-    int is_same = request->only_changed ? has_same_result(spec, request, &err) : 0;
+    int status = EXIT_SUCCESS;
+    int is_same = request->only_changed ? has_same_result(spec, request, &status, &err) : 0;
     AUTO_RESULT result = {.dir = -1};
     if (is_same > 0)
-        return EXIT_SUCCESS;
+        return status;
     if (is_same < 0 || result_create(&result, spec, request->results, &err) < 0)
         return lab_fail(err.text, STATUS_ERROR);
     AUTO_VERDICT verdict = {0};
     trial_run(spec, &request->options, &result, &verdict);
-    int status = explain(&verdict);
+    status = explain(&verdict);
     const char *summary =
         verdict.outcome == OUTCOME_ERROR ? "did not finish" : outcome_names[verdict.outcome];
     if (verdict.kept)

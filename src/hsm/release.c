@@ -142,7 +142,7 @@ static void release_in_place(struct releasing *releasing)
 static void release_to_stubs(struct releasing *releasing)
 {
     struct hsm *hsm = releasing->hsm;
-    bool is_prepared[BATCH_FILES];
+    bool is_prepared[BATCH_FILES] = {0};
     struct error err;
     for (size_t i = 0; i < releasing->count; i++) {
         const struct candidate *candidate = &releasing->batch[i];

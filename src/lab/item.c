@@ -141,6 +141,15 @@ static int convert_map(struct conversion *c, struct item *map, const yaml_node_t
     return merge(c, map, merged);
 }
 
+static bool is_bracketed(struct conversion *c, const yaml_node_t *list)
+{
+    const yaml_node_t *only =
+        yaml_document_get_node(&c->document, *list->data.sequence.items.start);
+    return list->data.sequence.style == YAML_FLOW_SEQUENCE_STYLE &&
+           only->type == YAML_SCALAR_NODE && only->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           only->start_mark.index > list->start_mark.index + 1;
+}
+
 static int convert(struct conversion *c, struct item *parent, const char *key, int line, int id,
                    int depth)
 {
@@ -169,6 +178,8 @@ static int convert(struct conversion *c, struct item *parent, const char *key, i
     for (const int *at = node->data.sequence.items.start; at < node->data.sequence.items.top; at++)
         if (convert(c, item, NULL, 0, *at, depth + 1) < 0)
             return -1;
+    if (item->count == 1)
+        item->children[0]->was_bracketed = is_bracketed(c, node);
     return 0;
 }
 

@@ -9,10 +9,11 @@ enum item_kind { ITEM_TEXT, ITEM_LIST, ITEM_MAP };
 /* Owns all that is below it. */
 struct item {
     enum item_kind kind;
-    int line;        /* of its key, if it has one */
-    char *key;       /* in a map */
-    char *text;      /* of an ITEM_TEXT; "" for null */
-    bool was_joined; /* from several lines that had no quotes, '|' or '>' */
+    int line;           /* of its key, if it has one */
+    char *key;          /* in a map */
+    char *text;         /* of an ITEM_TEXT; "" for null */
+    bool was_joined;    /* from several lines that had no quotes, '|' or '>' */
+    bool was_bracketed; /* it stood alone and unquoted in "[ ... ]", as the shell has a test */
     struct item **children;
     size_t count;
 };

@@ -207,6 +207,8 @@ int read_script(struct reading *r, const struct item *item, const char **script)
         return reading_refuse(r, item,
                               "YAML would join these lines into one command; put '|' before them, "
                               "or '>' if that is meant");
+    if (item->was_bracketed)
+        return reading_refuse(r, item, "YAML drops these brackets; put the command in quotes");
     if (item->kind != ITEM_MAP)
         *script = read_value(r, item, VALUE_TEXT);
     else if (read_keys(r, item, "a script", WORDS("file")) < 0 ||

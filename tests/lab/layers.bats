@@ -174,6 +174,10 @@ compiled() { sort compiled | xargs && : >compiled; }
   equal "$(changed)" "lab unchanged other passed;"
   write_patch '1 + 1'
   equal "$(changed)" "lab passed; other unchanged"
+  echo 'exit(1)' >>test.py
+  run -1 lab run --changed other.yaml
+  run -1 lab run --changed other.yaml
+  has "$output" "unchanged since it failed"
 }
 
 @test "roles, set-up and steps run in their order, and a step that does not end is stopped" {

@@ -49,11 +49,11 @@ nodes:
   b: {}
   c: {}
 YAML
-  reaches b a
+  await 10 reaches b a
   lab cut a
   run ! reaches b a
   run ! reaches a b
-  reaches b c
+  await 10 reaches b c
   lab join a
   await 10 reaches b a
 

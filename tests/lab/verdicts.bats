@@ -31,6 +31,9 @@ change() {
     run -2 lab check lab.yaml
     has "$output" "lab.yaml:2: YAML would join these lines"
   done
+  printf '%s\n' 'nodes: {a: {}}' 'test: [ true = false ]' >lab.yaml
+  run -2 lab check lab.yaml
+  has "$output" "lab.yaml:2: YAML drops these brackets"
   printf '%s\n' 'nodes: {a: {}}' 'test:' '- "! true"' '- !!str true' '- >' '  echo' '  one' >lab.yaml
   lab check lab.yaml
 }
