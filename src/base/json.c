@@ -10,8 +10,17 @@ static bool is_escape(const char *text)
     return text[0] == '\xee' && (text[1] == '\xbe' || text[1] == '\xbf');
 }
 
+static bool is_ascii(const char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    return !*text;
+}
+
 json_t *json_bytes(const char *bytes)
 {
+    if (is_ascii(bytes))
+        return json_string_nocheck(bytes);
     AUTO_BUFFER out = {0};
     while (*bytes) {
         size_t length = text_utf8_length(bytes);
@@ -39,7 +48,9 @@ char *json_to_bytes(const json_t *string, struct error *err)
             buffer_printf(&out, "%c", (text[1] & 3) << 6 | (text[2] & 0x3f));
             text += 3;
         } else {
-            buffer_add(&out, text++, 1);
+            size_t plain = 1 + strcspn(text + 1, "\xee");
+            buffer_add(&out, text, plain);
+            text += plain;
         }
     }
     return buffer_take(&out, err);
