@@ -108,7 +108,7 @@ static int open_original(const struct intake *intake, struct entry *entry, int *
         *fd = mover_open(dir, entry->path, entry, err);
     else if ((*fd = dir_open_below(dir, entry->path, O_PATH)) < 0)
         error_sys(err, "cannot open it");
-    return *fd < 0 ? -1 : attrs_read(*fd, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, xattrs, err);
+    return *fd < 0 ? -1 : attrs_read(*fd, attrs_own_scope(), xattrs, err);
 }
 
 static int fill(const struct intake *intake, const struct entry *entry, int from, int to,

@@ -229,8 +229,7 @@ int placer_complete(const struct placer *placer, int fd, const struct entry *ent
     /* A network client sets the mtime anew when it sends what it has cached, and ignores syncfs. */
     if (!placer->is_local && (S_ISREG(entry->mode) || S_ISDIR(entry->mode)) && io_sync(fd) < 0)
         return error_sys(err, "cannot make it durable");
-    struct attrs attrs = {entry, xattrs, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER,
-                          ATTRS_EVERYTHING};
+    struct attrs attrs = {entry, xattrs, attrs_own_scope(), ATTRS_EVERYTHING};
     return attrs_apply(fd, &attrs, err);
 }
 

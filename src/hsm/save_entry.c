@@ -69,7 +69,7 @@ static bool kept_its_name(const struct matter *matter)
 
 static int describe(struct matter *matter, int fd, const struct entry *entry, struct error *err)
 {
-    if (attrs_read(fd, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, &matter->xattrs, err) < 0)
+    if (attrs_read(fd, attrs_own_scope(), &matter->xattrs, err) < 0)
         return -1;
     matter->node = (struct node){.file = fs_id_show(matter->seen->id),
                                  .entry = *entry,

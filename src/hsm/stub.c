@@ -29,11 +29,6 @@ static int open_holder(const struct hsm *hsm, const char *path, struct error *er
     return dir < 0 ? error_sys(err, "cannot open the directory that holds it") : dir;
 }
 
-static enum xattr_scope own_scope(void)
-{
-    return geteuid() == 0 ? XATTRS_ALL : XATTRS_USER;
-}
-
 /* Only a symlink: a file under such a name was swapped out, and may be somebody's only copy. */
 static void discard_stub(int dir, const char *draft)
 {
@@ -61,7 +56,7 @@ int stub_prepare(struct hsm *hsm, const struct entry *entry, int64_t node,
     AUTO_BUFFER xattrs = {0};
     AUTO_FD int dir = open_holder(hsm, entry->path, err);
     AUTO_FD int file = dir < 0 ? -1 : dir_open_below(dir, path_name(entry->path), O_PATH);
-    if (file < 0 || attrs_read(file, own_scope(), &xattrs, err) < 0)
+    if (file < 0 || attrs_read(file, attrs_own_scope(), &xattrs, err) < 0)
         return dir >= 0 && file < 0 ? error_sys(err, "cannot examine it") : -1;
     discard_stub(dir, draft.text);
     AUTO_FD int fd = attrs_make_node(dir, draft.text, &link);
@@ -172,7 +167,7 @@ void stub_tidy(struct hsm *hsm, const struct walk_item *stub, struct fs_id id,
 static int write_draft(int fd, const struct node *node, const struct fetched *fetched,
                        struct error *err)
 {
-    struct attrs attrs = {&node->entry, &node->xattrs, own_scope(), ATTRS_EVERYTHING};
+    struct attrs attrs = {&node->entry, &node->xattrs, attrs_own_scope(), ATTRS_EVERYTHING};
     if (fetched_write(fetched, fd, err) < 0 || attrs_apply(fd, &attrs, err) < 0)
         return -1;
     return io_sync(fd) < 0 ? error_sys(err, "cannot make it durable") : 0;

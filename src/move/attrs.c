@@ -71,6 +71,11 @@ static int list_names(int fd, enum xattr_scope scope, struct strings *names, str
     return 0;
 }
 
+enum xattr_scope attrs_own_scope(void)
+{
+    return geteuid() == 0 ? XATTRS_ALL : XATTRS_USER;
+}
+
 int attrs_read(int fd, enum xattr_scope scope, struct buffer *xattrs, struct error *err)
 {
     AUTO_STRINGS names = {0};

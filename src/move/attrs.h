@@ -8,6 +8,9 @@ enum xattr_scope {
     XATTRS_ALL,  /* also trusted.* and security.*, which only root can set */
 };
 
+/* The widest that this process may use. */
+enum xattr_scope attrs_own_scope(void);
+
 /* Appends the attributes of `fd`, which may be an O_PATH descriptor, sorted by name, so that equal
  * sets give equal bytes. Leaves out what describes a file's place in its file system, such as
  * Lustre's layout. */

@@ -46,7 +46,7 @@ static struct copy copy_new(const char *from, const struct copy_options *options
                             struct copy_totals *totals)
 {
     return (struct copy){
-        .rules = {options, totals, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, NULL, 0},
+        .rules = {options, totals, attrs_own_scope(), NULL, 0},
         .from_path = from,
         .from = -1,
         .to = -1,

@@ -87,7 +87,7 @@ int act_move(struct deed *deed, struct error *err)
 static int write_draft(struct deed *deed, int dir, const char *draft, struct error *err)
 {
     struct hsm *plain = &deed->subject.engine->plain;
-    enum xattr_scope scope = geteuid() == 0 ? XATTRS_ALL : XATTRS_USER;
+    enum xattr_scope scope = attrs_own_scope();
     AUTO_READING reading = READING_INIT;
     AUTO_BUFFER xattrs = {0};
     if (reading_open(&reading, plain, deed->subject.dir, path_name(deed->path.data),

@@ -70,8 +70,7 @@ static int open_file(struct load *load, const struct file_request *request, stru
     /* With no gate in the way, a file that was released since it was queued reads as zeros. */
     if (geteuid() == 0 && fs_is_released(load->reading.fd, "") != 0)
         return changed(err);
-    if (attrs_read(load->reading.fd, geteuid() == 0 ? XATTRS_ALL : XATTRS_USER, &load->xattrs,
-                   err) < 0)
+    if (attrs_read(load->reading.fd, attrs_own_scope(), &load->xattrs, err) < 0)
         return -1;
     load->node.file = fs_id_show(file.id);
     load->node.entry = load->reading.entry;
