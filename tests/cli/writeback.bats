@@ -202,7 +202,7 @@ after_each_fault() {
   for fault in kill flagless,kill enospc; do
     struck=0
     for ((step = 1; step < 200; step++)); do
-      rm -rf work home ran
+      rm -rf work home/* ran
       cp -a pristine work
       MILLRACE_FAULT=$fault:$((step + 45)) user millrace run -q --rw work -- \
         sh -ec "cd work; $changes; touch ../ran" 2>log && [[ ! -s log ]] && ((struck > 15)) && break
