@@ -183,12 +183,17 @@ static int read_options(struct parser *parser, struct statement *statement, stru
     return 0;
 }
 
+/* The script itself runs in the first component. */
+static int component_of(const struct parser *parser)
+{
+    return parser->is_past_header ? 0 : parser->component;
+}
+
 static int add_directive(struct parser *parser, const struct request *request, const char *path,
                          struct error *err)
 {
     struct directives *out = parser->out;
-    /* The script itself runs in the first component. */
-    int component = parser->is_past_header ? 0 : parser->component;
+    int component = component_of(parser);
     AUTO_FREE char *normal = path_absolute("/%d", path, err);
     if (!normal)
         return -1;
@@ -357,7 +362,7 @@ static int read_line(struct parser *parser, const char *line, const char *end, s
     if (at < end && *at == '#' && is_directive(line, at, end)) {
         bool is_seen = !parser->is_past_header && (size_t)(end - line) >= strlen(PREFIX) &&
                        memcmp(line, PREFIX, strlen(PREFIX)) == 0;
-        parser->out->escapes_slurm |= !is_seen && parser->component == 0;
+        parser->out->escapes_slurm |= !is_seen && component_of(parser) == 0;
         return read_directive(parser, at, end, err);
     }
     if (parser->first_line)

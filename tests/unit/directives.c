@@ -168,6 +168,19 @@ static void symbols_expand_after_words_are_split(void **state)
     }
 }
 
+static void a_line_below_any_header_is_one_that_slurm_misses(void **state)
+{
+    const char *const scripts[] = {"#SBATCH hetjob\n#PCC -p /a\n",
+                                   "#SBATCH hetjob\n#PCC -p /a\ntrue\n#PCC -p /b\n"};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        AUTO_DIRECTIVES directives = {0};
+        assert_int_equal(directives_parse("job", scripts[i], strlen(scripts[i]), &directives,
+                                          &(struct error){0}),
+                         0);
+        assert_int_equal(directives.escapes_slurm, i);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +189,7 @@ int main(void)
         cmocka_unit_test(comments_and_here_documents_are_not_directives),
         cmocka_unit_test(bad_syntax_names_the_line_and_the_cause),
         cmocka_unit_test(input_past_a_limit_is_refused),
+        cmocka_unit_test(a_line_below_any_header_is_one_that_slurm_misses),
         cmocka_unit_test(any_path_can_be_quoted),
         cmocka_unit_test(any_directive_parses_or_gives_its_line),
         cmocka_unit_test(symbols_expand_after_words_are_split),
