@@ -231,7 +231,8 @@ after_each_fault() {
 import ctypes, os, struct
 libc = ctypes.CDLL(None)
 events = libc.inotify_init()
-libc.inotify_add_watch(events, b"work", 0x80)
+# A file gets its name by a rename or, where that has no flags, by a link.
+libc.inotify_add_watch(events, b"work", 0x80 | 0x100)
 open("watching", "w").close()
 seen = []
 while "latest" not in seen:
@@ -240,7 +241,7 @@ while "latest" not in seen:
         length = struct.unpack_from("iIII", data)[3]
         seen.append(data[16:16 + length].rstrip(b"\0").decode())
         data = data[16 + length:]
-print(*seen)
+print(*(name for name in seen if not name.startswith(".millrace-")))
 PYTHON
   watcher=$!
   await 30 test -e watching
