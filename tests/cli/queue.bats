@@ -349,13 +349,15 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     USER_ID=$(id -u nobody)
     mkdir -p fs/d{1..3000}
     manage
-    local id worker
-    until
+    local id=0 worker
+    # A stop can come too late, when the walk has asked its last question.
+    until ((id > 0)) && [[ $(ticket "$id" problem) == *"the process that acts for uid $USER_ID was stopped"* ]]; do
+      ((id < 20))
       id=$(user millrace restore --no-wait --json fs | jq .ticket)
-      worker=$(pgrep -u nobody -P "$MANAGER") && user kill -STOP "$worker"
-    do ((id < 20)); done
-    await 30 ticket_is "$id" "done"
-    has "$(ticket "$id" problem)" "the process that acts for uid $USER_ID was stopped"
+      until worker=$(pgrep -u nobody -P "$MANAGER") || has_been_walked "$id"; do :; done
+      [[ -z $worker ]] || user kill -STOP "$worker" || true
+      await 30 ticket_is "$id" "done"
+    done
   }
   sandboxed
 }
