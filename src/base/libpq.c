@@ -1,45 +1,22 @@
 #include "base/libpq.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stddef.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/library.h"
 #include "base/text.h"
 
 enum { OLDEST_SERVER = 140000 };
 
-/* These are set once. */
-static struct libpq pq;
-static struct error load_failure;
-
-static void load(void)
-{
-#define SYMBOL(name) {"PQ" #name, offsetof(struct libpq, name)},
-    static const struct {
-        const char *name;
-        size_t offset;
-    } symbols[] = {LIBPQ_FUNCTIONS(SYMBOL)};
-    void *library = dlopen("libpq.so.5", RTLD_NOW | RTLD_LOCAL);
-    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
-        void *function = library ? dlsym(library, symbols[i].name) : NULL;
-        if (!function) {
-            error_set(&load_failure, ENOSYS, "PostgreSQL needs libpq 14 or later: %s", dlerror());
-            return;
-        }
-        memcpy((char *)&pq + symbols[i].offset, &function, sizeof(function));
-    }
-}
+static struct libpq pq; /* it is set once */
 
 const struct libpq *libpq_load(struct error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    if (load_failure.code == 0)
-        return &pq;
-    *err = load_failure;
-    return NULL;
+#define SYMBOL(name) {"PQ" #name, .offset = offsetof(struct libpq, name)},
+    static const struct library_symbol symbols[] = {LIBPQ_FUNCTIONS(SYMBOL){0}};
+    static struct library library = {"libpq.so.5", "PostgreSQL needs libpq 14 or later", symbols,
+                                     .table = &pq};
+    return library_load(&library, err);
 }
 
 static const char *option(const PQconninfoOption *options, const char *keyword)

@@ -12,7 +12,7 @@
 #include "base/user.h"
 #include "config/blocks.h"
 
-enum kind { TEXT, PATH, PATHS, SIZE, DURATION, PORT, THREADS, SWITCH };
+enum kind { TEXT, PATH, PATHS, SIZE, DURATION, PORT, THREADS, NUMBER, SWITCH };
 
 struct setting {
     const char *block;
@@ -39,6 +39,15 @@ static const struct setting settings[] = {
     SETTING(feed, delay, DURATION, "1s"),
     SETTING(feed, scan_interval, DURATION, "1h"),
     SETTING(feed, rescan_interval, DURATION, "1d"),
+    SETTING(lustre, hsm, SWITCH, "no"),
+    SETTING(lustre, observe_only, SWITCH, "no"),
+    SETTING(lustre, max_requests, NUMBER, "3"),
+    SETTING(lustre, changelog_user, TEXT, NULL),
+    SETTING(lustre, posix_archives, TEXT, NULL),
+    SETTING(pcc, directory, PATH, NULL),
+    SETTING(pcc, roid, NUMBER, NULL),
+    SETTING(pcc, rwid, NUMBER, NULL),
+    SETTING(pcc, native_rw, SWITCH, "no"),
     SETTING(policy, file, PATHS, NULL),
     SETTING(policy, audit_log, PATH, NULL),
     SETTING(cache, directory, PATH, NULL),
@@ -151,6 +160,8 @@ static int set(struct config *config, const struct setting *setting, const char 
         return set_number(value, UINT16_MAX, slot, err);
     case THREADS:
         return set_number(value, LIMIT_THREADS, slot, err);
+    case NUMBER:
+        return set_number(value, INT32_MAX, slot, err);
     case SWITCH:
         return set_switch(value, slot, err);
     case PATHS:

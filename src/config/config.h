@@ -36,6 +36,19 @@ struct config {
     } feed;
     struct archive_config *archives; /* NULL: none */
     struct {
+        bool hsm;
+        bool observe_only;
+        int64_t max_requests;
+        char *changelog_user; /* NULL: the changelog is not read */
+        char *posix_archives; /* NULL: none */
+    } lustre;
+    struct {
+        char *directory; /* NULL: as lfsccm.conf has it, or none */
+        int64_t roid;    /* 0: the same */
+        int64_t rwid;
+        bool native_rw;
+    } pcc;
+    struct {
         struct strings file;
         char *audit_log; /* NULL: beside the archives' indexes */
         bool is_inline;  /* this file has policy blocks of its own */

@@ -2,7 +2,7 @@ load ../lib/cli
 
 @test "a folder includes only from the rows above its own" {
   declare -A row=([base]=1 [config]=2 [net]=2 [fs]=3 [move]=4 [store]=5 [catalog]=5 [hsm]=6
-    [policy]=8
+    [policy]=8 [copytool]=8
     [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
   row[queue]=7
   row[gate]=2
