@@ -1,0 +1,26 @@
+# All of Lustre in one guest, for the suites beside this file. See lab.bash.
+kernel: ${LUSTRE_KERNEL}
+
+software:
+  # Those of the last line are for Lustre's own tests.
+  - packages: [bats, jq, acl, attr, python3, procps, e2fsprogs, iproute2, hostname, strace, curl, rsync, sqlite3,
+               slurmctld, slurmd, slurm-client, munge, glusterfs-server, openssh-server, openssh-client,
+               libjansson4, libsqlite3-0, libxxhash0, libcurl4, libmicrohttpd12, libexpat1, libzstd1, libpq5,
+               bc, gawk, perl, psmisc, lsof, file, time, openssl, python3-yaml, libaio1, bsdextrautils]
+  - tree: ${LUSTRE_TREE}
+
+timeout: 20m
+
+nodes:
+  client:
+    cpus: ${LUSTRE_CPUS:-2}
+    memory: 4G
+    disks: [2G, 2G, 4G, 4G]
+    roles:
+      - lustre-server: {targets: [mgt+mdt, mdt, ost, ost]}
+      - lustre-client
+    boot: |
+      mkdir -p /mnt/lustre2
+      mount -t lustre -o user_xattr,flock "$LAB_ADDRESS@tcp:/lustre" /mnt/lustre2
+      lctl set_param debug=0 'mdt.*.hsm.loop_period=1' 'mdt.*.hsm_control=enabled' 'mdt.*.identity_upcall=NONE'
+      modprobe -a loop overlay fuse
