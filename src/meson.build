@@ -57,6 +57,7 @@ sources = files(
   'fs/lustre/files.c',
   'fs/lustre/hsm.c',
   'fs/lustre/llapi.c',
+  'fs/lustre/pcc.c',
   'fs/posix.c',
   'fs/release.c',
   'move/attrs.c',
