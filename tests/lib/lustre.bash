@@ -100,8 +100,7 @@ lustre_setup_file() {
     start_double
   fi
   [[ -z $OBSTACLE ]] || return 0
-  FSNAME=$(lfs getname "$LUSTRE")
-  FSNAME=${FSNAME%-*" $LUSTRE"}
+  FSNAME=$(lfs getname -n "$LUSTRE")
   MDTS=$(lfs mdts "$LUSTRE" | grep -c _UUID)
   LUSTRE_VERSION=$(lctl get_param -n version)
   # A directory that Lustre places by itself may land on any MDT, and so may those below it.
@@ -133,6 +132,25 @@ lustre_setup() {
   lfs mkdir -i 0 "$TREE"
 }
 
+coordinator_is() { ! on_mds lctl get_param -n "mdt.$FSNAME-MDT*.hsm_control" | grep -qvx "$1"; }
+
+switch_coordinator() {
+  on_mds lctl set_param "mdt.$FSNAME-MDT*.hsm_control=$1" >/dev/null
+  await "$PATIENCE" coordinator_is "${1/shutdown/stopped}"
+}
+
+# What a test leaves in the queue would go to the next one's copytool. And until it stops, the
+# coordinator remembers a dead copytool's archive ids, and keeps the slots of its actions.
+reset_coordinator() {
+  local settings=() mdts="mdt.$FSNAME-MDT*"
+  [[ ! -e $T/.coordinator ]] || mapfile -t settings <"$T/.coordinator"
+  coordinator_is enabled || switch_coordinator enabled
+  on_mds lctl set_param "$mdts.hsm_control=purge" "${settings[@]}" >/dev/null
+  [[ -n $(on_mds lctl get_param -n "$mdts.hsm."{agents,active_requests}) ]] || return 0
+  switch_coordinator shutdown
+  switch_coordinator enabled
+}
+
 lustre_teardown() {
   [[ -z $OBSTACLE ]] || return 0
   touch "$T/go"
@@ -140,12 +158,7 @@ lustre_teardown() {
     [[ -n ${BATS_TEST_COMPLETED:-} ]] || tail -n 20 "$T"/*.log || true
     kill -KILL "${SPAWNED[@]}" 2>/dev/null || true
   fi
-  if owns_servers; then
-    local settings=()
-    [[ ! -e $T/.coordinator ]] || mapfile -t settings <"$T/.coordinator"
-    # What a test leaves in the queue would go to the next one's copytool.
-    on_mds lctl set_param "mdt.$FSNAME-MDT*.hsm_control=purge" "${settings[@]}" >/dev/null
-  fi
+  ! owns_servers || reset_coordinator
   ((${#SPAWNED[@]} == 0)) || wait "${SPAWNED[@]}" 2>/dev/null || true
   no_sanitizer_reports
 }

@@ -17,7 +17,7 @@ lustre_lab_up() {
     return 2
   fi
   [[ ${LUSTRE_CLIENT:-} != apart ]] || file=lab-apart.yaml
-  LUSTRE_KERNEL=${LUSTRE_KERNEL:-linux-image-${modules%%/*}} lab up "$@" "$LAB_SOURCE/tests/lustre/$file"
+  LUSTRE_KERNEL=${LUSTRE_KERNEL:-linux-image-${modules%%/*}} lab up "$LAB_SOURCE/tests/lustre/$file"
 }
 
 # Puts the build and the suites in the client's /opt/millrace.
