@@ -1,4 +1,5 @@
 #include "cmd/queued.h"
+#include "hsm/enrol.h"
 
 static const char help[] =
     "Usage: millrace archive [OPTION...] [PATH...]\n"
@@ -36,5 +37,7 @@ int cmd_archive(struct cli *cli)
         return cli_fail(&err, EXIT_FAILURE);
     for (size_t i = 0; i < verb.paths.count; i++)
         saving_add(saving, verb.paths.items[i]);
-    return verb_finish_saving(&verb, saving_finish(saving, &err), &err, "archived", &totals);
+    bool has_failed = saving_finish(saving, &err) < 0 ||
+                      hsm_enrol(&verb.hsm, &verb.paths, ENROL_ARCHIVED, &err) < 0;
+    return verb_finish_saving(&verb, -has_failed, &err, "archived", &totals);
 }

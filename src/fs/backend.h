@@ -8,11 +8,14 @@ struct fs_backend {
     /* Whether it serves the file system of `root`. The first in fs.c's list that does is used. */
     bool (*suits)(int root);
     /* Makes the state that the other calls get, and that `close` frees. */
-    void *(*open)(int root, struct error *err);
+    void *(*open)(int root, const char *path, struct error *err);
     void (*close)(void *state);
     /* Sets `file->id` for `name` in `dir`, whose `file->status` is filled. Returns -1 and sets
      * errno. */
     int (*identify)(const void *state, int dir, const char *name, struct fs_file *file);
 };
 
-extern const struct fs_backend fs_posix;
+extern const struct fs_backend fs_posix, fs_on_lustre;
+
+/* What `open` made, or NULL if `fs` has another back end. */
+const void *fs_state_of(const struct fs *fs, const struct fs_backend *backend);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "fs/backend.h"
 
-static const struct fs_backend *const backends[] = {&fs_posix};
+static const struct fs_backend *const backends[] = {&fs_on_lustre, &fs_posix};
 
 struct fs {
     const struct fs_backend *backend;
@@ -48,7 +48,7 @@ static int attach(struct fs *fs, const char *path, struct error *err)
     while (i + 1 != COUNT_OF(backends) && !backends[i]->suits(fs->root))
         i++;
     fs->backend = backends[i];
-    fs->state = fs->backend->open(fs->root, err);
+    fs->state = fs->backend->open(fs->root, fs->path, err);
     return fs->state ? 0 : error_wrap(err, "%s", path);
 }
 
@@ -76,6 +76,11 @@ void fs_close(struct fs *fs)
 const char *fs_kind(const struct fs *fs)
 {
     return fs->backend->name;
+}
+
+const void *fs_state_of(const struct fs *fs, const struct fs_backend *backend)
+{
+    return fs->backend == backend ? fs->state : NULL;
 }
 
 const char *fs_path(const struct fs *fs)

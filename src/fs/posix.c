@@ -16,7 +16,7 @@ static bool suits(int root)
     return true;
 }
 
-static void *open_posix(int root, struct error *err)
+static void *open_posix(int root, const char *path, struct error *err)
 {
     struct posix *posix = malloc(sizeof(*posix));
     if (!posix) {

@@ -18,6 +18,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/marker.h"
 
 /* Nothing can be made below /proc, so a write through a stub fails too. */
 #define STUB_PREFIX "/proc/millrace-released/"
@@ -116,6 +117,15 @@ int fs_is_released(int dir, const char *name)
 {
     struct fs_marker marker;
     return fs_marker_read(dir, name, &marker);
+}
+
+int fs_find_released(const struct fs *fs, int dir, const char *name, struct fs_marker *marker,
+                     struct error *err)
+{
+    if (fs_lustre(fs))
+        return lustre_find_released(dir, name, marker, err);
+    int found = geteuid() == 0 ? fs_marker_read(dir, name, marker) : 0;
+    return found < 0 ? error_sys(err, "cannot read its release marker") : found;
 }
 
 bool fs_marker_holds(struct timespec mtime)

@@ -1,13 +1,13 @@
 /* How a file says that its data is only in an archive: by a marker, if it was released in place,
- * or by being a stub. docs/release.md specifies both. Nothing here opens a file, which would
- * restore it. */
+ * or by being a stub, or by Lustre's flags. docs/release.md specifies the first two. Nothing here
+ * restores a file. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
-#include "base/error.h"
+#include "fs/fs.h"
 
 enum { FS_DIGITS = 32 };
 
@@ -29,6 +29,11 @@ struct fs_marker {
  * errno. Only root sees markers. */
 int fs_marker_read(int dir, const char *name, struct fs_marker *marker);
 int fs_is_released(int dir, const char *name);
+
+/* The same for a regular file of a managed tree, on Lustre too; `fs` may be NULL. There the marker
+ * has no version if the file is another HSM's or a client cache's, or the caller is not root. */
+int fs_find_released(const struct fs *fs, int dir, const char *name, struct fs_marker *marker,
+                     struct error *err);
 
 /* Whether a marker can hold this mtime. */
 bool fs_marker_holds(struct timespec mtime);

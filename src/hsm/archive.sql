@@ -279,6 +279,11 @@ INSERT OR IGNORE INTO released VALUES (?);
 DELETE FROM marked WHERE node IN (SELECT id FROM node WHERE version IN released);
 -- name: is_marked
 SELECT 1 FROM marked WHERE node = ?;
+-- name: paths_to_restore
+SELECT wanted.rowid, path FROM wanted LEFT JOIN version ON version.id = wanted.version
+ORDER BY source, key, start, wanted.rowid;
+-- name: unwant
+DELETE FROM wanted WHERE rowid = ?;
 -- name: versions_to_restore
 SELECT version.*, path, node, since FROM wanted CROSS JOIN version ON version.id = wanted.version
 ORDER BY source, key, start;

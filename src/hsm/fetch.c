@@ -188,9 +188,11 @@ static int add_to_recall(void *context, const struct db_value *columns, struct e
     return strings_add(keys, version.key, err);
 }
 
-static int recall_all(const struct fetch *fetch, struct error *err)
+int fetch_recall(const struct fetch *fetch, struct error *err)
 {
     struct archive *archive = fetch->hsm->archive;
+    if (!archive->config->offline)
+        return 0;
     struct recall recall = {.store = archive->packs};
     int result = rows_each(archive->index, fetch->query, fetch->args, add_to_recall, &recall, err);
     result = result < 0 ? -1 : recall_batch(&recall, err);
@@ -201,7 +203,7 @@ static int recall_all(const struct fetch *fetch, struct error *err)
 int fetch_all(const struct fetch *fetch, struct error *err)
 {
     struct archive *archive = fetch->hsm->archive;
-    if (archive->config->offline && recall_all(fetch, err) < 0)
+    if (fetch_recall(fetch, err) < 0)
         return -1;
     AUTO(pool) pool = pool_create(fetch->threads, err);
     struct fetching fetching = {.fetch = fetch, .pool = pool};

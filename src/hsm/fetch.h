@@ -16,3 +16,5 @@ struct fetch {
 };
 
 int fetch_all(const struct fetch *fetch, struct error *err);
+/* Only asks an offline store for their packs. */
+int fetch_recall(const struct fetch *fetch, struct error *err);

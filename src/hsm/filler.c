@@ -7,9 +7,11 @@
 #include "base/dir.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fs/lustre/files.h"
 #include "hsm/fetch.h"
 #include "hsm/reading.h"
 #include "hsm/stub.h"
+#include "hsm/summon.h"
 
 /* Filled files share their syncs, while their readers wait. */
 enum { BATCH_FILES = 256, BATCH_BYTES = 32 << 20, BATCH_MS = 250 };
@@ -246,6 +248,7 @@ int filler_run(struct hsm *hsm, const struct guard *guard, struct restore *reque
                           .take = take_file,
                           .context = filler};
     bool has_failed =
+        (fs_lustre(hsm->fs) && summon_wanted(hsm, request, err) < 0) ||
         rows_each(index, "wanted_but_unknown", NULL, report_unknown, filler, err) < 0 ||
         fetch_all(&fetch, err) < 0;
     flush(filler);

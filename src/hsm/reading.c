@@ -1,10 +1,16 @@
 #include "hsm/reading.h"
 
+#include <endian.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/dir.h"
+#include "base/path.h"
+#include "fs/lustre/files.h"
+#include "move/attrs.h"
+
+#define DATA_VERSION "trusted.millrace.data_version"
 
 static int changed(struct error *err)
 {
@@ -23,20 +29,58 @@ static bool has_writer(int fd)
     return false;
 }
 
+static int get_data_version(const struct reading *reading, uint64_t *version, struct error *err)
+{
+    *version = 0;
+    return fs_lustre(reading->hsm->fs) ? lustre_data_version(reading->fd, version, err) : 0;
+}
+
+static int begin(struct reading *reading, struct error *err)
+{
+    /* Archiving is no use of the file. Only its owner and root may say so. */
+    fcntl(reading->fd, F_SETFL, O_NOATIME);
+    entry_settle(&reading->entry);
+    mover_forget_pages(reading->fd, &reading->entry);
+    reading->has_writer = has_writer(reading->fd);
+    if (get_data_version(reading, &reading->data_version, err) < 0)
+        return -1;
+    return layout_find(reading->fd, &reading->entry, &reading->layout, err);
+}
+
 int reading_open(struct reading *reading, struct hsm *hsm, int dir, const char *name,
                  const struct entry *entry, struct error *err)
 {
     *reading = (struct reading){.hsm = hsm, .entry = *entry};
     if ((reading->fd = mover_open(dir, name, &reading->entry, err)) < 0)
         return -1;
-    if (reading->entry.ino != entry->ino)
-        return changed(err);
-    /* Archiving is no use of the file. Only its owner and root may say so. */
-    fcntl(reading->fd, F_SETFL, O_NOATIME);
-    entry_settle(&reading->entry);
-    mover_forget_pages(reading->fd, &reading->entry);
-    reading->has_writer = has_writer(reading->fd);
-    return layout_find(reading->fd, &reading->entry, &reading->layout, err);
+    return reading->entry.ino == entry->ino ? begin(reading, err) : changed(err);
+}
+
+int reading_reopen(struct reading *reading, struct hsm *hsm, int fd, struct error *err)
+{
+    *reading =
+        (struct reading){hsm, open(path_of_fd(fd).text, O_RDONLY | O_CLOEXEC), .entry = ENTRY_NONE};
+    if (reading->fd < 0 || entry_stat(reading->fd, "", ENTRY_FRESH, &reading->entry) < 0)
+        return error_sys(err, "cannot open it");
+    return begin(reading, err);
+}
+
+int reading_describe(const struct reading *reading, struct buffer *xattrs, struct error *err)
+{
+    uint64_t stored = htobe64(reading->data_version);
+    if (attrs_read(reading->fd, attrs_own_scope(), xattrs, err) < 0)
+        return -1;
+    if (reading->data_version != 0)
+        attrs_add(xattrs, DATA_VERSION, &stored, sizeof(stored));
+    return buffer_check(xattrs, err);
+}
+
+bool reading_proves(uint64_t data_version, const struct entry *entry, const struct node *node)
+{
+    uint64_t stored;
+    return data_version != 0 && entry->size == node->entry.size &&
+           attrs_find(&node->xattrs, DATA_VERSION, &stored, sizeof(stored)) &&
+           be64toh(stored) == data_version;
 }
 
 void reading_close(struct reading *reading)
@@ -107,12 +151,16 @@ int reading_confirm(const struct reading *reading, struct hex128 checksum, struc
 {
     struct entry after = reading->entry;
     struct hex128 again = checksum;
+    uint64_t data_version;
     if (reading->has_writer && reading_checksum(reading, NULL, &again, err) < 0)
         return -1;
     if (entry_stat(reading->fd, "", ENTRY_FRESH, &after) < 0)
         return errno == ESTALE || errno == ENOENT ? changed(err)
                                                   : error_sys(err, "cannot check it");
-    return entry_same_version(&reading->entry, &after) && strcmp(again.text, checksum.text) == 0
+    if (get_data_version(reading, &data_version, err) < 0)
+        return -1;
+    return entry_same_version(&reading->entry, &after) && data_version == reading->data_version &&
+                   strcmp(again.text, checksum.text) == 0
                ? 0
                : changed(err);
 }

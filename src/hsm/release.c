@@ -10,7 +10,7 @@
 #include "hsm/commit.h"
 #include "hsm/sight.h"
 #include "hsm/stub.h"
-#include "hsm/vetting.h"
+#include "hsm/yield.h"
 #include "move/links.h"
 
 /* Whoever opens a file of a batch waits for its sync. */
@@ -18,6 +18,8 @@ enum { BATCH_FILES = 200 };
 
 struct candidate {
     char *path;
+    struct fs_id id;
+    bool has_failed;
     struct vetted vetted;
 };
 
@@ -31,6 +33,7 @@ struct releasing {
     struct links *links;
     bool takes_first_names;
     struct vetting vetting;
+    struct enrolment *enrolment; /* NULL unless Lustre does the releasing */
 
     pthread_mutex_t lock;
     struct candidate batch[BATCH_FILES];
@@ -162,10 +165,35 @@ static void release_to_stubs(struct releasing *releasing)
     }
 }
 
+static void release_one_by_lustre(void *context, size_t i)
+{
+    struct releasing *releasing = context;
+    const struct candidate *candidate = &releasing->batch[i];
+    struct error err;
+    if (!candidate->has_failed)
+        conclude(releasing, candidate, yield_file(releasing->hsm, candidate->id, &err), &err);
+}
+
+static void release_by_lustre(struct releasing *releasing)
+{
+    struct hsm *hsm = releasing->hsm;
+    struct error err, trouble;
+    int enrolled = enrolment_finish(releasing->enrolment, &trouble);
+    for (struct candidate *at = releasing->batch; at < releasing->batch + releasing->count; at++) {
+        at->has_failed = enrolled < 0 || require_unclaimed(releasing, at->path, &err) < 0;
+        if (at->has_failed)
+            conclude(releasing, at, -1, enrolled < 0 ? &trouble : &err);
+    }
+    pool_for(releasing->count, hsm_part_threads(hsm, fs_root(hsm->fs)), release_one_by_lustre,
+             releasing);
+}
+
 static void flush(struct releasing *releasing)
 {
     AUTO_FD int turn = claims_begin_freeing(releasing->claims);
-    (releasing->uses_stubs ? release_to_stubs : release_in_place)(releasing);
+    (releasing->enrolment    ? release_by_lustre
+     : releasing->uses_stubs ? release_to_stubs
+                             : release_in_place)(releasing);
     while (releasing->count > 0)
         free(releasing->batch[--releasing->count].path);
 }
@@ -183,13 +211,16 @@ static int require_name_unclaimed(void *context, const struct db_value *columns,
 static int enlist(struct releasing *releasing, const struct walk_item *item, struct fs_id id,
                   struct error *err)
 {
-    struct candidate candidate;
+    struct candidate candidate = {.id = id};
+    struct vetting *vetting = &releasing->vetting;
     if (releasing->uses_stubs && item->entry.nlink > 1)
         return error_set(err, EMLINK, "it has several names, and a stub can stand for only one");
     if (releasing->uses_stubs && geteuid() != 0 && item->entry.uid != geteuid())
         return error_set(err, EPERM, "it is not yours, and would not get its owner back");
     if (require_unclaimed(releasing, item->entry.path, err) < 0 ||
-        vetting_check(&releasing->vetting, item, id, &candidate.vetted, err) < 0)
+        (releasing->enrolment
+             ? yield_prepare(vetting, releasing->enrolment, item, id, &candidate.vetted, err)
+             : vetting_check(vetting, item, id, &candidate.vetted, err)) < 0)
         return -1;
     /* The archive knows of names that the walk does not meet. */
     if ((item->entry.nlink > 1 && rows_each(releasing->hsm->archive->index, "live_names_of",
@@ -234,7 +265,8 @@ static int is_done(struct releasing *releasing, const struct walk_item *item, st
                    struct error *err)
 {
     struct fs_marker marker;
-    int found = released_find(item->dir, item->name, &item->entry, &marker, err);
+    int found =
+        released_find(releasing->hsm->fs, item->dir, item->name, &item->entry, &marker, err);
     if (found <= 0)
         return found;
     if (S_ISLNK(item->entry.mode))
@@ -307,7 +339,15 @@ static int visit_linked(void *context, const struct entry *entry, const char *fi
 static int choose_way(struct releasing *releasing, struct error *err)
 {
     struct fs *fs = releasing->hsm->fs;
-    const char *obstacle = !dir_is_local(fs_root(fs))
+    if (enrol_require_acting(releasing->hsm->config, err) < 0)
+        return -1;
+    if (enrol_applies(releasing->hsm)) {
+        releasing->enrolment =
+            enrolment_begin(&releasing->vetting, false, (struct outcomes){0}, err);
+        return releasing->enrolment ? 0 : -1;
+    }
+    const char *obstacle = fs_lustre(fs) ? "is on Lustre, and lustre { hsm } is not set"
+                           : !dir_is_local(fs_root(fs))
                                ? "is on a network file system, where other clients would read zeros"
                            : geteuid() != 0 ? "can have its readers held up only by root"
                                             : NULL;
@@ -360,6 +400,7 @@ int hsm_release(struct hsm *hsm, struct release *request, struct error *err)
     releasing->request = request;
     releasing->vetting.reads_back = request->verifies;
     int result = release_all(releasing, err);
+    cleanup_enrolment(&releasing->enrolment);
     cleanup_links(&releasing->links);
     cleanup_claims(&releasing->claims);
     free(releasing->config_file);

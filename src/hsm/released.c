@@ -7,16 +7,17 @@
 #include "base/mounts.h"
 #include "base/text.h"
 #include "fs/guard.h"
+#include "fs/lustre/marker.h"
 
 #define NOTE "released"
 
-int released_find(int dir, const char *name, const struct entry *entry, struct fs_marker *marker,
-                  struct error *err)
+int released_find(const struct fs *fs, int dir, const char *name, const struct entry *entry,
+                  struct fs_marker *marker, struct error *err)
 {
     if (!S_ISREG(entry->mode))
         return S_ISLNK(entry->mode) && fs_stub_parse(entry->target, marker);
-    int found = geteuid() == 0 ? fs_marker_read(dir, name, marker) : 0;
-    return found < 0 ? error_sys(err, "cannot read its release marker") : found;
+    /* Lustre shows one block for a released file. If that is stale, a read still gets the data. */
+    return fs_lustre(fs) && entry->blocks > 1 ? 0 : fs_find_released(fs, dir, name, marker, err);
 }
 
 static bool stands_for(const struct node *node, const struct entry *stub,
@@ -89,13 +90,26 @@ struct census {
     uint64_t device;
 };
 
+/* On Lustre an owner may release any file that has a marker, at any time. */
+static int find_claim(const struct fs *fs, const struct walk_item *item, struct fs_marker *marker,
+                      struct error *err)
+{
+    struct fs_id fid;
+    if (strcmp(fs_kind(fs), "lustre") != 0 || !S_ISREG(item->entry.mode))
+        return released_find(fs, item->dir, item->name, &item->entry, marker, err);
+    AUTO_FD int place = dir_open_below(item->dir, item->name, O_PATH);
+    if (place < 0 || lustre_fid_at(place, "", &fid) < 0)
+        return error_sys(err, "cannot examine it");
+    return lustre_marker_read(place, fid, marker, err);
+}
+
 static int count_in(void *context, struct walk_item *item, struct error *err)
 {
     const struct census *census = context;
     struct fs_marker marker;
     if (S_ISDIR(item->entry.mode))
         return item->entry.dev == census->device ? WALK_ENTER : WALK_SKIP;
-    int found = released_find(item->dir, item->name, &item->entry, &marker, err);
+    int found = find_claim(census->hsm->fs, item, &marker, err);
     if (found <= 0)
         return found < 0 && err->code != ENOENT ? -1 : WALK_SKIP;
     return db_run(census->hsm->archive->index, "note_released", DB_ARGS(db_text(marker.version)),
@@ -145,6 +159,7 @@ bool released_are_noted(const struct config *config)
     struct error ignored;
     AUTO_FREE char *path =
         text_format(&ignored, "%s" HSM_DIR_ENDING "/" NOTE, config->catalog.file);
-    /* With PostgreSQL, another host may have done the releasing. */
-    return config->catalog.postgres || (path && file_exists(AT_FDCWD, path));
+    /* With PostgreSQL another host may have done the releasing, and on Lustre any user. */
+    return config->catalog.postgres || config->lustre.hsm || config->lustre.posix_archives ||
+           (path && file_exists(AT_FDCWD, path));
 }

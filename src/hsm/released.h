@@ -7,8 +7,8 @@
 #include "move/walk.h"
 
 /* Returns 1, and fills in the marker, if `name` in `dir` is released or looks like a stub. */
-int released_find(int dir, const char *name, const struct entry *entry, struct fs_marker *marker,
-                  struct error *err);
+int released_find(const struct fs *fs, int dir, const char *name, const struct entry *entry,
+                  struct fs_marker *marker, struct error *err);
 /* Finds the file that a stub stands for. Fails with ENOKEY unless the archive has it under this
  * stub's id or name, with this version and owner. */
 int released_vouch(struct archive *archive, const struct entry *stub, struct fs_id id,

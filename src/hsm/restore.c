@@ -2,9 +2,11 @@
 
 #include "base/dir.h"
 #include "base/path.h"
+#include "fs/lustre/files.h"
 #include "hsm/filler.h"
 #include "hsm/released.h"
 #include "hsm/sight.h"
+#include "hsm/summon.h"
 
 struct restoring {
     struct hsm *hsm;
@@ -15,10 +17,11 @@ static int note(struct restoring *restoring, const struct walk_item *item, struc
 {
     struct hsm *hsm = restoring->hsm;
     struct fs_marker marker;
-    int found = released_find(item->dir, item->name, &item->entry, &marker, err);
+    int found = released_find(hsm->fs, item->dir, item->name, &item->entry, &marker, err);
     if (found <= 0)
         return found < 0 && err->code != ENOENT ? -1 : 0;
-    if (marker.archive_id == hsm->archive->config->id)
+    if (marker.archive_id == hsm->archive->config->id ||
+        (fs_lustre(hsm->fs) && S_ISREG(item->entry.mode)))
         return filler_want(hsm, item->entry.path, &marker, err);
     if (restoring->request->skips_other_archives &&
         archive_config_find(hsm->config->archives, marker.archive_id, err)) {
@@ -86,8 +89,11 @@ int hsm_restore_for_job(const struct config *config, const char *path, struct re
     if (!below)
         return err->code == EXDEV ? 0 : -1;
     struct restore request = {.paths = &(struct strings){&below, 1}};
-    struct hsm like = {config, problems, .warnings = problems};
-    if (hsm_restore_from_all(&like, &request, err) < 0)
+    AUTO_HSM like = {config, problems, .warnings = problems};
+    /* On Lustre a node needs no archive for it. */
+    bool summons = config->lustre.hsm || config->lustre.posix_archives;
+    if ((summons && hsm_open_tree(&like, root, err) < 0) ||
+        (fs_lustre(like.fs) ? summon_below : hsm_restore_from_all)(&like, &request, err) < 0)
         return -1;
     return like.failed > 0 ? error_set(err, EIO, "not all of %s could be restored", path) : 0;
 }

@@ -6,6 +6,7 @@
 #include "base/dir.h"
 #include "base/path.h"
 #include "fs/guard.h"
+#include "fs/lustre/files.h"
 #include "hsm/commit.h"
 #include "hsm/member.h"
 #include "hsm/released.h"
@@ -67,14 +68,28 @@ static bool kept_its_name(const struct matter *matter)
     return name_stands(&matter->name, LATEST) && matter->name.node == matter->same.node.id;
 }
 
-static int describe(struct matter *matter, int fd, const struct entry *entry, struct error *err)
+static void make_node(struct matter *matter, const struct entry *entry)
 {
-    if (attrs_read(fd, attrs_own_scope(), &matter->xattrs, err) < 0)
-        return -1;
     matter->node = (struct node){.file = fs_id_show(matter->seen->id),
                                  .entry = *entry,
                                  .ctime = entry_time_ns(entry->ctime),
                                  .xattrs = matter->xattrs};
+}
+
+static int describe(struct matter *matter, int fd, const struct entry *entry, struct error *err)
+{
+    if (attrs_read(fd, attrs_own_scope(), &matter->xattrs, err) < 0)
+        return -1;
+    make_node(matter, entry);
+    return 0;
+}
+
+static int describe_read(struct matter *matter, const struct reading *reading, struct error *err)
+{
+    if (reading_describe(reading, &matter->xattrs, err) < 0)
+        return -1;
+    make_node(matter, &reading->entry);
+    matter->node.ctime = reading->has_writer ? 0 : matter->node.ctime;
     return 0;
 }
 
@@ -302,7 +317,7 @@ static bool may_have_lost_marker(const struct matter *matter)
 {
     return matter->node.entry.size > 0 &&
            entry_looks_same(&matter->same.node.entry, &matter->node.entry) &&
-           guard_was_used(fs_root(matter->saver->hsm->fs));
+           !fs_lustre(matter->saver->hsm->fs) && guard_was_used(fs_root(matter->saver->hsm->fs));
 }
 
 static int lost_marker(struct error *err)
@@ -370,19 +385,40 @@ static int save_delivered(struct matter *matter, struct error *err)
     return record_copy(matter, got->version, err);
 }
 
+/* Returns 1, and does nothing, unless Lustre's data version shows that its content is as it was. */
+static int save_if_proven(struct matter *matter, struct error *err)
+{
+    const struct sighting *seen = matter->seen;
+    const struct node *was = &matter->same.node;
+    struct hsm *hsm = matter->saver->hsm;
+    AUTO_READING reading = READING_INIT;
+    if (!fs_lustre(hsm->fs) || was->id == 0 || was->entry.size != seen->entry.size ||
+        matter->same.is_damaged || must_tie(matter->saver, seen) || seen->delivery)
+        return 1;
+    if (reading_open(&reading, hsm, seen->dir, seen->name, &seen->entry, err) < 0)
+        return -1;
+    if (!reading_proves(reading.data_version, &reading.entry, was))
+        return 1;
+    if (describe_read(matter, &reading, err) < 0)
+        return -1;
+    choose_file(matter, was->version);
+    return record_same_data(matter, err);
+}
+
 static int save_file(struct matter *matter, struct error *err)
 {
     const struct sighting *seen = matter->seen;
     struct saver *saver = matter->saver;
     AUTO_READING reading = READING_INIT;
     AUTO_ROW row = {0};
+    int is_left = save_if_proven(matter, err);
+    if (is_left <= 0)
+        return is_left;
     if (saver->proxy)
         return is_delivered(matter) ? save_delivered(matter, err) : want_data(matter, err);
     if (reading_open(&reading, saver->hsm, seen->dir, seen->name, &seen->entry, err) < 0 ||
-        describe(matter, reading.fd, &reading.entry, err) < 0)
+        describe_read(matter, &reading, err) < 0)
         return -1;
-    if (reading.has_writer)
-        matter->node.ctime = 0;
     int found = find_version(matter, &reading, &row, err);
     if (found < 0)
         return -1;
@@ -430,27 +466,42 @@ static int find_released_version(const struct matter *matter, const struct fs_ma
                      "it is released, and this archive lacks its data; run millrace restore first");
 }
 
+/* Another HSM or a client's cache has its data. What the archive has of it stays as it is. */
+static int save_foreign(struct matter *matter, const struct fs_marker *marker, struct error *err)
+{
+    if (!kept_its_name(matter) || !entry_looks_same(&matter->same.node.entry, &matter->seen->entry))
+        return error_set(err, ENODATA,
+                         "it is released to Lustre's archive id %u, and this archive lacks its "
+                         "data; run millrace restore first",
+                         marker->archive_id);
+    matter->saver->totals->unchanged++;
+    return 0;
+}
+
 static int save_released(struct matter *matter, struct error *err)
 {
     const struct sighting *seen = matter->seen;
+    const struct fs *fs = matter->saver->hsm->fs;
     struct entry entry = seen->entry;
     struct fs_marker marker;
     struct hex128 version;
     AUTO_FD int fd = openat(seen->dir, seen->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &entry) < 0)
         return error_sys(err, "cannot examine it");
-    if (entry.ino != seen->entry.ino || fs_marker_read(fd, "", &marker) <= 0)
+    if (entry.ino != seen->entry.ino || fs_find_released(fs, fd, "", &marker, err) <= 0)
         return error_set(err, EAGAIN, "it kept changing while it was being read");
+    if (!*marker.version)
+        return save_foreign(matter, &marker, err);
     if (marker.is_moving) {
         entry.mtime = marker.mtime;
         entry.size = (uint64_t)marker.length;
     }
-    if (!entry_looks_same(&entry, &matter->same.node.entry) &&
+    if (!fs_lustre(fs) && !entry_looks_same(&entry, &matter->same.node.entry) &&
         released_require_unwritten(seen->dir, seen->name, err) < 0)
         return -1;
     /* It was truncated by name, so its content is new, and only a gate can supply it. */
     if (entry.size != (uint64_t)marker.size)
-        return released_require_gate(fd, err) < 0 ? -1 : save_file(matter, err);
+        return !fs_lustre(fs) && released_require_gate(fd, err) < 0 ? -1 : save_file(matter, err);
     if (find_released_version(matter, &marker, &version, err) < 0 ||
         describe(matter, fd, &entry, err) < 0)
         return -1;
@@ -489,7 +540,7 @@ static int save_if_released(struct matter *matter, struct error *err)
     if (S_ISLNK(entry.mode) && !*entry.target &&
         entry_read_target(seen->dir, seen->name, &entry, &target) < 0)
         return 1;
-    int found = released_find(seen->dir, seen->name, &entry, &marker, err);
+    int found = released_find(matter->saver->hsm->fs, seen->dir, seen->name, &entry, &marker, err);
     if (found <= 0)
         return found < 0 ? -1 : 1;
     if (must_tie(matter->saver, seen))

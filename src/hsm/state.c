@@ -37,7 +37,7 @@ static int judge_released(struct archive *archive, const struct entry *entry, st
                           const struct fs_marker *marker, struct known *known, struct row *version,
                           struct error *err)
 {
-    if (marker->archive_id != archive->config->id)
+    if (marker->archive_id != archive->config->id || !*marker->version)
         return CATALOG_NEW;
     if (S_ISLNK(entry->mode) ? released_vouch(archive, entry, id, marker, known, err) < 0
                              : names_node_of(archive, id, known, err) < 0)
@@ -57,12 +57,12 @@ struct survey {
 };
 
 /* Returns the state, and fills in the version if there is one. */
-static int judge(struct hsm *hsm, const struct walk_item *item, struct fs_id id,
+static int judge(struct hsm *tree, struct hsm *hsm, const struct walk_item *item, struct fs_id id,
                  struct known *known, struct row *version, struct error *err)
 {
     bool is_unsure;
     struct fs_marker marker;
-    int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
+    int is_released = released_find(tree->fs, item->dir, item->name, &item->entry, &marker, err);
     if (is_released != 0)
         return is_released < 0
                    ? -1
@@ -76,8 +76,10 @@ static int judge(struct hsm *hsm, const struct walk_item *item, struct fs_id id,
         return found < 0 ? -1 : found ? state : CATALOG_LOST;
     AUTO_READING reading = READING_INIT;
     struct hex128 checksum;
-    if (reading_open(&reading, hsm, item->dir, item->name, &item->entry, err) < 0 ||
-        reading_checksum(&reading, NULL, &checksum, err) < 0 ||
+    int opened = reading_open(&reading, tree, item->dir, item->name, &item->entry, err);
+    if (opened == 0 && reading_proves(reading.data_version, &reading.entry, &known->node))
+        return state;
+    if (opened < 0 || reading_checksum(&reading, NULL, &checksum, err) < 0 ||
         reading_confirm(&reading, checksum, err) < 0)
         return err->code == EAGAIN ? CATALOG_DIRTY : -1;
     return strcmp(checksum.text, version_from(version->at).checksum.text) == 0 ? state
@@ -90,10 +92,11 @@ bool hsm_is_current(int state)
 }
 
 /* An archive that was not asked may have a released file. */
-static int find_elsewhere(const struct walk_item *item, int64_t *archive_id, struct error *err)
+static int find_elsewhere(const struct hsm *hsm, const struct walk_item *item, int64_t *archive_id,
+                          struct error *err)
 {
     struct fs_marker marker;
-    int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
+    int is_released = released_find(hsm->fs, item->dir, item->name, &item->entry, &marker, err);
     *archive_id = is_released > 0 ? marker.archive_id : 0;
     return is_released < 0 ? -1 : is_released ? CATALOG_RELEASED : CATALOG_NEW;
 }
@@ -111,7 +114,7 @@ static int find_best(struct hsm hsms[], size_t count, const struct walk_item *it
     for (size_t i = 0; i < count && !hsm_is_current(result); i++) {
         AUTO_KNOWN known = {0};
         AUTO_ROW row = {0};
-        int state = judge(&hsms[i], item, id, &known, &row, err);
+        int state = judge(hsms, &hsms[i], item, id, &known, &row, err);
         if (state < 0 || (state != CATALOG_NEW && row_copy(row.at, &best->version, err) < 0))
             return -1;
         if (state == CATALOG_NEW)
@@ -120,7 +123,7 @@ static int find_best(struct hsm hsms[], size_t count, const struct walk_item *it
         best->archive_id = hsms[i].archive->config->id;
         best->recorded = known.node.since;
     }
-    return result == CATALOG_NEW ? find_elsewhere(item, &best->archive_id, err) : result;
+    return result == CATALOG_NEW ? find_elsewhere(hsms, item, &best->archive_id, err) : result;
 }
 
 int hsm_state_of(struct hsm hsms[], size_t count, const struct walk_item *item, struct fs_id id,
@@ -185,7 +188,7 @@ int hsm_guess_state(struct hsm *hsm, const struct catalog_item *item, struct kno
     struct fs_marker marker;
     AUTO_ROW version = {0};
     AUTO_FD int dir = dir_open_parent(fs_root(hsm->fs), entry->path);
-    if (dir < 0 || released_find(dir, path_name(entry->path), entry, &marker, err) <= 0)
+    if (dir < 0 || released_find(hsm->fs, dir, path_name(entry->path), entry, &marker, err) <= 0)
         return state;
     state = judge_released(hsm->archive, entry, item->id, &marker, known, &version, err);
     memcpy(known->node.version.text, marker.version, sizeof(marker.version));

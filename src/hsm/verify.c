@@ -1,11 +1,13 @@
 #include "hsm/verify.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "hsm/commit.h"
+#include "hsm/enrol.h"
 #include "hsm/fetch.h"
 #include "hsm/layout.h"
 #include "hsm/mirrored.h"
@@ -220,6 +222,22 @@ static int mend_node(void *context, const struct db_value *columns, struct error
     return path ? 0 : -1;
 }
 
+/* Lustre would still let its owner release it. */
+static int withdraw(struct hsm *hsm, int64_t node, const char *version, struct error *err)
+{
+    AUTO_KNOWN known = {0};
+    struct fs_id fid;
+    if (!fs_lustre(hsm->fs) || geteuid() != 0)
+        return 0;
+    if (names_node_at(hsm->archive, node, LATEST, &known, err) < 0)
+        return -1;
+    if (strcmp(known.node.version.text, version) != 0 ||
+        !lustre_fid_of_record(known.node.file.text, &fid))
+        return 0;
+    AUTO_FD int fd = lustre_open_fid(fs_lustre(hsm->fs), fid, O_RDONLY | O_NONBLOCK);
+    return fd >= 0 && enrol_withdraw(hsm, fd, fid, false, err) < 0 && err->code != EBUSY ? -1 : 0;
+}
+
 static int name_node(void *context, const struct db_value *columns, struct error *err)
 {
     struct scrub *scrub = context;
@@ -228,6 +246,9 @@ static int name_node(void *context, const struct db_value *columns, struct error
     AUTO_FREE char *path = names_path_of(scrub->archive, columns[0].number, &stands, err);
     if (!path ||
         row_fetch(scrub->archive->index, "version_by_id", DB_ARGS(columns[3]), &version, err) <= 0)
+        return -1;
+    if (version_from(version.at).is_damaged &&
+        withdraw(scrub->hsm, columns[0].number, columns[3].bytes, err) < 0)
         return -1;
     const char *outcome = !version_from(version.at).is_damaged ? "it is archived again"
                           : !stands           ? "it was deleted, so that version is lost"

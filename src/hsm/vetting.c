@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "fs/lustre/files.h"
 #include "hsm/fetch.h"
 #include "hsm/reading.h"
 #include "hsm/state.h"
@@ -14,22 +15,28 @@ static int refuse_state(int state, struct error *err)
                                               : "its copy is damaged");
 }
 
+static int require_content(const struct reading *reading, const struct version *version,
+                           struct error *err)
+{
+    struct hex128 checksum;
+    if (reading_checksum(reading, NULL, &checksum, err) < 0 ||
+        reading_confirm(reading, checksum, err) < 0)
+        return -1;
+    return strcmp(checksum.text, version->checksum.text) == 0 ? 0
+                                                              : refuse_state(CATALOG_DIRTY, err);
+}
+
 /* With a writer, stores through a mapping could follow the reading and leave no trace. */
 static int compare(struct hsm *hsm, const struct walk_item *item, const struct version *version,
                    struct entry *entry, struct error *err)
 {
     AUTO_READING reading = READING_INIT;
-    struct hex128 checksum;
     if (reading_open(&reading, hsm, item->dir, item->name, &item->entry, err) < 0)
         return -1;
     if (reading.has_writer)
         return error_set(err, EBUSY, "it is in use");
-    if (reading_checksum(&reading, NULL, &checksum, err) < 0 ||
-        reading_confirm(&reading, checksum, err) < 0)
-        return -1;
     *entry = reading.entry;
-    return strcmp(checksum.text, version->checksum.text) == 0 ? 0
-                                                              : refuse_state(CATALOG_DIRTY, err);
+    return require_content(&reading, version, err);
 }
 
 static int ask_store(struct store *store, const struct version *version, struct vetted_pack *pack,
@@ -68,7 +75,9 @@ static int read_back(void *context, const struct fetched *fetched, struct error 
     return fetched_write(fetched, -1, err);
 }
 
-static int check_copy(struct vetting *vetting, const struct version *version, struct error *err)
+/* With `is_compared`, an adopted copy was read a moment ago. */
+static int check_copy(struct vetting *vetting, const struct version *version, bool is_compared,
+                      struct error *err)
 {
     struct fetch fetch = {vetting->hsm, "version_by_id", DB_ARGS(db_text(version->id.text)),
                           .threads = 1, .take = read_back};
@@ -79,7 +88,7 @@ static int check_copy(struct vetting *vetting, const struct version *version, st
     if (is_adopted && !*version->source &&
         store_confirm(vetting->hsm->archive->packs, version->key, err) <= 0)
         return error_wrap(err, "its copy is not confirmed");
-    return (is_adopted || vetting->reads_back) && fetch_all(&fetch, err) < 0
+    return ((is_adopted && !is_compared) || vetting->reads_back) && fetch_all(&fetch, err) < 0
                ? error_wrap(err, "its copy cannot be read back")
                : 0;
 }
@@ -98,7 +107,56 @@ int vetting_check_copy(struct vetting *vetting, const struct fs_marker *marker, 
     if (find_version(vetting->hsm->archive, marker->version, &row, err) < 0)
         return -1;
     struct version version = version_from(row.at);
-    return check_copy(vetting, &version, err);
+    return check_copy(vetting, &version, false, err);
+}
+
+struct fs_marker vetting_marker(const struct archive *archive, const struct version *version)
+{
+    struct fs_marker marker = {(uint32_t)archive->config->id, .size = version->size};
+    memcpy(marker.version, version->id.text, sizeof(marker.version));
+    memcpy(marker.checksum, version->checksum.text, sizeof(marker.checksum));
+    return marker;
+}
+
+static int compare_open(struct hsm *hsm, int fd, struct fs_id id, const struct node *node,
+                        const struct version *version, uint64_t *data_version, struct error *err)
+{
+    AUTO_READING reading = READING_INIT;
+    if (reading_reopen(&reading, hsm, fd, err) < 0)
+        return -1;
+    *data_version = reading.data_version;
+    if (require_content(&reading, version, err) == 0)
+        return 0;
+    if (err->code == ENODATA && node_is_current(node, id, &reading.entry))
+        err->code = EILSEQ;
+    return -1;
+}
+
+int vetting_check_open(struct vetting *vetting, int fd, struct fs_id id, struct fs_marker *marker,
+                       uint64_t *data_version, struct error *err)
+{
+    struct archive *archive = vetting->hsm->archive;
+    struct entry entry = ENTRY_NONE;
+    AUTO_KNOWN known = {0};
+    AUTO_ROW row = {0};
+    int found = names_node_of(archive, id, &known, err);
+    if (found <= 0)
+        return found < 0 ? -1 : refuse_state(CATALOG_NEW, err);
+    if (lustre_data_version(fd, data_version, err) < 0)
+        return -1;
+    if (entry_stat(fd, "", ENTRY_CACHED, &entry) < 0)
+        return error_sys(err, "cannot examine it");
+    bool is_proven = reading_proves(*data_version, &entry, &known.node);
+    if (!is_proven && !entry_looks_same(&entry, &known.node.entry))
+        return refuse_state(CATALOG_DIRTY, err);
+    if (find_version(archive, known.node.version.text, &row, err) < 0)
+        return -1;
+    struct version version = version_from(row.at);
+    *marker = vetting_marker(archive, &version);
+    if (check_copy(vetting, &version, known.node.since == archive->now, err) < 0)
+        return -1;
+    return is_proven ? 0
+                     : compare_open(vetting->hsm, fd, id, &known.node, &version, data_version, err);
 }
 
 int vetting_check(struct vetting *vetting, const struct walk_item *item, struct fs_id id,
@@ -114,11 +172,8 @@ int vetting_check(struct vetting *vetting, const struct walk_item *item, struct 
     if (find_version(archive, known.node.version.text, &row, err) < 0)
         return -1;
     struct version version = version_from(row.at);
-    *vetted = (struct vetted){item->entry, known.node.id,
-                              .marker = {(uint32_t)archive->config->id, .size = version.size}};
-    memcpy(vetted->marker.version, version.id.text, sizeof(version.id.text));
-    memcpy(vetted->marker.checksum, version.checksum.text, sizeof(version.checksum.text));
-    if (check_copy(vetting, &version, err) < 0)
+    *vetted = (struct vetted){item->entry, known.node.id, vetting_marker(archive, &version)};
+    if (check_copy(vetting, &version, false, err) < 0)
         return -1;
     return is_unsure ? compare(vetting->hsm, item, &version, &vetted->entry, err) : 0;
 }

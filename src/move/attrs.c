@@ -76,6 +76,14 @@ enum xattr_scope attrs_own_scope(void)
     return geteuid() == 0 ? XATTRS_ALL : XATTRS_USER;
 }
 
+void attrs_add(struct buffer *xattrs, const char *name, const void *value, size_t length)
+{
+    uint32_t stored = htole32((uint32_t)length);
+    buffer_add(xattrs, name, strlen(name) + 1);
+    buffer_add(xattrs, &stored, sizeof(stored));
+    buffer_add(xattrs, value, length);
+}
+
 int attrs_read(int fd, enum xattr_scope scope, struct buffer *xattrs, struct error *err)
 {
     AUTO_STRINGS names = {0};
@@ -88,10 +96,7 @@ int attrs_read(int fd, enum xattr_scope scope, struct buffer *xattrs, struct err
                 continue;
             return error_sys(err, "cannot read its attribute %s", names.items[i]);
         }
-        uint32_t length = htole32((uint32_t)value.length);
-        buffer_add(xattrs, names.items[i], strlen(names.items[i]) + 1);
-        buffer_add(xattrs, &length, sizeof(length));
-        buffer_add(xattrs, value.data, value.length);
+        attrs_add(xattrs, names.items[i], value.data, value.length);
     }
     return buffer_check(xattrs, err);
 }
@@ -123,6 +128,15 @@ static bool has_xattr(const struct buffer *xattrs, const char *name)
     for (size_t at = 0; next_xattr(xattrs, &at, &xattr);)
         if (strcmp(xattr.name, name) == 0)
             return true;
+    return false;
+}
+
+bool attrs_find(const struct buffer *xattrs, const char *name, void *value, size_t length)
+{
+    struct xattr xattr;
+    for (size_t at = 0; next_xattr(xattrs, &at, &xattr);)
+        if (strcmp(xattr.name, name) == 0 && xattr.length == length)
+            return memcpy(value, xattr.value, length);
     return false;
 }
 

@@ -16,6 +16,10 @@ enum xattr_scope attrs_own_scope(void);
  * Lustre's layout. */
 int attrs_read(int fd, enum xattr_scope scope, struct buffer *xattrs, struct error *err);
 
+/* Appends one. A name that starts with "trusted.millrace." is never given to a file. */
+void attrs_add(struct buffer *xattrs, const char *name, const void *value, size_t length);
+/* Copies its value, if there is one of just this length. */
+bool attrs_find(const struct buffer *xattrs, const char *name, void *value, size_t length);
 bool attrs_have_acl(const struct buffer *xattrs);
 
 enum attrs_part {

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "hsm/commit.h"
+#include "hsm/enrol.h"
 #include "hsm/hints.h"
 #include "hsm/remove.h"
 #include "hsm/restore.h"
@@ -109,12 +110,20 @@ static int archive_all(struct group *group, struct error *err)
 {
     struct save_totals totals = {0};
     AUTO(saving) saving = saving_begin(&group->engine->writer, NULL, &totals, err);
+    AUTO_STRINGS paths = {0};
     if (!saving)
         return -1;
-    for (size_t i = 0; i < group->count; i++)
-        if (begin(group, i))
-            saving_add(saving, group->deeds[i]->path.data);
-    return saving_finish(saving, err);
+    for (size_t i = 0; i < group->count; i++) {
+        if (!begin(group, i))
+            continue;
+        if (strings_add(&paths, group->deeds[i]->path.data, err) < 0)
+            return -1;
+        saving_add(saving, group->deeds[i]->path.data);
+    }
+    return saving_finish(saving, err) < 0 ||
+                   hsm_enrol(&group->engine->writer, &paths, ENROL_ARCHIVED, err) < 0
+               ? -1
+               : 0;
 }
 
 static int remove_all(struct group *group, struct error *err)

@@ -251,7 +251,7 @@ static int locate(struct hsm *hsm, struct lookup *lookup, struct file_request *r
     request->has_gone = belongs == 0 || (belongs > 0 && is_other_file(request, id));
     if (belongs < 0 || request->has_gone)
         return belongs < 0 ? -1 : 0;
-    int is_released = released_find(dir, name, &entry, &marker, err);
+    int is_released = released_find(hsm->fs, dir, name, &entry, &marker, err);
     if (is_released <= 0)
         return is_released;
     if (lookup_find(lookup, &entry, id, &marker, found, err) < 0)

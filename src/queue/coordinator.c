@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "hsm/enrol.h"
 #include "hsm/hints.h"
 #include "queue/clerk.h"
 #include "queue/finder.h"
@@ -83,17 +84,36 @@ struct errand_run {
     struct ticket ticket;
 };
 
-static int tell_catalog(const struct clerk *clerk, const struct ticket *ticket, struct error *err)
+static void keep_first(void *first, const char *path, const struct error *why)
 {
-    AUTO_HSM hsm = {clerk->config, clerk->warnings, .warnings = clerk->warnings};
+    struct error named = *why;
+    error_prefix(&named, "%s is archived, but cannot be released yet", path);
+    first_error_keep(first, &named);
+}
+
+/* Tells Lustre and the catalog. Fails only for the first, since the catalog holds mere hints. */
+static int close_ticket(const struct clerk *clerk, const struct ticket *ticket, struct error *err)
+{
+    struct first_error failure = {0};
+    AUTO_HSM hsm = {
+        clerk->config, {.context = &failure}, clerk->warnings, .hear_failure = keep_first};
+    bool enrols = ticket->verb == TICKET_ARCHIVE && clerk->config->lustre.hsm;
     const struct archive_config *which =
         archive_config_find(clerk->config->archives, ticket->archive_id, err);
     if (!which || hsm_open_unpinned(&hsm, which, err) < 0 ||
         hsm_open_tree(&hsm, clerk->config->filesystem.path, err) < 0 ||
-        hsm_check_tree(&hsm, err) < 0)
-        return -1;
+        hsm_check_tree(&hsm, err) < 0) {
+        log_line("the catalog was not brought up to date: %s", err->text);
+        return enrols ? -1 : 0;
+    }
+    if (enrols && hsm_enrol(&hsm, &ticket->paths, ENROL_ARCHIVED, err) < 0)
+        first_error_keep(&failure, err);
     hsm_update_catalog(&hsm, &ticket->paths);
-    return 0;
+    if (first_error_get(&failure, err) == 0)
+        return 0;
+    log_line("%s", err->text);
+    /* The name may be another user's. */
+    return ticket->reach == REACH_ALL ? -1 : 0;
 }
 
 static void run_errand(void *task)
@@ -107,8 +127,8 @@ static void run_errand(void *task)
     if (ticket.state != TICKET_CLOSING)
         result = finder_run(clerk->config, clerk->queue, &ticket, clerk->warnings, &archive_id,
                             &trouble);
-    else if (tell_catalog(clerk, &ticket, &err) < 0)
-        log_line("the catalog was not brought up to date: %s", err.text);
+    else
+        result = close_ticket(clerk, &ticket, &trouble);
     if (queue_end_errand(clerk->queue, &ticket, result < 0 ? &trouble : NULL, archive_id, &err) < 0)
         complain(run->coordinator, &err);
 }

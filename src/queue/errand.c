@@ -176,7 +176,7 @@ static int conclude(struct queue *queue, void *context, struct error *err)
     end->docket->is_dirty = true;
     if (ticket->state == TICKET_CLOSING) {
         docket_end(end->docket, TICKET_DONE);
-        return 0;
+        return end->trouble ? text_replace(&ticket->problem, end->trouble->text, err) : 0;
     }
     if (!end->trouble) {
         ticket->state = TICKET_WORKING;

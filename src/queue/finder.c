@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/path.h"
+#include "fs/lustre/files.h"
 #include "hsm/save.h"
 #include "hsm/sight.h"
 #include "move/links.h"
@@ -161,7 +162,8 @@ static int want_restored(struct finder *finder, const struct walk_item *item, st
 {
     struct fs_marker marker;
     AUTO_WHEREABOUTS found = {0};
-    int is_released = released_find(item->dir, item->name, &item->entry, &marker, err);
+    int is_released =
+        released_find(finder->hsm.fs, item->dir, item->name, &item->entry, &marker, err);
     if (is_released < 0)
         return err->code == ENOENT ? 0 : -1;
     /* It is cheap to ask whether a file is one's own, and the answer says that the path is. */
@@ -223,12 +225,15 @@ static int walk_path(struct finder *finder, const char *path, struct error *err)
                         .context = finder,
                         .visit = visit,
                         .failed = hear_failure};
-    AUTO_FD int fd = dir_open_below(root, path, O_PATH);
+    bool removes_any = finder->ticket->verb == TICKET_REMOVE && finder->ticket->reach == REACH_ALL;
+    bool is_by_fid =
+        removes_any && fs_lustre(finder->hsm.fs) && lustre_fid_in_path(path, &(struct fs_id){0});
+    AUTO_FD int fd = is_by_fid ? -1 : dir_open_below(root, path, O_PATH);
     if (fd >= 0)
         return walk_tree(&walk, root, path, -1, err);
-    if (!dir_is_absent(errno))
+    if (!is_by_fid && !dir_is_absent(errno))
         return error_sys(err, "cannot examine it");
-    if (finder->ticket->verb == TICKET_REMOVE && finder->ticket->reach == REACH_ALL)
+    if (removes_any)
         return add(finder, &(struct file_request){.path = path}, NULL, err);
     return error_set(err, ENOENT, "it does not exist");
 }

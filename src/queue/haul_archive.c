@@ -2,10 +2,10 @@
 
 #include "base/dir.h"
 #include "base/path.h"
+#include "fs/lustre/files.h"
 #include "fs/release.h"
 #include "hsm/commit.h"
 #include "hsm/member.h"
-#include "move/attrs.h"
 #include "queue/haul.h"
 
 /* What a file's records can come to: a byte may be written as three, and an extent as 42. */
@@ -68,9 +68,9 @@ static int open_file(struct load *load, const struct file_request *request, stru
     if (reading_open(&load->reading, hsm, dir, name, &entry, err) < 0)
         return -1;
     /* With no gate in the way, a file that was released since it was queued reads as zeros. */
-    if (geteuid() == 0 && fs_is_released(load->reading.fd, "") != 0)
+    if (!fs_lustre(hsm->fs) && geteuid() == 0 && fs_is_released(load->reading.fd, "") != 0)
         return changed(err);
-    if (attrs_read(load->reading.fd, attrs_own_scope(), &load->xattrs, err) < 0)
+    if (reading_describe(&load->reading, &load->xattrs, err) < 0)
         return -1;
     load->node.file = fs_id_show(file.id);
     load->node.entry = load->reading.entry;

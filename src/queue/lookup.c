@@ -85,9 +85,23 @@ static int describe_stub(struct archive *archive, const struct entry *stub, stru
     return 0;
 }
 
+/* Lustre's coordinator finds such a file's copytool, so any archive's lane will do. */
+static int place_foreign(const struct lookup *lookup, const struct entry *entry,
+                         struct whereabouts *found, struct error *err)
+{
+    found->archive_id = lookup->archive_id ? lookup->archive_id : lookup->config->archives->id;
+    found->size = (int64_t)entry->size;
+    buffer_printf(&found->place, "//%0*" PRIx64, PLACE_OFFSET_DIGITS, entry->ino);
+    buffer_extend(&found->hint, 1);
+    buffer_truncate(&found->hint, 0);
+    return buffer_check(&found->hint, err) < 0 ? -1 : buffer_check(&found->place, err);
+}
+
 int lookup_find(struct lookup *lookup, const struct entry *entry, struct fs_id id,
                 const struct fs_marker *marker, struct whereabouts *found, struct error *err)
 {
+    if (!*marker->version)
+        return place_foreign(lookup, entry, found, err);
     const struct archive_config *which =
         marker->archive_id == 0
             ? NULL

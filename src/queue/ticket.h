@@ -5,8 +5,8 @@
  *       \________\___________\--> cancelled
  *
  * If a file has left its path when its turn comes, the ticket goes from working to walking once
- * more. While it is closing its files are done, and the catalog is being told. Times are
- * milliseconds since 1970. */
+ * more. While it is closing its files are done, and Lustre and the catalog are being told. Times
+ * are milliseconds since 1970. */
 #pragma once
 
 #include "base/json.h"

@@ -54,6 +54,18 @@ bool lustre_fid_parse(const char *text, struct fs_id *fid)
     return strcmp(text, has_bracket ? "]" : "") == 0;
 }
 
+bool lustre_fid_of_record(const char *text, struct fs_id *fid)
+{
+    return take_number(&text, 16, &fid->high) && *text++ == ':' &&
+           take_number(&text, 16, &fid->low);
+}
+
+bool lustre_fid_in_path(const char *path, struct fs_id *fid)
+{
+    return text_starts_with(path, LUSTRE_BY_FID) &&
+           lustre_fid_parse(path + strlen(LUSTRE_BY_FID), fid);
+}
+
 /* A handle starts with the file's FID. */
 int lustre_fid_at(int dir, const char *name, struct fs_id *fid)
 {
@@ -86,9 +98,8 @@ static int find_mount(struct lustre *lustre, const char *path, struct error *err
         return -1;
     if (lustre->api->search_mounts(real, 0, lustre->mount_point, lustre->name) != 0)
         return error_set(err, ENODEV, "%s is on no mount that Lustre's library knows", path);
-    AUTO_FREE char *by_fid = text_format(err, "%s/.lustre/fid", lustre->mount_point);
-    /* Neither other users nor a mount of a subdirectory can open it, and lustre_open_fid() fails.
-     */
+    AUTO_FREE char *by_fid = text_format(err, "%s/" LUSTRE_BY_FID, lustre->mount_point);
+    /* Other users cannot open it, nor can a mount of a subdirectory. */
     lustre->by_fid = by_fid ? open(by_fid, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     return by_fid ? 0 : -1;
 }

@@ -14,6 +14,11 @@ struct fid_text {
 struct fid_text lustre_fid_show(struct fs_id fid);
 /* With or without the brackets. */
 bool lustre_fid_parse(const char *text, struct fs_id *fid);
+/* From the text of fs_id_show(). */
+bool lustre_fid_of_record(const char *text, struct fs_id *fid);
+/* Whether `path` is .lustre/fid/ and a FID, as Lustre names any file below its root. */
+#define LUSTRE_BY_FID ".lustre/fid/"
+bool lustre_fid_in_path(const char *path, struct fs_id *fid);
 /* Of `name` in `dir`, or of `dir` itself, which may be an O_PATH descriptor, if `name` is "". It
  * needs no library. Returns -1 and sets errno. */
 int lustre_fid_at(int dir, const char *name, struct fs_id *fid);
@@ -29,6 +34,10 @@ struct lustre;
 struct lustre *lustre_open(const char *path, struct error *err);
 void lustre_close(struct lustre *lustre);
 DEFINE_AUTO(lustre, lustre_close)
+
+/* The mount of a managed tree, or NULL if it is not on Lustre or the library is not installed. `fs`
+ * may be NULL. */
+const struct lustre *fs_lustre(const struct fs *fs);
 
 const char *lustre_mount_point(const struct lustre *lustre);
 /* The file system's name, which those of its targets start with. */

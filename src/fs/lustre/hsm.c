@@ -8,6 +8,7 @@
 
 /* The MDT refuses a request of more than about 1,700 bytes. */
 enum { REQUEST_FILES = 48 };
+enum { KERNEL_ENOTSUPP = 524 };
 
 LLAPI_TABLE(hsm_api, LLAPI_HSM_FUNCTIONS);
 LLAPI_LOADER(hsm_api, LLAPI_HSM_FUNCTIONS)
@@ -35,6 +36,24 @@ int lustre_state_change(int fd, uint32_t set, uint32_t clear, uint32_t archive_i
     return api ? llapi_check(api->hsm_state_set_fd(fd, set, clear, archive_id),
                              "cannot set its HSM state", err)
                : -1;
+}
+
+int lustre_state_declare(int fd, uint32_t archive_id, uint64_t data_version, struct error *err)
+{
+    const struct hsm_api *api = hsm_api_load(err);
+    if (!api)
+        return -1;
+    bool has_call =
+        api->hsm_data_version_set && !(MILLRACE_FAULTS && getenv("MILLRACE_LUSTRE_2_15"));
+    /* Lustre refuses a version of 0, and an older server the whole request. */
+    int result = has_call && data_version ? api->hsm_data_version_set(fd, data_version) : -ENOTTY;
+    if (result == -ENOTTY || result == -EOPNOTSUPP || result == -KERNEL_ENOTSUPP ||
+        result == -EINVAL)
+        return error_set(err, EOPNOTSUPP, "only a copytool can declare it archived");
+    if (llapi_check(result, "cannot set its archived data version", err) < 0)
+        return -1;
+    return lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_ARCHIVED, LUSTRE_DIRTY | LUSTRE_LOST,
+                               archive_id, err);
 }
 
 bool lustre_state_is_clean(struct lustre_state state)

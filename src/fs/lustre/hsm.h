@@ -36,6 +36,9 @@ int lustre_state_get(int fd, struct lustre_state *state, struct error *err);
 /* An `archive_id` of 0 stays as it is. */
 int lustre_state_change(int fd, uint32_t set, uint32_t clear, uint32_t archive_id,
                         struct error *err);
+/* Makes it archived and clean at this data version, with no copytool. Fails with EOPNOTSUPP, having
+ * changed nothing, before Lustre 2.16. */
+int lustre_state_declare(int fd, uint32_t archive_id, uint64_t data_version, struct error *err);
 /* Whether it is archived, and neither dirty nor lost. */
 bool lustre_state_is_clean(struct lustre_state state);
 

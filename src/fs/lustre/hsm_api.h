@@ -42,6 +42,7 @@ struct __attribute__((packed)) llapi_user_request {
 #define LLAPI_HSM_FUNCTIONS(X)                                                             \
     X(int, hsm_state_get_fd, (int, struct llapi_user_state *), false)                      \
     X(int, hsm_state_set_fd, (int, uint64_t, uint64_t, uint32_t), false)                   \
+    X(int, hsm_data_version_set, (int, uint64_t), true)                                    \
     X(int, hsm_current_action, (const char *, struct llapi_current_action *), false)       \
     X(int, hsm_request, (const char *, const struct llapi_user_request *), false)          \
     X(int, hsm_import, (const char *, int, const struct stat *, unsigned long long, int,   \

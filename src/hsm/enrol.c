@@ -1,0 +1,252 @@
+#include "hsm/enrol.h"
+
+#include <string.h>
+
+#include "fs/guard.h"
+#include "fs/lustre/marker.h"
+#include "hsm/sight.h"
+#include "hsm/window.h"
+
+struct enrolment {
+    struct vetting *vetting;
+    struct hsm *hsm;
+    bool adopts;
+    struct outcomes outcomes;
+    struct window *window;
+    atomic_bool needs_copytool;
+    atomic_bool has_stopped;
+    _Atomic int64_t count;
+};
+
+bool enrol_applies(const struct hsm *hsm)
+{
+    return hsm->config->lustre.hsm && !hsm->config->lustre.observe_only && fs_lustre(hsm->fs);
+}
+
+int enrol_require_acting(const struct config *config, struct error *err)
+{
+    return config->lustre.observe_only
+               ? error_set(err, EPERM, "with lustre { observe_only }, millrace changes no file")
+               : 0;
+}
+
+static uint32_t own_id(const struct hsm *hsm)
+{
+    return (uint32_t)hsm->archive->config->id;
+}
+
+/* Whether a recovery would give the file this version. */
+static int stands(struct archive *archive, struct fs_id id, const struct fs_marker *marker,
+                  struct error *err)
+{
+    AUTO_KNOWN known = {0};
+    int found = names_node_of(archive, id, &known, err);
+    if (found <= 0 || known.is_damaged || strcmp(known.node.version.text, marker->version) != 0)
+        return found < 0 ? -1 : 0;
+    return names_is_named(archive, known.node.id, err);
+}
+
+int enrol_check(struct hsm *hsm, int fd, struct fs_id id, struct lustre_state state,
+                struct fs_marker *marker, struct error *err)
+{
+    if (!lustre_state_is_clean(state) || state.archive_id != own_id(hsm))
+        return 0;
+    int found = lustre_marker_read(fd, id, marker, err);
+    if (found <= 0 || marker->archive_id != state.archive_id)
+        return found < 0 ? -1 : 0;
+    return stands(hsm->archive, id, marker, err);
+}
+
+int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_version,
+               struct error *err)
+{
+    struct fs_marker marker, old;
+    if (vetting_check_open(vetting, fd, id, &marker, data_version, err) < 0) {
+        /* A client with a slow clock wrote it, and `archive` would go by the ctime for ever. */
+        if (err->code == EILSEQ && lustre_marker_write(fd, id, NULL, err) == 0)
+            err->code = ENODATA;
+        return -1;
+    }
+    int found = lustre_marker_read(fd, id, &old, err);
+    bool is_same = found > 0 && old.archive_id == marker.archive_id &&
+                   strcmp(old.version, marker.version) == 0;
+    if (found < 0 || (!is_same && lustre_marker_write(fd, id, &marker, err) < 0))
+        return -1;
+    int still = stands(vetting->hsm->archive, id, &marker, err);
+    return still == 0  ? error_set(err, ENODATA, "it is not archived; run millrace archive first")
+           : still < 0 ? -1
+                       : 0;
+}
+
+static void hear(void *context, const char *path, int64_t size, const struct error *err)
+{
+    struct enrolment *enrolment = context;
+    enrolment->count += !err;
+    if (err)
+        outcomes_tell(&enrolment->outcomes, enrolment->hsm, path, err);
+}
+
+struct enrolment *enrolment_begin(struct vetting *vetting, bool adopts, struct outcomes outcomes,
+                                  struct error *err)
+{
+    struct hsm *hsm = vetting->hsm;
+    AUTO_FREE struct enrolment *enrolment = malloc(sizeof(*enrolment));
+    if (!enrolment || geteuid() != 0) {
+        error_set(err, EPERM, "only root can tell Lustre that a file is archived");
+        return NULL;
+    }
+    *enrolment = (struct enrolment){vetting, hsm, adopts, .outcomes = outcomes};
+    if (guard_note_use(fs_root(hsm->fs), err) < 0)
+        return NULL;
+    enrolment->window =
+        window_open(&(struct window_plan){hsm, LUSTRE_ARCHIVE, hear, enrolment}, err);
+    return enrolment->window ? TAKE(enrolment) : NULL;
+}
+
+void enrolment_close(struct enrolment *enrolment)
+{
+    window_close(enrolment->window);
+    free(enrolment);
+}
+
+static int make_dirty(int fd, uint32_t archive_id, struct error *err)
+{
+    return lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, archive_id, err);
+}
+
+/* Returns 1, or 0 if only a copytool can. Lustre takes no note of a write before it has the flags.
+ */
+static int declare(struct enrolment *enrolment, int fd, uint64_t data_version, struct error *err)
+{
+    uint64_t now;
+    if (enrolment->needs_copytool)
+        return 0;
+    if (lustre_state_declare(fd, own_id(enrolment->hsm), data_version, err) < 0) {
+        if (err->code == EOPNOTSUPP && data_version != 0)
+            enrolment->needs_copytool = true;
+        return err->code == EOPNOTSUPP ? 0 : -1;
+    }
+    if (lustre_data_version(fd, &now, err) < 0 ||
+        (now != data_version && make_dirty(fd, 0, err) < 0))
+        return -1;
+    enrolment->count += now == data_version;
+    return now == data_version ? 1 : error_set(err, ENODATA, "it has just changed");
+}
+
+/* Returns 1 if it needs a marker and flags, and is then not clean under the archive's id. */
+static int prepare(const struct enrolment *enrolment, int fd, struct fs_id id, struct error *err)
+{
+    struct lustre_state state;
+    struct fs_marker marker;
+    if (lustre_state_get(fd, &state, err) < 0)
+        return -1;
+    if (state.flags & (LUSTRE_RELEASED | LUSTRE_NO_ARCHIVE))
+        return 0;
+    if (!lustre_state_is_clean(state))
+        return 1;
+    if (state.archive_id != own_id(enrolment->hsm))
+        return enrolment->adopts;
+    int is_enrolled = enrol_check(enrolment->hsm, fd, id, state, &marker, err);
+    if (is_enrolled != 0)
+        return is_enrolled < 0 ? -1 : 0;
+    return make_dirty(fd, 0, err) < 0 ? -1 : 1;
+}
+
+int enrolment_add(struct enrolment *enrolment, int fd, const char *path, struct fs_id id,
+                  struct error *err)
+{
+    AUTO_FD int taken = fd;
+    uint64_t data_version;
+    int is_needed = prepare(enrolment, fd, id, err);
+    if (is_needed <= 0)
+        return is_needed;
+    if (enrol_mark(enrolment->vetting, fd, id, &data_version, err) < 0)
+        return -1;
+    int is_declared = declare(enrolment, fd, data_version, err);
+    if (is_declared != 0)
+        return is_declared < 0 ? -1 : 0;
+    if (make_dirty(fd, own_id(enrolment->hsm), err) < 0)
+        return -1;
+    if (window_add(enrolment->window, take_fd(&taken), path, 0, err) == 0)
+        return 0;
+    enrolment->has_stopped = true;
+    return -1;
+}
+
+int enrolment_finish(struct enrolment *enrolment, struct error *err)
+{
+    return window_drain(enrolment->window, err);
+}
+
+struct sweep {
+    struct enrolment *enrolment;
+    enum enrol_purpose purpose;
+};
+
+static int is_tied_now(struct archive *archive, struct fs_id id, struct error *err)
+{
+    AUTO_KNOWN known = {0};
+    int found = names_node_of(archive, id, &known, err);
+    return found <= 0 ? found : known.node.since == archive->now;
+}
+
+static int visit(void *context, const struct walk_item *item, struct fs_id id, struct error *err)
+{
+    const struct sweep *sweep = context;
+    struct enrolment *enrolment = sweep->enrolment;
+    if (!S_ISREG(item->entry.mode) || enrolment->has_stopped)
+        return 0;
+    int is_meant =
+        sweep->purpose == ENROL_LINKED ? is_tied_now(enrolment->hsm->archive, id, err) : 1;
+    if (is_meant <= 0)
+        return is_meant;
+    int fd = lustre_open_idle(item->dir, item->name);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : error_sys(err, "cannot open it");
+    if (enrolment_add(enrolment, fd, item->entry.path, id, err) == 0 || enrolment->has_stopped)
+        return 0;
+    bool is_unready = err->code == ENODATA || err->code == EINPROGRESS || err->code == EAGAIN;
+    return is_unready && sweep->purpose != ENROL_ASKED ? 0 : -1;
+}
+
+int64_t hsm_enrol(struct hsm *hsm, const struct strings *paths, enum enrol_purpose purpose,
+                  struct error *err)
+{
+    if (!enrol_applies(hsm) || (geteuid() != 0 && purpose != ENROL_ASKED))
+        return 0;
+    AUTO_FREE struct vetting *vetting = calloc(1, sizeof(*vetting));
+    if (!vetting)
+        return error_memory(err);
+    vetting->hsm = hsm;
+    AUTO(enrolment)
+    enrolment = enrolment_begin(vetting, purpose != ENROL_ARCHIVED, (struct outcomes){0}, err);
+    if (!enrolment)
+        return -1;
+    struct sweep sweep = {enrolment, purpose};
+    for (size_t i = 0; i < paths->count; i++)
+        if (sight_walk_existing(hsm, paths->items[i], visit, &sweep, err) < 0 &&
+            (purpose == ENROL_ASKED || (err->code != ENOENT && err->code != ENOTDIR)))
+            hsm_fail(hsm, paths->items[i], err);
+    if (enrolment_finish(enrolment, err) < 0)
+        return error_wrap(err, "the copies are made, but the files cannot be released yet");
+    return enrolment->count;
+}
+
+int enrol_withdraw(const struct hsm *hsm, int fd, struct fs_id id, bool forgets, struct error *err)
+{
+    struct lustre_state state;
+    struct fs_marker marker;
+    int found = lustre_marker_read(fd, id, &marker, err);
+    if (found <= 0 || marker.archive_id != own_id(hsm))
+        return found < 0 ? -1 : 0;
+    if (lustre_state_get(fd, &state, err) < 0)
+        return -1;
+    bool is_ours = state.archive_id == marker.archive_id && (state.flags & LUSTRE_EXISTS);
+    if (is_ours && (state.flags & LUSTRE_RELEASED))
+        return error_set(err, EBUSY, "it is released, so the archive has its only copy");
+    if (!forgets)
+        return is_ours ? make_dirty(fd, 0, err) : 0;
+    uint32_t all = LUSTRE_EXISTS | LUSTRE_ARCHIVED | LUSTRE_DIRTY | LUSTRE_LOST;
+    return is_ours && lustre_state_change(fd, 0, all, 0, err) < 0 ? -1
+                                                                  : lustre_marker_remove(fd, err);
+}

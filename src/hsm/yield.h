@@ -1,0 +1,12 @@
+/* The part of releasing that has Lustre do it. Lustre itself refuses a file that is open, or has
+ * changed since it was enrolled. */
+#pragma once
+
+#include "hsm/enrol.h"
+
+/* Makes sure that the file is enrolled, or soon will be, with a copy that is still there. */
+int yield_prepare(struct vetting *vetting, struct enrolment *enrolment,
+                  const struct walk_item *item, struct fs_id id, struct vetted *vetted,
+                  struct error *err);
+/* After enrolment_finish(). */
+int yield_file(struct hsm *hsm, struct fs_id id, struct error *err);
