@@ -54,6 +54,8 @@ sources = files(
   'fs/feed.c',
   'fs/fs.c',
   'fs/guard.c',
+  'fs/lustre/agent.c',
+  'fs/lustre/agent_action.c',
   'fs/lustre/backend.c',
   'fs/lustre/marker.c',
   'fs/lustre/files.c',

@@ -1,6 +1,11 @@
 /* Keeps a copytool registered with Lustre, on a thread of its own: through restarts of an MDT, and
- * while the file system is not yet mounted. It logs with log_line(). */
+ * while the file system is not yet mounted. It logs with log_line().
+ *
+ * A process may start several, for different archive ids. Those on one mount share a registration,
+ * as Lustre has only one for it. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "fs/lustre/agent.h"
 
@@ -15,12 +20,13 @@ struct copytool_plan {
      * the action, and end it from another thread. `lustre` lasts until copytool_stop(). */
     void (*serve)(void *context, const struct lustre *lustre, struct lustre_action *action);
     void *context;
+    atomic_bool *stop; /* may be NULL; copytool_stop() sets it when Lustre sends no more */
 };
 
 struct copytool;
 
 struct copytool *copytool_start(const struct copytool_plan *plan, struct error *err);
-/* Waits for the calls of `serve`, has Lustre send again what was not served, and unregisters. Kept
+/* Unregisters, waits for the calls of `serve`, and has Lustre send again what was not served. Kept
  * actions must have been ended. */
 void copytool_stop(struct copytool *copytool);
 DEFINE_AUTO(copytool, copytool_stop)
