@@ -12,6 +12,7 @@
 #include "cmd/manager_role.h"
 #include "cmd/rebirth.h"
 #include "cmd/serve.h"
+#include "copytool/packs.h"
 #include "queue/mover_role.h"
 #include "slurm/dispatch.h"
 #include "slurm/query.h"
@@ -38,6 +39,7 @@ struct daemon {
     struct manager_role *manager;
     struct mover_card card;
     struct mover_role *mover;
+    struct packs_copytool *copytool;
 
     /* The node role's. */
     struct cache *cache;
@@ -53,7 +55,8 @@ static void daemon_free(struct daemon *daemon)
     daemon->chores.is_stopping = true;
     cleanup_server(&daemon->server);
     /* Each step of their work can be repeated after kill -9, so one that hangs is left. */
-    if ((daemon->mover && !mover_role_stop(daemon->mover, STOP_MS)) ||
+    if ((daemon->copytool && !packs_copytool_stop(daemon->copytool, STOP_MS)) ||
+        (daemon->mover && !mover_role_stop(daemon->mover, STOP_MS)) ||
         (daemon->manager && !manager_role_stop(daemon->manager, STOP_MS)) ||
         !chores_stop(&daemon->chores, STOP_MS)) {
         log_line("stopping with work under way");
@@ -126,6 +129,13 @@ static bool plays(const struct daemon *daemon, const char *role)
     return strings_contain(&daemon->roles, role);
 }
 
+static bool is_copytool(const struct daemon *daemon)
+{
+    return packs_copytool_applies(daemon->config) &&
+           ((plays(daemon, "mover") && !daemon->card.ticket) ||
+            (plays(daemon, "manager") && daemon->config->queue.spare_mover));
+}
+
 static int check(const struct daemon *daemon, bool only_checks, struct error *err)
 {
     const struct config *config = daemon->config;
@@ -155,7 +165,8 @@ static int run(struct daemon *daemon, struct error *err)
          !(daemon->manager = manager_role_start(daemon->config, daemon->listen, err))) ||
         (plays(daemon, "node") && start_node(daemon, err) < 0) ||
         (plays(daemon, "mover") &&
-         !(daemon->mover = mover_role_start(daemon->config, &daemon->card, err))))
+         !(daemon->mover = mover_role_start(daemon->config, &daemon->card, err))) ||
+        (is_copytool(daemon) && !(daemon->copytool = packs_copytool_start(daemon->config, err))))
         return -1;
     return watch(daemon, &signals, err);
 }

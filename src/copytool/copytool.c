@@ -358,6 +358,8 @@ void copytool_stop(struct copytool *copytool)
     for (int i = 0; i < LANES; i++)
         if (copytool->lanes[i].pool)
             pool_destroy(copytool->lanes[i].pool);
+    if (copytool->plan.leave)
+        copytool->plan.leave(copytool->plan.context);
     if (copytool->desk)
         close_desk(copytool->desk);
     free((void *)copytool->plan.path);

@@ -19,6 +19,8 @@ struct copytool_plan {
     /* Does one action, on one of those threads, and must see to it that it is ended. It may keep
      * the action, and end it from another thread. `lustre` lasts until copytool_stop(). */
     void (*serve)(void *context, const struct lustre *lustre, struct lustre_action *action);
+    /* May be NULL. copytool_stop() calls it after the last `serve`, to end the kept actions. */
+    void (*leave)(void *context);
     void *context;
     atomic_bool *stop; /* may be NULL; copytool_stop() sets it when Lustre sends no more */
 };
@@ -26,7 +28,6 @@ struct copytool_plan {
 struct copytool;
 
 struct copytool *copytool_start(const struct copytool_plan *plan, struct error *err);
-/* Unregisters, waits for the calls of `serve`, and has Lustre send again what was not served. Kept
- * actions must have been ended. */
+/* Unregisters, waits for the calls of `serve`, and has Lustre send again what was not served. */
 void copytool_stop(struct copytool *copytool);
 DEFINE_AUTO(copytool, copytool_stop)

@@ -46,6 +46,9 @@ int lustre_agent_receive(struct lustre_agent *agent, int64_t wait_ms, lustre_act
 /* The size that the MDT has for the released file. Whoever restores a file must not stat() it: that
  * can wait for the restore. */
 int64_t lustre_action_size(const struct lustre_action *action, struct error *err);
+/* The same, and it appends the striping that the file had when it was released. */
+int64_t lustre_action_remains(const struct lustre_action *action, struct buffer *layout,
+                              struct error *err);
 /* It asks nobody, and turns true when the LUSTRE_CANCEL is received. Any thread may call it. */
 bool lustre_action_is_cancelled(const struct lustre_action *action);
 
