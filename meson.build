@@ -48,6 +48,14 @@ executable('millrace-worker', 'src/cmd/worker.c', dependencies: millrace_dep, in
 
 subdir('src/lab')
 executable('millrace-lab', lab_sources, dependencies: [millrace_dep, yaml_dep], c_args: '-DCLI_PROGRAM="millrace-lab"', install: true)
+executable(
+  'lhsmtool_millrace',
+  lhsmtool_sources,
+  dependencies: [millrace_dep, yaml_dep],
+  c_args: '-DCLI_PROGRAM="lhsmtool_millrace"',
+  install: true,
+  install_dir: get_option('sbindir'),
+)
 # It is the first process of guests whose C library may be any.
 if cc.links('int main(void) { return 0; }', args: '-static', name: 'a static program')
   executable(
@@ -115,4 +123,5 @@ install_man(
   'man/millrace-lab.yaml.5',
   'man/millrace.conf.5',
   'man/millraced.8',
+  'man/lhsmtool_millrace.8',
 )

@@ -304,6 +304,7 @@ cli_sources = files(
 )
 
 daemon_sources = files('cmd/manager_role.c', 'cmd/millraced.c', 'cmd/rebirth.c', 'cmd/serve.c')
+lhsmtool_sources = files('cmd/cli.c', 'cmd/lhsmtool.c', 'cmd/lhsmtool_options.c', 'cmd/lhsmtool_serve.c')
 gate_sources = files('cmd/gate.c', 'gate/keep.c', 'gate/marks.c', 'gate/mount.c', 'gate/serve.c')
 
 # Slurm loads the plugins into its own processes, so they need nothing but libc.

@@ -4,6 +4,11 @@
 
 #include "base/text.h"
 
+__attribute__((weak)) const char *log_prefix(void)
+{
+    return "millraced: ";
+}
+
 void log_line(const char *fmt, ...)
 {
     char text[2 * LIMIT_ERROR_TEXT];
@@ -11,7 +16,7 @@ void log_line(const char *fmt, ...)
     va_start(args, fmt);
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
-    text_print_line(stderr, "millraced: ", text);
+    text_print_line(stderr, log_prefix(), text);
 }
 
 static void to_log(void *unused, const char *text)

@@ -23,7 +23,11 @@ struct plain_archive {
     uint64_t bytes_a_second;  /* of each copy */
     size_t chunk_bytes;       /* of each read and write */
     int64_t progress_each_ms; /* how often Lustre is told */
+    bool reports_at_once;     /* also before the first byte, which costs a round trip */
 };
+
+/* The code of an error after which the file is archived all the same. */
+enum { PLAIN_NO_SHADOW = ENOLINK };
 
 /* Does an action of any kind, and ends it. A restore fails if the copy has not the checksum that
  * was kept with it, or not the file's size. */
