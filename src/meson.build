@@ -118,6 +118,7 @@ sources = files(
   'hsm/filler.c',
   'hsm/follower.c',
   'hsm/hints.c',
+  'hsm/hollow.c',
   'hsm/hsm.c',
   'hsm/intake.c',
   'hsm/layout.c',

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cmd/verb.h"
+#include "hsm/hollow.h"
 
 static const char help[] =
     "Usage: millrace undelete [OPTION...] PATH...\n"
@@ -13,7 +14,7 @@ static const char help[] =
     "\n"
     "  --to DEST         put the one PATH there, not in its own place\n"
     "  --as-of TIME      as it was archived then, such as '2026-01-31 14:05' or '3h ago'\n"
-    "  --list            only list what would come back\n" VERB_HELP;
+    "  --list            only list what would come back\n" VERB_RELEASED_HELP VERB_HELP;
 
 struct lister {
     bool as_json;
@@ -58,10 +59,29 @@ static int undelete_all(struct verb *verb, struct undelete *request, struct erro
     bool is_whole = !*verb->paths.items[0] && !request->to && !request->as_of && !request->list;
     if (!is_whole || hsm->failed > 0)
         return 0;
-    if (hsm_open_tree(hsm, hsm->config->filesystem.path, err) < 0 || hsm_note_heir(hsm, err) < 0)
+    if ((!hsm->fs && hsm_open_tree(hsm, hsm->config->filesystem.path, err) < 0) ||
+        hsm_note_heir(hsm, err) < 0)
         return -1;
     hsm_update_catalog(hsm, &verb->paths);
     return 0;
+}
+
+/* `expire` looks for released files only on the tree's own file system. */
+static int open_for(struct verb *verb, const struct undelete *request)
+{
+    struct error err;
+    if (!request->as_released || request->list)
+        return verb_open_chosen(verb, ARCHIVE_READ);
+    AUTO_FREE char *inside =
+        request->to ? fs_locate(verb->config->filesystem.path, request->to, &err) : NULL;
+    if (request->to && !inside) {
+        error_prefix(&err, "released files must be in the tree");
+        return cli_fail(&err, EXIT_USAGE);
+    }
+    int status = verb_open_to_write(verb, false);
+    return status == 0 && hollow_prepare(&verb->hsm, fs_root(verb->hsm.fs), &err) < 0
+               ? cli_fail(&err, EXIT_FAILURE)
+               : status;
 }
 
 int cmd_undelete(struct cli *cli)
@@ -69,6 +89,7 @@ int cmd_undelete(struct cli *cli)
     static const struct option options[] = {{"to", required_argument, NULL, 't'},
                                             {"as-of", required_argument, NULL, 'a'},
                                             {"list", no_argument, NULL, 'l'},
+                                            VERB_RELEASED,
                                             VERB_OPTIONS};
     AUTO_VERB verb = {.cli = cli};
     struct lister lister = {0};
@@ -77,6 +98,7 @@ int cmd_undelete(struct cli *cli)
         request.to = option == 't' ? optarg : request.to;
         request.as_of = option == 'a' ? verb_moment(&verb, optarg) : request.as_of;
         request.list = option == 'l' ? print_entry : request.list;
+        request.as_released = request.as_released || option == 'R';
     }
     if (optind == cli->argc)
         return cli_usage(cli, "undelete takes at least one path");
@@ -87,7 +109,7 @@ int cmd_undelete(struct cli *cli)
     if (request.to && !(request.to = to))
         return cli_fail(&err, EXIT_FAILURE);
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
-    if (status != 0 || (status = verb_open_chosen(&verb, ARCHIVE_READ)) != 0)
+    if (status != 0 || (status = open_for(&verb, &request)) != 0)
         return status;
 
     lister.as_json = verb.as_json;

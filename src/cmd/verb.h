@@ -32,7 +32,9 @@ void verb_free(struct verb *verb);
 
 #define VERB_NO_WAIT {"no-wait", no_argument, NULL, 'N'}
 #define VERB_DIRECT {"direct", no_argument, NULL, 'D'}
+#define VERB_RELEASED {"released", no_argument, NULL, 'R'}
 
+#define VERB_RELEASED_HELP "  --released        on Lustre, make released files, and leave the data in the archive\n"
 #define VERB_NO_WAIT_HELP "  --no-wait         go on in the background\n"
 #define VERB_DIRECT_HELP "  --direct          do it here, and not through the manager's queue\n"
 #define VERB_HELP \

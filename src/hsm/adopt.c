@@ -6,6 +6,8 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/files.h"
+#include "hsm/hollow.h"
 #include "hsm/intake.h"
 
 static void copies_close(struct copies *copies)
@@ -90,15 +92,56 @@ int hsm_link(struct hsm *hsm, const char *path, const char *copy, struct save_to
     return tie(hsm, &copies, totals, err);
 }
 
-int hsm_import(struct hsm *hsm, const char *path, const char *source, struct save_totals *totals,
-               struct error *err)
+static int open_source(struct hsm *hsm, const char *source, const char *own, struct copies *copies,
+                       struct error *err)
 {
-    AUTO_FREE char *own = canonical_url(store_url(hsm->archive->packs), err);
     AUTO_FREE char *url = own ? canonical_url(source, err) : NULL;
-    AUTO_COPIES copies = {.dir = -1, .key = "", .path = path};
     if (url && path_below(url, fs_path(hsm->fs)))
         return error_set(err, EINVAL, "%s holds the tree itself", url);
-    if (!url || copies_open(hsm, url, own, &copies, err) < 0 ||
+    return url ? copies_open(hsm, url, own, copies, err) : -1;
+}
+
+static int note_copy(void *index, const struct store_object *object, struct error *err)
+{
+    struct fs_id fid;
+    const char *name = path_name(object->key);
+    const char *line = strrchr(name, '_');
+    if (line && (line == name || line[-1] != '_'))
+        return 0;
+    if (!lustre_fid_parse(line ? line + 1 : name, &fid))
+        return 0;
+    return db_run(
+               index, "note_copy_of",
+               DB_ARGS(db_text(fs_id_show(fid).text), db_text(object->key), db_int(object->mtime)),
+               NULL, NULL, err) < 0
+               ? -1
+               : 0;
+}
+
+int hsm_link_by_fid(struct hsm *hsm, const char *path, const char *source,
+                    struct save_totals *totals, struct error *err)
+{
+    AUTO_FREE char *own = canonical_url(store_url(hsm->archive->packs), err);
+    AUTO_COPIES copies = {.dir = -1, .path = path, .is_by_fid = true};
+    struct entry entry;
+    if (!lustre_is(fs_root(hsm->fs)))
+        return error_set(err, ENOTSUP, "%s is not on Lustre, so its files have no FIDs",
+                         hsm->shown_root);
+    if (entry_stat_below(fs_root(hsm->fs), path, ENTRY_FRESH, &entry) < 0)
+        return error_sys(err, "%s/%s", hsm->shown_root, path);
+    if (open_source(hsm, source, own, &copies, err) < 0 ||
+        store_list(copies.store, "", "", note_copy, hsm->archive->index, err) < 0)
+        return -1;
+    return tie(hsm, &copies, totals, err);
+}
+
+int hsm_import(struct hsm *hsm, const char *path, const char *source, bool as_released,
+               struct save_totals *totals, struct error *err)
+{
+    AUTO_FREE char *own = canonical_url(store_url(hsm->archive->packs), err);
+    AUTO_COPIES copies = {.dir = -1, .key = "", .path = path, .are_released = as_released};
+    if ((as_released && hollow_prepare(hsm, fs_root(hsm->fs), err) < 0) ||
+        open_source(hsm, source, own, &copies, err) < 0 ||
         intake_fetch(hsm, &copies, path_below(store_url(copies.store), own), err) < 0)
         return -1;
     return tie(hsm, &copies, totals, err);

@@ -36,6 +36,7 @@ CREATE TEMP TABLE harmed (version BLOB PRIMARY KEY, why BLOB) WITHOUT ROWID;
 CREATE TEMP TABLE unchecked (version BLOB PRIMARY KEY, why BLOB) WITHOUT ROWID;
 CREATE TEMP TABLE released (version BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TEMP TABLE fetched (key BLOB PRIMARY KEY, checksum BLOB) WITHOUT ROWID;
+CREATE TEMP TABLE copy_of (file BLOB PRIMARY KEY, key BLOB, mtime INTEGER) WITHOUT ROWID;
 CREATE TEMP TABLE shown (path BLOB PRIMARY KEY, state INTEGER, archive INTEGER, time INTEGER,
     version BLOB, checksum BLOB, source BLOB, key BLOB) WITHOUT ROWID;
 -- name: begin
@@ -264,6 +265,11 @@ WHERE retired BETWEEN 1 AND ? AND key NOT IN (SELECT key FROM version WHERE sour
 
 -- name: note_fetched
 REPLACE INTO fetched VALUES (?, ?);
+-- name: note_copy_of
+INSERT INTO copy_of VALUES (?1, ?2, ?3)
+ON CONFLICT (file) DO UPDATE SET key = ?2, mtime = ?3 WHERE ?3 > mtime;
+-- name: copy_of
+SELECT key FROM copy_of WHERE file = ?;
 -- name: fetched_checksum
 SELECT checksum FROM fetched WHERE key = ?;
 -- name: show

@@ -11,6 +11,7 @@ struct enrolment {
     struct vetting *vetting;
     struct hsm *hsm;
     bool adopts;
+    bool must_tell; /* of each file that it cannot adopt */
     struct outcomes outcomes;
     struct window *window;
     atomic_bool needs_copytool;
@@ -140,6 +141,11 @@ static int prepare(const struct enrolment *enrolment, int fd, struct fs_id id, s
     struct fs_marker marker;
     if (lustre_state_get(fd, &state, err) < 0)
         return -1;
+    if (enrolment->must_tell && (state.flags & LUSTRE_RELEASED) &&
+        state.archive_id != own_id(enrolment->hsm))
+        return error_set(err, EXDEV,
+                         "it is released to Lustre's archive id %u; run millrace restore first",
+                         state.archive_id);
     if (state.flags & (LUSTRE_RELEASED | LUSTRE_NO_ARCHIVE))
         return 0;
     if (!lustre_state_is_clean(state))
@@ -178,35 +184,18 @@ int enrolment_finish(struct enrolment *enrolment, struct error *err)
     return window_drain(enrolment->window, err);
 }
 
-struct sweep {
-    struct enrolment *enrolment;
-    enum enrol_purpose purpose;
-};
-
-static int is_tied_now(struct archive *archive, struct fs_id id, struct error *err)
-{
-    AUTO_KNOWN known = {0};
-    int found = names_node_of(archive, id, &known, err);
-    return found <= 0 ? found : known.node.since == archive->now;
-}
-
 static int visit(void *context, const struct walk_item *item, struct fs_id id, struct error *err)
 {
-    const struct sweep *sweep = context;
-    struct enrolment *enrolment = sweep->enrolment;
+    struct enrolment *enrolment = context;
     if (!S_ISREG(item->entry.mode) || enrolment->has_stopped)
         return 0;
-    int is_meant =
-        sweep->purpose == ENROL_LINKED ? is_tied_now(enrolment->hsm->archive, id, err) : 1;
-    if (is_meant <= 0)
-        return is_meant;
     int fd = lustre_open_idle(item->dir, item->name);
     if (fd < 0)
         return errno == ENOENT ? 0 : error_sys(err, "cannot open it");
     if (enrolment_add(enrolment, fd, item->entry.path, id, err) == 0 || enrolment->has_stopped)
         return 0;
     bool is_unready = err->code == ENODATA || err->code == EINPROGRESS || err->code == EAGAIN;
-    return is_unready && sweep->purpose != ENROL_ASKED ? 0 : -1;
+    return is_unready && !enrolment->must_tell ? 0 : -1;
 }
 
 int64_t hsm_enrol(struct hsm *hsm, const struct strings *paths, enum enrol_purpose purpose,
@@ -222,9 +211,9 @@ int64_t hsm_enrol(struct hsm *hsm, const struct strings *paths, enum enrol_purpo
     enrolment = enrolment_begin(vetting, purpose != ENROL_ARCHIVED, (struct outcomes){0}, err);
     if (!enrolment)
         return -1;
-    struct sweep sweep = {enrolment, purpose};
+    enrolment->must_tell = purpose == ENROL_ASKED;
     for (size_t i = 0; i < paths->count; i++)
-        if (sight_walk_existing(hsm, paths->items[i], visit, &sweep, err) < 0 &&
+        if (sight_walk_existing(hsm, paths->items[i], visit, enrolment, err) < 0 &&
             (purpose == ENROL_ASKED || (err->code != ENOENT && err->code != ENOTDIR)))
             hsm_fail(hsm, paths->items[i], err);
     if (enrolment_finish(enrolment, err) < 0)

@@ -44,8 +44,8 @@ int enrolment_finish(struct enrolment *enrolment, struct error *err);
 
 enum enrol_purpose {
     ENROL_ARCHIVED, /* passes over files that have no current, confirmed copy */
-    ENROL_LINKED,   /* the same, and adopts those that were recorded in this run */
-    ENROL_ASKED,    /* adopts all, and a file that has no such copy is a failure */
+    ENROL_LINKED,   /* the same, and it takes files from other archive ids */
+    ENROL_ASKED,    /* it takes them too, and a file that has no such copy is a failure */
 };
 
 /* Enrols the files at and below `paths`, if that applies. Returns how many it had to. */

@@ -78,6 +78,7 @@ static int take_row(void *context, const struct db_value *columns, struct error 
 
 static int read_run(struct run *run, struct error *err)
 {
+    static const struct error unread = {.code = EINVAL, .text = "its data was not asked for"};
     struct stretch *stretch = &run->stretch;
     struct error failure;
     size_t length = run->is_small ? (size_t)(run->end - stretch->start) : 0;
@@ -87,7 +88,9 @@ static int read_run(struct run *run, struct error *err)
         return error_memory(err);
     stretch->has_loan = run->is_small;
     /* Where a pack is cut short, the members before the cut are still read, one by one. */
-    if (!stretch->download)
+    if (run->fetching->fetch->reads_nothing)
+        stretch->failure = &unread;
+    else if (!stretch->download)
         stretch->failure = &run->object->within->failure.error;
     else if (download_read(stretch->download, bytes, length, stretch->start, &failure) == 0)
         stretch->bytes = run->is_small ? bytes : NULL;
@@ -124,7 +127,7 @@ static int turn_to(struct fetching *fetching, const struct version *version, str
     if (!is_same_source && origin_replace(&fetching->source, version->source, NULL, err) < 0)
         return -1;
     struct origin *source = fetching->source;
-    if (!is_same_source && *source->name &&
+    if (!is_same_source && *source->name && !fetching->fetch->reads_nothing &&
         !(source->store = store_open(source->name, archive->config, false, err)))
         first_error_keep(&source->failure, err);
     if (origin_replace(&fetching->object, version->key, source, err) < 0)
@@ -191,7 +194,7 @@ static int add_to_recall(void *context, const struct db_value *columns, struct e
 int fetch_recall(const struct fetch *fetch, struct error *err)
 {
     struct archive *archive = fetch->hsm->archive;
-    if (!archive->config->offline)
+    if (!archive->config->offline || fetch->reads_nothing)
         return 0;
     struct recall recall = {.store = archive->packs};
     int result = rows_each(archive->index, fetch->query, fetch->args, add_to_recall, &recall, err);

@@ -10,6 +10,7 @@ struct fetch {
     const char *query;
     const struct db_value *args;
     int threads;
+    bool reads_nothing; /* `take` wants only the records, and no store is asked */
     /* Called from several threads at once. Returning -1 ends the fetch. */
     int (*take)(void *context, const struct fetched *fetched, struct error *err);
     void *context;

@@ -10,8 +10,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/token.h"
+#include "hsm/commit.h"
+#include "hsm/hollow.h"
+#include "hsm/layout.h"
 #include "hsm/names.h"
 #include "hsm/placer.h"
+#include "hsm/released.h"
 #include "hsm/unpack.h"
 #include "move/attrs.h"
 #include "move/draft.h"
@@ -28,6 +32,7 @@ struct intake {
     struct links *links;
     struct placer *placer;
     struct pool *pool;
+    struct version_ids ids;
     struct first_error failure;
 };
 
@@ -125,6 +130,30 @@ static int fill(const struct intake *intake, const struct entry *entry, int from
                   DB_ARGS(db_text(entry->path), db_text(checksum.text)), NULL, NULL, err);
 }
 
+static int record_version(struct archive *archive, const struct version *version, struct error *err)
+{
+    HOLD(&archive->lock);
+    return commit_add_version(archive, version, err);
+}
+
+/* The original is read all the same, as no restore goes unchecked. */
+static int create_released(const struct task *task, int holder, struct error *err)
+{
+    struct intake *intake = task->intake;
+    const struct copies *copies = intake->copies;
+    const struct entry *entry = task->entry;
+    const struct store_object object = {.key = entry->path, .size = (int64_t)entry->size};
+    AUTO_FREE char *key = path_join(copies->folder, entry->path, err);
+    struct version version =
+        version_of_plain(version_ids_next(&intake->ids), copies->source, key, object.size);
+    version.is_sparse = copies->dir >= 0 && entry_data_bytes(entry) < object.size;
+    if (!key || fetch_plain(intake->hsm, copies->store, &object, -1, &version.checksum, err) < 0 ||
+        record_version(intake->hsm->archive, &version, err) < 0 ||
+        commit_if_due(intake->hsm->archive, err) < 0)
+        return -1;
+    return hollow_create(intake->hsm, holder, path_name(task->work), &version, err);
+}
+
 /* Returns -1 only for what ends the whole import. */
 static int make(const struct task *task, struct error *err)
 {
@@ -136,9 +165,12 @@ static int make(const struct task *task, struct error *err)
     AUTO_FD int holder = placer_open_holder(intake->placer, task->work, err);
     if (holder < 0)
         return -1;
-    bool is_whole = open_original(intake, entry, &from, &xattrs, err) == 0 &&
-                    (to = placer_create(intake->placer, holder, task->work, entry, err)) >= 0 &&
-                    (!S_ISREG(entry->mode) || fill(intake, entry, from, to, err) >= 0);
+    bool is_hollow = intake->copies->are_released && S_ISREG(entry->mode) && entry->size > 0;
+    if (open_original(intake, entry, &from, &xattrs, err) == 0)
+        to = is_hollow ? create_released(task, holder, err)
+                       : placer_create(intake->placer, holder, task->work, entry, err);
+    bool is_whole =
+        to >= 0 && (is_hollow || !S_ISREG(entry->mode) || fill(intake, entry, from, to, err) >= 0);
     intake->hsm->mover.files_moved++;
     if (is_whole && placer_complete(intake->placer, to, entry, &xattrs, err) == 0)
         return 0;
@@ -146,7 +178,7 @@ static int make(const struct task *task, struct error *err)
         return error_wrap(err, "%s/%s", intake->hsm->shown_root, task->path);
     hsm_fail(intake->hsm, task->path, err);
     /* The name may be too long, or a directory's: a bucket can have both a and a/b. */
-    if (to < 0 && placer_can_go_on(err))
+    if (to < 0 && !is_hollow && placer_can_go_on(err))
         return 0;
     close_fd(&to);
     return is_whole && err->code == EOPNOTSUPP ? 0 : placer_discard(holder, task->work, err);
@@ -202,7 +234,13 @@ static int find_archived(struct hsm *hsm, const char *path, const struct entry *
     AUTO_FD int dir = dir_open_parent(fs_root(hsm->fs), path);
     if (dir < 0 || fs_examine(hsm->fs, dir, path_name(path), &file) < 0)
         return errno == ENOENT ? 0 : error_sys(err, "cannot examine it");
-    int found = names_node_of(hsm->archive, file.id, &known, err);
+    struct fs_marker marker;
+    int found = released_find(hsm->fs, dir, path_name(path), live, &marker, err);
+    if (found != 0)
+        return found < 0 ? -1
+                         : row_fetch(hsm->archive->index, "version_by_id",
+                                     DB_ARGS(db_text(marker.version)), version, err);
+    found = names_node_of(hsm->archive, file.id, &known, err);
     if (found <= 0 || known.is_damaged || !node_is_current(&known.node, file.id, live))
         return found < 0 ? -1 : 0;
     return row_fetch(hsm->archive->index, "version_by_id",
@@ -304,7 +342,8 @@ static int fetch_listed(struct intake *intake, struct error *err)
     int result = listing_replay(intake->listing, take_entry, intake, err);
     pool_drain(pool);
     if (result < 0 || first_error_get(&intake->failure, err) < 0 ||
-        links_each(intake->links, link_name, intake, err) < 0)
+        links_each(intake->links, link_name, intake, err) < 0 ||
+        (intake->copies->are_released && commit_now(intake->hsm->archive, err) < 0))
         return -1;
     return placer_finish(intake->placer, hsm_fail, intake->hsm, err);
 }
@@ -314,7 +353,7 @@ int intake_fetch(struct hsm *hsm, const struct copies *copies, const char *own, 
     mode_t mask = umask(0);
     umask(mask);
     struct timespec now = {hsm->archive->now / NS_PER_SECOND, 0};
-    struct intake intake = {hsm, copies, own,
+    struct intake intake = {hsm, copies, own, .ids = version_ids_begin(),
                             .stand_in = {.target = "",
                                          .mode = S_IFDIR | (0777 & ~mask),
                                          .uid = geteuid(),

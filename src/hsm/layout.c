@@ -198,3 +198,16 @@ int layout_write(const struct layout *layout, int fd, struct part part, struct c
     }
     return 0;
 }
+
+struct version version_of_plain(struct hex128 id, const char *source, const char *key, int64_t size)
+{
+    return (struct version){.id = id,
+                            .size = size,
+                            .codec = CODEC_PLAIN,
+                            .source = source,
+                            .key = key,
+                            .end = size,
+                            .part = PART_BYTES,
+                            .extents = "",
+                            .frames = ""};
+}

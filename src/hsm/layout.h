@@ -51,3 +51,7 @@ int layout_read(const struct layout *layout, int fd, struct part part, struct ch
                 struct error *err);
 int layout_write(const struct layout *layout, int fd, struct part part, struct checksum *checksum,
                  struct error *err);
+
+/* The version that a whole plain object is, but for its checksum. */
+struct version version_of_plain(struct hex128 id, const char *source, const char *key,
+                                int64_t size);

@@ -5,17 +5,32 @@
 #include "base/dir.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "fs/lustre/marker.h"
 #include "hsm/fetch.h"
+#include "hsm/hollow.h"
 #include "hsm/reading.h"
+
+/* A released file is not read, as that would restore it. */
+static bool has_content(struct hsm *hsm, int dir, const char *name, const struct entry *entry,
+                        struct hex128 wanted)
+{
+    struct error ignored;
+    struct fs_marker marker;
+    struct hex128 checksum;
+    AUTO_READING reading = READING_INIT;
+    if (lustre_is(dir) && lustre_find_released(dir, name, &marker, &ignored) > 0)
+        return strcmp(marker.checksum, wanted.text) == 0;
+    return reading_open(&reading, hsm, dir, name, entry, &ignored) == 0 &&
+           reading_checksum(&reading, NULL, &checksum, &ignored) == 0 &&
+           strcmp(checksum.text, wanted.text) == 0;
+}
 
 /* Whether `work` is this file already, whole. Times are set last. */
 static bool is_complete(const struct refill *refill, const char *work, const struct node *node)
 {
     struct error ignored;
     struct entry found = ENTRY_NONE;
-    struct hex128 checksum;
     AUTO_ROW version = {0};
-    AUTO_READING reading = READING_INIT;
     AUTO_FD int holder = placer_open_holder(refill->placer, work, &ignored);
     return holder >= 0 && entry_stat(holder, path_name(work), ENTRY_FRESH, &found) == 0 &&
            S_ISREG(found.mode) && entry_looks_same(&found, &node->entry) &&
@@ -23,9 +38,8 @@ static bool is_complete(const struct refill *refill, const char *work, const str
            found.uid == (geteuid() ? geteuid() : node->entry.uid) &&
            row_fetch(refill->hsm->archive->index, "version_by_id",
                      DB_ARGS(db_text(node->version.text)), &version, &ignored) > 0 &&
-           reading_open(&reading, refill->hsm, holder, path_name(work), &found, &ignored) == 0 &&
-           reading_checksum(&reading, NULL, &checksum, &ignored) == 0 &&
-           strcmp(checksum.text, version_from(version.at).checksum.text) == 0;
+           has_content(refill->hsm, holder, path_name(work), &found,
+                       version_from(version.at).checksum);
 }
 
 /* Makes one entry. Returns -1 only for what ends the whole request. */
@@ -35,8 +49,12 @@ static int make(struct refill *refill, const char *work, const char *path, const
     AUTO_FD int holder = placer_open_holder(refill->placer, work, err);
     if (holder < 0)
         return -1;
-    AUTO_FD int fd = placer_create(refill->placer, holder, work, &node->entry, err);
-    bool is_whole = fd >= 0 && (!data || fetched_write(data, fd, err) == 0);
+    bool is_hollow = data && refill->request->as_released && data->version.size > 0;
+    AUTO_FD int fd = is_hollow
+                         ? hollow_create(refill->hsm, holder, path_name(work), &data->version, err)
+                         : placer_create(refill->placer, holder, work, &node->entry, err);
+    bool is_whole =
+        fd >= 0 && (!data || refill->request->as_released || fetched_write(data, fd, err) == 0);
     if (is_whole && placer_complete(refill->placer, fd, &node->entry, &node->xattrs, err) == 0) {
         refill->request->restored++;
         refill->hsm->mover.files_moved++;
@@ -204,6 +222,7 @@ int refill_all(struct refill *refill, struct error *err)
                           .query = "wanted_files",
                           .threads = mover_threads(&hsm->mover, refill->root, refill->root),
                           .take = take_file,
+                          .reads_nothing = refill->request->as_released,
                           .context = refill};
     if (each_link(refill, make_first_name, err) < 0 ||
         rows_each(hsm->archive->index, "wanted_but_unknown", NULL, report_unknown, hsm, err) < 0 ||

@@ -26,7 +26,9 @@ struct copies {
     const char *folder; /* put before the store's keys in those records */
     const char *key;    /* of the copy of `path` */
     const char *path;
-    bool is_required; /* else files that are archived, or have no copy there, are passed over */
+    bool is_required;  /* else files that are archived, or have no copy there, are passed over */
+    bool is_by_fid;    /* keys are as the index's `copy_of` has them, and a file must have one */
+    bool are_released; /* importing makes released files, and fetches nothing */
 };
 
 /* Has others read the files. Its calls may come from several threads at once. */

@@ -5,6 +5,7 @@
 
 #include "base/dir.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "fs/guard.h"
 #include "fs/lustre/files.h"
 #include "hsm/commit.h"
@@ -267,23 +268,28 @@ static int record_copy(struct matter *matter, const struct version *version, str
                         true, err);
 }
 
+static char *find_key(const struct matter *matter, struct error *err)
+{
+    const struct copies *copies = matter->saver->copies;
+    AUTO_BUFFER key = {0};
+    if (!copies->is_by_fid)
+        return path_join(copies->key, path_below(copies->path, matter->seen->entry.path), err);
+    int found = db_run(matter->archive->index, "copy_of", DB_ARGS(db_text(matter->node.file.text)),
+                       db_take_bytes, &key, err);
+    if (found == 0)
+        error_set(err, ENODATA, "%s has no uncompressed copy whose name ends in %s",
+                  store_url(copies->store), lustre_fid_show(matter->seen->id).text);
+    return found > 0 ? text_format(err, "%s", key.data) : NULL;
+}
+
 static int tie_to_copy(struct matter *matter, const struct reading *reading, struct version version,
                        struct error *err)
 {
     const struct copies *copies = matter->saver->copies;
-    AUTO_FREE char *key =
-        path_join(copies->key, path_below(copies->path, reading->entry.path), err);
+    AUTO_FREE char *key = find_key(matter, err);
     AUTO_FREE char *full_key = key ? path_join(copies->folder, key, err) : NULL;
-    version = (struct version){.id = version.id,
-                               .size = reading->layout.size,
-                               .codec = CODEC_PLAIN,
-                               .source = copies->source,
-                               .key = full_key,
-                               .end = reading->layout.size,
-                               .part = PART_BYTES,
-                               .is_sparse = layout_has_holes(&reading->layout),
-                               .extents = "",
-                               .frames = ""};
+    version = version_of_plain(version.id, copies->source, full_key, reading->layout.size);
+    version.is_sparse = layout_has_holes(&reading->layout);
     if (!full_key || compare(matter, reading, key, &version, err) < 0)
         return err->code == ENOKEY && !copies->is_required ? 0 : -1;
     if (reading_confirm(reading, version.checksum, err) < 0)

@@ -176,7 +176,8 @@ static int restore(struct plan *plan, const struct name *name, const struct buff
     const struct undelete *request = plan->request;
     AUTO_FREE char *identity =
         text_format(err, "%s %" PRId64 " %d %s//%s", archive->position.seal.text, request->as_of,
-                    request->to != NULL, request->path, request->to ? request->to : "");
+                    (request->to != NULL) + 2 * request->as_released, request->path,
+                    request->to ? request->to : "");
     /* Each would clear away the other's stages. */
     AUTO_FD int turn = identity ? file_lock(archive->dir, "placing.lock", LOCK_EX, err) : -1;
     AUTO(placer) placer = turn < 0 ? NULL : placer_open(plan->refill.root, identity, err);

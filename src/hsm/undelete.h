@@ -9,7 +9,8 @@ struct undelete {
     /* The tree as the archive knew it then, or with LATEST as it knows it now. With 0, every name
      * that it still has, each as it last was. */
     int64_t as_of;
-    bool owns_top; /* a directory that is there already gets its attributes too */
+    bool as_released; /* see hsm/hollow.h; `to` must be in the tree, or become it */
+    bool owns_top;    /* a directory that is there already gets its attributes too */
 
     /* If set, nothing is brought back; this hears of what would be, with its absolute path. */
     int (*list)(void *context, const char *path, const struct name *name, const struct node *node,

@@ -155,11 +155,7 @@ int fetch_plain(struct hsm *hsm, struct store *store, const struct store_object 
                 struct hex128 *checksum, struct error *err)
 {
     AUTO(download) download = download_open(store, object->key, err);
-    struct fetched fetched = {.version = {.size = object->size,
-                                          .codec = CODEC_PLAIN,
-                                          .end = object->size,
-                                          .part = PART_BYTES,
-                                          .extents = ""},
+    struct fetched fetched = {version_of_plain((struct hex128){0}, "", object->key, object->size),
                               .stretch = &(struct stretch){.hsm = hsm, .download = download}};
     return download ? unpack(&fetched, fd, checksum, err) : -1;
 }
