@@ -84,6 +84,7 @@ if cc.has_header('slurm/spank.h', required: get_option('spank'))
 endif
 
 subdir('tests/unit')
+subdir('tests/lustre/double')
 executable('queue-load', 'bench/queue_load.c', dependencies: millrace_dep, build_by_default: false)
 
 install_subdir('examples/policy', install_dir: get_option('datadir') / 'millrace')

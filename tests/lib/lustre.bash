@@ -84,7 +84,7 @@ start_double() {
   install -m 755 "$double"/{lustre-double,liblustreapi.so.1,lfs,lctl} "$TOP/bin"
   mkdir "$TOP"/{double,lustre,lustre2}
   lustre-double "$TOP"/{double,lustre,lustre2} >"$TOP/double.log" 2>&1 3>&- &
-  export DOUBLE=$! LD_PRELOAD=$TOP/bin/liblustreapi.so.1 ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
+  export DOUBLE=$! LUSTRE_DOUBLE=$TOP/lustre LD_PRELOAD=$TOP/bin/liblustreapi.so.1 ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0
   LUSTRE=$TOP/lustre LUSTRE2=$TOP/lustre2
   await 10 test -d "$LUSTRE2/.lustre" || ! cat "$TOP/double.log"
 }

@@ -5,7 +5,7 @@ software:
   # Those of the last line are for Lustre's own tests.
   - packages: [bats, jq, acl, attr, python3, procps, e2fsprogs, iproute2, hostname, strace, curl, rsync, sqlite3,
                slurmctld, slurmd, slurm-client, munge, glusterfs-server, openssh-server, openssh-client,
-               libjansson4, libsqlite3-0, libxxhash0, libcurl4, libmicrohttpd12, libexpat1, libzstd1, libpq5,
+               libjansson4, libsqlite3-0, libxxhash0, libcurl4, libmicrohttpd12, libexpat1, libzstd1, libpq5, lua5.1,
                bc, gawk, perl, psmisc, lsof, file, time, openssl, python3-yaml, libaio1, bsdextrautils]
   - tree: ${LUSTRE_TREE}
 
