@@ -74,7 +74,7 @@ fid_of() { lfs path2fid "$1" | tr -d '[]'; }
   cp "$TREE/d/posix" "old/0004/0000/$(fid_of "$TREE/d/posix")"
   echo layout >"old/0004/0000/$(fid_of "$TREE/d/posix").lov"
   echo STALE >"old/d/stale__$(fid_of "$TREE/d/stale")"
-  gzip <"$TREE/d/zipped" >"old/d/zipped__$(fid_of "$TREE/d/zipped")z"
+  echo zipped | gzip >"old/d/zipped__$(fid_of "$TREE/d/zipped")z"
   run -1 --separate-stderr millrace link --json --by-fid "$TREE" old
   equal "$(jq -c '[.linked, .failed]' <<<"$output")" '[2,3]'
   # shellcheck disable=SC2154 # run sets it.
