@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
 #include "base/process.h"
 
@@ -16,6 +17,7 @@ enum { STOP_LOOK_MS = 250 };
 
 struct actor {
     bool forbids_stops;
+    int64_t deadline_ms; /* 0: none */
     struct user *user;
     pid_t pid; /* 0 when the caller acts for itself */
     int control;
@@ -209,16 +211,27 @@ void actor_forbid_stops(struct actor *actor)
     actor->forbids_stops = true;
 }
 
-/* A slow file server is waited for, however long it takes. */
-static void kill_if_stopped(struct actor *actor, int channel)
+void actor_limit(struct actor *actor, int64_t ms)
 {
-    while (actor->forbids_stops &&
-           poll(&(struct pollfd){channel, POLLIN, 0}, 1, STOP_LOOK_MS) == 0) {
+    actor->deadline_ms = clock_steady_ms() + ms;
+}
+
+/* With no limit, a slow file server is waited for however long it takes. */
+static int await_reply(struct actor *actor, int channel, struct error *err)
+{
+    while ((actor->forbids_stops || actor->deadline_ms) &&
+           TEMP_FAILURE_RETRY(poll(&(struct pollfd){channel, POLLIN, 0}, 1, STOP_LOOK_MS)) == 0) {
         siginfo_t change = {0};
-        if (waitid(P_PID, (id_t)actor->pid, &change, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
-            change.si_pid)
+        bool is_late = actor->deadline_ms && clock_steady_ms() > actor->deadline_ms;
+        if (is_late ||
+            (actor->forbids_stops &&
+             waitid(P_PID, (id_t)actor->pid, &change, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+             change.si_pid))
             actor_interrupt(actor);
+        if (is_late)
+            return error_set(err, ETIMEDOUT, "it takes too long");
     }
+    return 0;
 }
 
 int actor_call(struct actor *actor, const struct actor_op *op, struct actor_call *call,
@@ -238,7 +251,8 @@ int actor_call(struct actor *actor, const struct actor_op *op, struct actor_call
     AUTO_MESSAGE reply = {0};
     if (send_message(channel, 0, request.data, request.length, call->fds, call->fd_count) < 0)
         return lost(actor, err);
-    kill_if_stopped(actor, channel);
+    if (await_reply(actor, channel, err) < 0)
+        return -1;
     if (receive_message(channel, &reply) < 0)
         return lost(actor, err);
     return_channel(actor, &channel);

@@ -42,6 +42,8 @@ int actor_call(struct actor *actor, const struct actor_op *op, struct actor_call
                struct error *err);
 /* Its user may signal it. After this, SIGSTOP ends it, and holds no call up. */
 void actor_forbid_stops(struct actor *actor);
+/* After `ms` from now, a call that is still waiting fails with ETIMEDOUT, and so do all later. */
+void actor_limit(struct actor *actor, int64_t ms);
 /* Makes every present and later call fail, even if the actor hangs. */
 void actor_interrupt(struct actor *actor);
 

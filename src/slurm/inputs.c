@@ -1,12 +1,9 @@
 #include "slurm/inputs.h"
 
-#include <poll.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 #include "base/log.h"
 #include "base/path.h"
-#include "base/pool.h"
 #include "base/units.h"
 #include "cache/pattern.h"
 #include "fs/release.h"
@@ -72,22 +69,6 @@ static int run_locate(struct actor_call *call, struct error *err)
 
 const struct actor_op inputs_op = {"locate inputs", run_locate};
 
-/* A mount may hang, and the user may stop the actor. */
-struct deadline {
-    struct actor *actor;
-    int done;
-    bool has_passed;
-};
-
-static void enforce(void *task)
-{
-    struct deadline *deadline = task;
-    deadline->has_passed =
-        TEMP_FAILURE_RETRY(poll(&(struct pollfd){deadline->done, POLLIN, 0}, 1, LOCATE_MS)) == 0;
-    if (deadline->has_passed)
-        actor_interrupt(deadline->actor);
-}
-
 static int ask_each(struct actor *actor, const char *root, const struct job *job,
                     bool (*is_chosen)(const struct request *), struct strings *paths,
                     struct error *err)
@@ -116,22 +97,17 @@ int inputs_locate(const struct config *config, const struct job *job,
         is_needed = is_needed || is_chosen(&job->paths[i].request);
     if (!is_needed)
         return 0;
-    AUTO_FD int done = eventfd(0, EFD_CLOEXEC);
-    if (done < 0)
-        return error_sys(err, "cannot make a descriptor");
     AUTO(actor) actor = reach_actor((uid_t)job->uid, (gid_t)job->gid, err);
-    AUTO(pool) watcher = actor ? pool_create(1, err) : NULL;
-    struct deadline deadline = {actor, done, false};
-    if (!watcher)
+    if (!actor)
         return -1;
-    pool_submit(watcher, enforce, &deadline);
+    /* A mount may hang. */
+    actor_limit(actor, LOCATE_MS);
     int result = ask_each(actor, config->filesystem.path, job, is_chosen, paths, err);
-    eventfd_write(done, 1);
-    pool_drain(watcher);
     strings_sort(paths);
-    return deadline.has_passed ? error_set(err, ETIMEDOUT, "its paths could not be looked at in %s",
-                                           units_duration(LOCATE_MS).text)
-                               : result;
+    return result < 0 && err->code == ETIMEDOUT
+               ? error_set(err, ETIMEDOUT, "its paths could not be looked at in %s",
+                           units_duration(LOCATE_MS).text)
+               : result;
 }
 
 void inputs_note_use(const struct config *config, const struct run_record *run)
