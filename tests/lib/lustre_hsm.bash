@@ -28,7 +28,7 @@ ${CONFIGURE:-}"
 
 # Starts a manager, with its id in $DAEMON. Each has a loopback address of its own.
 daemon_start() {
-  spawn daemon millraced --listen "127.$((RANDOM % 250 + 1)).$((RANDOM % 250)).1" manager
+  SLURM_CONF=/dev/null spawn daemon millraced --listen "127.$((RANDOM % 250 + 1)).$((RANDOM % 250)).1" manager
   DAEMON=$!
   await "$PATIENCE" manager_answers
 }

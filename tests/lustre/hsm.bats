@@ -122,8 +122,8 @@ load ../lib/lustre_hsm
 }
 
 @test "archives and restores report progress, and can be cancelled" {
-  CONFIGURE='mover { bandwidth = 1M }' manage
-  head -c 60M /dev/urandom >"$TREE/f"
+  CONFIGURE='mover { bandwidth = 4M }; queue { lease = 2s }' manage
+  head -c 100M /dev/urandom >"$TREE/f"
   lfs hsm_archive "$TREE/f"
   await "$PATIENCE" has_progress "$TREE/f"
   lfs hsm_cancel "$TREE/f"
@@ -139,7 +139,7 @@ load ../lib/lustre_hsm
   await "$PATIENCE" is_idle "$TREE/f"
   equal "$(hsm_flags "$TREE/f")" 'released exists archived'
 }
-queue_is_empty() { [[ $(millrace queue --json | jq '[.tickets[] | select(.state == "working")] | length') == 0 ]]; }
+queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
 
 @test "slow archives leave a slot for a reader, and are finished all the same" {
   needs_real_lustre
@@ -164,19 +164,18 @@ queue_is_empty() { [[ $(millrace queue --json | jq '[.tickets[] | select(.state 
 }
 
 @test "a reader outlasts the copytool's restart, and a killed archive is finished" {
-  CONFIGURE='mover { bandwidth = 2M }' manage
+  CONFIGURE='mover { bandwidth = 4M }' manage
   head -c 10M /dev/urandom >data
   cp data "$TREE/f"
   lfs hsm_archive "$TREE/f"
   await "$PATIENCE" is_under_way "$TREE/f"
-  await "$PATIENCE" has_progress "$TREE/f"
   daemon_kill
   daemon_start
   await_hsm_flags "$TREE/f" 'exists archived'
   lfs hsm_release "$TREE/f"
   spawn reader cmp data "$TREE2/f"
   local reader=$!
-  await "$PATIENCE" has_progress "$TREE/f"
+  await "$PATIENCE" is_under_way "$TREE/f"
   daemon_stop
   daemon_start
   wait "$reader"

@@ -95,7 +95,7 @@ fid_of() { lfs path2fid "$1" | tr -d '[]'; }
   refused 'must be in the tree' millrace undelete --released --to elsewhere "$TREE/d"
   equal "$(count bytes_read undelete --released "$TREE/d")" 0
   equal "$(hsm_flags "$TREE/d/first")" 'released exists archived'
-  equal "$(count archived archive)" 0
+  equal "$(count bytes_copied archive)" 0
   millrace expire -q
   equal "$(hsm_flags "$TREE/d/first")" 'released exists archived'
   diff -a before <(describe "$TREE2/d")
