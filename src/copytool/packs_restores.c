@@ -11,7 +11,8 @@
 #include "hsm/shelf.h"
 #include "hsm/unpack.h"
 
-enum { TEND_MS = 200 };
+/* A reader whose restore is given back gets an error, unless the coordinator retries. */
+enum { TEND_MS = 200, GRACE_MS = 3000 };
 
 struct restoring {
     struct restoring *next;
@@ -30,6 +31,7 @@ struct restores {
     pthread_mutex_t lock;
     struct restoring *moving; /* their actions are the chore's */
     int64_t count;
+    int64_t running_ms; /* when it last saw that it was not to stop */
 };
 
 static int64_t tend(void *context)
@@ -37,8 +39,10 @@ static int64_t tend(void *context)
     struct restores *restores = context;
     shelves_tidy(restores->shelves);
     HOLD(&restores->lock);
+    restores->running_ms = *restores->stop ? restores->running_ms : clock_steady_ms();
+    bool must_end = clock_steady_ms() - restores->running_ms > GRACE_MS;
     for (struct restoring *at = restores->moving; at; at = at->next)
-        if (*restores->stop ||
+        if (must_end ||
             !action_goes_on(at->action, at->own.mover.bytes_moved, at->marker.size, &at->told_ms))
             at->own.mover.cancelled = true;
     return TEND_MS;

@@ -8,7 +8,7 @@
 
 struct restores;
 
-/* Once `stop` is set, those under way end early and are given back to Lustre. */
+/* Once `stop` is set, those that do not end within a few seconds are given back to Lustre. */
 struct restores *restores_create(const struct config *config, const atomic_bool *stop,
                                  struct error *err);
 void restores_destroy(struct restores *restores);

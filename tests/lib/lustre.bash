@@ -146,6 +146,7 @@ reset_coordinator() {
   [[ ! -e $T/.coordinator ]] || mapfile -t settings <"$T/.coordinator"
   coordinator_is enabled || switch_coordinator enabled
   on_mds lctl set_param "$mdts.hsm_control=purge" "${settings[@]}" >/dev/null
+  is_double || on_mds lctl set_param "$mdts.hsm.policy=+NoRetryAction" >/dev/null
   [[ -n $(on_mds lctl get_param -n "$mdts.hsm."{agents,active_requests}) ]] || return 0
   switch_coordinator shutdown
   switch_coordinator enabled

@@ -163,9 +163,9 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   await_hsm_flags "$TREE/d/f00001" 'exists archived'
 }
 
-@test "a reader outlasts the copytool's restart, and a killed archive is finished" {
+@test "a killed archive is finished, and a stopping copytool finishes a short restore" {
   CONFIGURE='mover { bandwidth = 4M }' manage
-  head -c 10M /dev/urandom >data
+  head -c 6M /dev/urandom >data
   cp data "$TREE/f"
   lfs hsm_archive "$TREE/f"
   await "$PATIENCE" is_under_way "$TREE/f"
@@ -177,7 +177,26 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   local reader=$!
   await "$PATIENCE" is_under_way "$TREE/f"
   daemon_stop
-  daemon_start
+  wait "$reader"
+}
+
+@test "where the coordinator retries, a reader outlasts the copytool's stop and its death" {
+  needs_real_lustre
+  set_coordinator policy=-NoRetryAction
+  CONFIGURE='mover { bandwidth = 1M }' manage
+  head -c 16M /dev/urandom >data
+  cp data "$TREE/f"
+  millrace archive -q --direct --bandwidth 1G
+  lfs hsm_release "$TREE/f"
+  spawn reader cmp data "$TREE2/f"
+  local reader=$! ending
+  for ending in daemon_stop daemon_kill; do
+    await "$PATIENCE" is_under_way "$TREE/f"
+    sleep 3
+    $ending
+    equal "$(hsm_flags "$TREE/f")" 'released exists archived'
+    daemon_start
+  done
   wait "$reader"
 }
 
