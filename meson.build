@@ -118,6 +118,7 @@ install_man(
   'man/millrace-verify.1',
   'man/millrace-remove.1',
   'man/millrace-expire.1',
+  'man/millrace-export.1',
   'man/millrace-import.1',
   'man/millrace-link.1',
   'man/millrace-lab.1',

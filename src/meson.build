@@ -277,6 +277,7 @@ cli_sources = files(
   'cmd/adopt.c',
   'cmd/archive.c',
   'cmd/expire.c',
+  'cmd/export.c',
   'cmd/cancel.c',
   'cmd/queue.c',
   'cmd/queued.c',

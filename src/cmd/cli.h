@@ -39,6 +39,7 @@ int cmd_archive(struct cli *cli);
 int cmd_cancel(struct cli *cli);
 int cmd_queue(struct cli *cli);
 int cmd_expire(struct cli *cli);
+int cmd_export(struct cli *cli);
 int cmd_import(struct cli *cli);
 int cmd_init(struct cli *cli);
 int cmd_link(struct cli *cli);

@@ -32,6 +32,7 @@ static const char help[] =
     "  expire    drop old versions, and get their room back\n"
     "  import    bring in a directory or bucket of plain files, and adopt them as copies\n"
     "  link      tie a file to a copy that is already there\n"
+    "  export    write the copies of files on Lustre out for lhsmtool_posix\n"
     "\n"
     "  -c, --config FILE  read this configuration\n"
     "  -V, --version      print the version\n"
@@ -48,7 +49,7 @@ static const struct cli_command commands[] = {
     {"expire", cmd_expire},   {"import", cmd_import},   {"link", cmd_link},
     {"verify", cmd_verify},   {"recover", cmd_recover}, {"feed", cmd_feed},
     {"policy", cmd_policy},   {"queue", cmd_queue},     {"cancel", cmd_cancel},
-    {"migrate", cmd_migrate},
+    {"migrate", cmd_migrate}, {"export", cmd_export},
 };
 
 int main(int argc, char **argv)

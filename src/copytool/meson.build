@@ -7,4 +7,4 @@ sources += files(
   'packs_restores.c',
   'packs_scout.c',
 )
-sources += files('plain.c', 'plain_chores.c', 'plain_flow.c', 'plain_store.c')
+sources += files('export.c', 'legacy.c', 'plain.c', 'plain_chores.c', 'plain_flow.c', 'plain_store.c')

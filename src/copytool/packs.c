@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "copytool/copytool.h"
+#include "copytool/legacy.h"
 #include "copytool/packs_petitions.h"
 #include "copytool/packs_restores.h"
 #include "hsm/hsm.h"
@@ -25,6 +26,7 @@ struct packs_copytool {
 
 /* What there is while this process is the host's copytool. */
 struct duty {
+    struct legacy *legacy;
     struct restores *restores;
     struct petitions *petitions;
     struct copytool *copytool;
@@ -33,13 +35,15 @@ struct duty {
 
 bool packs_copytool_applies(const struct config *config)
 {
-    return config->lustre.hsm && !config->lustre.observe_only && config->filesystem.path &&
-           config->archives;
+    return ((config->lustre.hsm && config->archives) || config->lustre.posix_archives) &&
+           !config->lustre.observe_only && config->filesystem.path;
 }
 
 static void serve(void *context, const struct lustre *lustre, struct lustre_action *action)
 {
     const struct duty *duty = context;
+    if (legacy_serve(duty->legacy, lustre, action))
+        return;
     if (action->verb == LUSTRE_RESTORE)
         restores_serve(duty->restores, lustre, action);
     else if (action->verb == LUSTRE_CANCEL)
@@ -60,13 +64,18 @@ static void duty_end(struct duty *duty)
     cleanup_copytool(&duty->copytool);
     leave(duty);
     cleanup_restores(&duty->restores);
+    cleanup_legacy(&duty->legacy);
 }
 
 static int duty_begin(struct duty *duty, const struct config *config, struct error *err)
 {
     int threads = (int)MIN(MAX(config->lustre.max_requests, LEAST_THREADS), MOST_THREADS);
     AUTO_BUFFER ids = {0};
-    for (const struct archive_config *at = config->archives; at; at = at->next)
+    if (!(duty->legacy = legacy_open(config, &duty->is_ending, err)))
+        return -1;
+    legacy_add_ids(duty->legacy, &ids);
+    for (const struct archive_config *at = config->archives; at && config->lustre.hsm;
+         at = at->next)
         buffer_add(&ids, &(int){(int)at->id}, sizeof(int));
     if (buffer_check(&ids, err) < 0 ||
         !(duty->restores = restores_create(config, &duty->is_ending, err)) ||
@@ -117,9 +126,14 @@ struct packs_copytool *packs_copytool_start(const struct config *config, struct 
         return NULL;
     }
     if (geteuid() != 0) {
-        error_set(err, EPERM, "with lustre { hsm }, millraced is a copytool, which needs root");
+        error_set(
+            err, EPERM,
+            "with lustre { hsm } or posix_archives, millraced is a copytool, which needs root");
         return NULL;
     }
+    AUTO(legacy) checked = legacy_open(config, NULL, err);
+    if (!checked)
+        return NULL;
     packs->config = config;
     return chores_add(&packs->chores, work, packs, err) < 0 ? NULL : TAKE(packs);
 }

@@ -16,7 +16,7 @@ bool action_goes_on(struct lustre_action *action, int64_t done, int64_t total, i
     return !lustre_action_is_cancelled(action);
 }
 
-static void complain(const struct lustre *lustre, const struct lustre_action *action,
+void action_complain(const struct lustre *lustre, const struct lustre_action *action,
                      const struct error *why)
 {
     AUTO_FREE char *path = lustre_path_of(lustre, action->fid, 0, &(struct error){0});
@@ -37,7 +37,7 @@ void action_conclude(const struct lustre *lustre, struct lustre_action *action,
     bool may_pass = why && (why->code == EHOSTUNREACH || why->code == ETIMEDOUT);
     bool is_refused = lustre_action_end(action, why ? why->code : 0, may_pass, &err) < 0;
     if (is_wanted && (why || is_refused))
-        complain(lustre, &was, why ? why : &err);
+        action_complain(lustre, &was, why ? why : &err);
 }
 
 void action_return(const struct lustre *lustre, struct lustre_action *action)
@@ -45,5 +45,5 @@ void action_return(const struct lustre *lustre, struct lustre_action *action)
     const struct lustre_action was = *action;
     struct error err;
     if (lustre_action_give_back(action, &err) < 0 && err.code != ENOENT)
-        complain(lustre, &was, &err);
+        action_complain(lustre, &was, &err);
 }

@@ -290,6 +290,10 @@ SELECT wanted.rowid, path FROM wanted LEFT JOIN version ON version.id = wanted.v
 ORDER BY source, key, start, wanted.rowid;
 -- name: unwant
 DELETE FROM wanted WHERE rowid = ?;
+-- name: versions_to_export
+-- Here node and since are the halves of a FID, which is wanted once for each of its names.
+SELECT version.*, min(path), node, since FROM wanted CROSS JOIN version ON version.id = wanted.version
+GROUP BY node, since, version.id ORDER BY source, key, start;
 -- name: versions_to_restore
 SELECT version.*, path, node, since FROM wanted CROSS JOIN version ON version.id = wanted.version
 ORDER BY source, key, start;

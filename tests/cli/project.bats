@@ -25,7 +25,7 @@ load ../lib/cli
     feed queue cancel \
     migrate \
     policy \
-    init archive state undelete recover verify remove expire import link; do
+    init archive state undelete recover verify remove expire import link export; do
     page=$(groff -man -Tascii -P-cbu -rLL=500n -ww "$REPO/man/millrace-$command.1" 2>warnings)
     equal "$(<warnings)" ""
     for option in $(millrace "$command" --help | grep -oE -- '--[a-z][a-z-]+'); do

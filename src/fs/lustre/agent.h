@@ -72,6 +72,8 @@ int lustre_action_give_back(struct lustre_action *action, struct error *err);
 
 /* Appends the open file's striping, with no OST named, as lhsmtool_posix keeps it in `.lov`. */
 int lustre_layout_read(int fd, struct buffer *layout, struct error *err);
+/* The same for a file that may be released: the striping that it had before. */
+int lustre_layout_read_revived(int fd, struct buffer *layout, struct error *err);
 
 /* Has the library write this process's registrations and actions to a FIFO, as lines of JSON. */
 int lustre_events_open(const char *path, struct error *err);

@@ -1,5 +1,6 @@
 /* What the MDT still knows of a released file. */
 #include <linux/limits.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "fs/lustre/agent_state.h"
@@ -47,4 +48,17 @@ int64_t lustre_action_remains(const struct lustre_action *action, struct buffer 
         return -1;
     buffer_add(layout, bytes, revive(bytes));
     return buffer_check(layout, err) < 0 ? -1 : (int64_t)found.stx_size;
+}
+
+int lustre_layout_read_revived(int fd, struct buffer *layout, struct error *err)
+{
+    AUTO_BUFFER found = {0};
+    AUTO_FREE char *bytes = calloc(1, XATTR_SIZE_MAX);
+    if (!bytes)
+        return error_memory(err);
+    if (lustre_layout_read(fd, &found, err) < 0)
+        return -1;
+    memcpy(bytes, buffer_text(&found), found.length);
+    buffer_add(layout, bytes, revive(bytes));
+    return buffer_check(layout, err);
 }
