@@ -281,6 +281,8 @@ SELECT * FROM shown ORDER BY path;
 DELETE FROM released;
 -- name: note_released
 INSERT OR IGNORE INTO released VALUES (?);
+-- name: marked_files
+SELECT DISTINCT file FROM node WHERE id IN marked AND mode & 61440 = 32768;
 -- name: unmark_released
 DELETE FROM marked WHERE node IN (SELECT id FROM node WHERE version IN released);
 -- name: is_marked

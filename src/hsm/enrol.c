@@ -58,20 +58,40 @@ int enrol_check(struct hsm *hsm, int fd, struct fs_id id, struct lustre_state st
     return stands(hsm->archive, id, marker, err);
 }
 
+static int make_dirty(int fd, uint32_t archive_id, struct error *err)
+{
+    return lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, archive_id, err);
+}
+
+/* If it has changed, another may have enrolled its new content, and this has replaced that marker.
+ */
+static int require_version(int fd, uint64_t data_version, struct error *err)
+{
+    uint64_t now;
+    int result = lustre_data_version(fd, &now, err);
+    if (result == 0 && now == data_version)
+        return 0;
+    return make_dirty(fd, 0, err) < 0 || result < 0
+               ? -1
+               : error_set(err, ENODATA, "it has just changed");
+}
+
 int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_version,
                struct error *err)
 {
     struct fs_marker marker, old;
     if (vetting_check_open(vetting, fd, id, &marker, data_version, err) < 0) {
         /* A client with a slow clock wrote it, and `archive` would go by the ctime for ever. */
-        if (err->code == EILSEQ && lustre_marker_write(fd, id, NULL, err) == 0)
+        if (err->code == EILSEQ && lustre_marker_write(fd, id, NULL, err) == 0 &&
+            make_dirty(fd, 0, err) == 0)
             err->code = ENODATA;
         return -1;
     }
     int found = lustre_marker_read(fd, id, &old, err);
     bool is_same = found > 0 && old.archive_id == marker.archive_id &&
                    strcmp(old.version, marker.version) == 0;
-    if (found < 0 || (!is_same && lustre_marker_write(fd, id, &marker, err) < 0))
+    if (found < 0 || (!is_same && (lustre_marker_write(fd, id, &marker, err) < 0 ||
+                                   require_version(fd, *data_version, err) < 0)))
         return -1;
     int still = stands(vetting->hsm->archive, id, &marker, err);
     return still == 0  ? error_set(err, ENODATA, "it is not archived; run millrace archive first")
@@ -110,16 +130,10 @@ void enrolment_close(struct enrolment *enrolment)
     free(enrolment);
 }
 
-static int make_dirty(int fd, uint32_t archive_id, struct error *err)
-{
-    return lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, archive_id, err);
-}
-
 /* Returns 1, or 0 if only a copytool can. Lustre takes no note of a write before it has the flags.
  */
 static int declare(struct enrolment *enrolment, int fd, uint64_t data_version, struct error *err)
 {
-    uint64_t now;
     if (enrolment->needs_copytool)
         return 0;
     if (lustre_state_declare(fd, own_id(enrolment->hsm), data_version, err) < 0) {
@@ -127,11 +141,10 @@ static int declare(struct enrolment *enrolment, int fd, uint64_t data_version, s
             enrolment->needs_copytool = true;
         return err->code == EOPNOTSUPP ? 0 : -1;
     }
-    if (lustre_data_version(fd, &now, err) < 0 ||
-        (now != data_version && make_dirty(fd, 0, err) < 0))
+    if (require_version(fd, data_version, err) < 0)
         return -1;
-    enrolment->count += now == data_version;
-    return now == data_version ? 1 : error_set(err, ENODATA, "it has just changed");
+    enrolment->count++;
+    return 1;
 }
 
 /* Returns 1 if it needs a marker and flags, and is then not clean under the archive's id. */

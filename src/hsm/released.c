@@ -103,6 +103,27 @@ static int find_claim(const struct fs *fs, const struct walk_item *item, struct 
     return lustre_marker_read(place, fid, marker, err);
 }
 
+static int note_claim(const struct hsm *hsm, const struct fs_marker *marker, struct error *err)
+{
+    return db_run(hsm->archive->index, "note_released", DB_ARGS(db_text(marker->version)), NULL,
+                  NULL, err) < 0
+               ? -1
+               : 0;
+}
+
+/* A walk misses a file that is moved behind it, but Lustre can be asked by FID. */
+static int ask_by_fid(void *context, const struct db_value *columns, struct error *err)
+{
+    const struct hsm *hsm = context;
+    struct fs_marker marker;
+    struct fs_id fid;
+    if (!lustre_fid_of_record(columns[0].bytes, &fid))
+        return 0;
+    AUTO_FD int place = lustre_open_fid(fs_lustre(hsm->fs), fid, O_PATH);
+    int found = place < 0 ? 0 : lustre_marker_read(place, fid, &marker, err);
+    return found > 0 ? note_claim(hsm, &marker, err) : found < 0 && err->code != ENOENT ? -1 : 0;
+}
+
 static int count_in(void *context, struct walk_item *item, struct error *err)
 {
     const struct census *census = context;
@@ -112,10 +133,7 @@ static int count_in(void *context, struct walk_item *item, struct error *err)
     int found = find_claim(census->hsm->fs, item, &marker, err);
     if (found <= 0)
         return found < 0 && err->code != ENOENT ? -1 : WALK_SKIP;
-    return db_run(census->hsm->archive->index, "note_released", DB_ARGS(db_text(marker.version)),
-                  NULL, NULL, err) < 0
-               ? -1
-               : WALK_SKIP;
+    return note_claim(census->hsm, &marker, err) < 0 ? -1 : WALK_SKIP;
 }
 
 static void miss(void *context, const char *path, const struct error *err)
@@ -144,7 +162,9 @@ int released_spare(struct hsm *hsm, struct error *err)
                         .visit = count_in,
                         .failed = miss};
     if (db_script(hsm->archive->index, "note_none_released", err) < 0 ||
-        walk_tree(&walk, root, "", -1, err) < 0)
+        walk_tree(&walk, root, "", -1, err) < 0 ||
+        (fs_lustre(hsm->fs) &&
+         rows_each(hsm->archive->index, "marked_files", NULL, ask_by_fid, hsm, err) < 0))
         return -1;
     return db_run(hsm->archive->index, "unmark_released", NULL, NULL, NULL, err) < 0 ? -1 : 0;
 }
