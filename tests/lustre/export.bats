@@ -49,7 +49,7 @@ choose_posix() {
   for case in "1=hsm|'1=hsm' is not an id and a directory" "0=/a|not an id" "1=/a,1=/b|there twice"; do
     cp plain.conf home/millrace.conf
     configure "lustre { posix_archives = \"${case%|*}\" }"
-    SLURM_CONF=/dev/null refused "${case#*|}" timeout "$PATIENCE" millraced --listen 127.0.0.1:0 manager
+    SLURM_CONF=/dev/null refused "${case#*|}" timeout "$PATIENCE" millraced --listen "127.$((RANDOM % 250 + 1)).0.1" manager
   done
   cp plain.conf home/millrace.conf
   configure "lustre { posix_archives = \"1=$T/hsm\" }"
