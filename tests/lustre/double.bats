@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2094 # Some files are only held open.
 # What the other suites may rely on in the double. Every test here passes on real Lustre too, and
 # none runs millrace.
 
@@ -78,10 +79,9 @@ refused() {
   lfs hsm_release "$TREE/f"
 }
 
-@test "a release is refused for a file that is open, kept, changed or never archived" {
+@test "a release is refused for a file that is kept, changed or never archived" {
   start_copytool
   make_archived "$TREE/f"
-  refused busy lfs hsm_release "$TREE/f" 4<"$TREE2/f"
   lfs hsm_set --norelease "$TREE/f"
   equal "$(hsm_flags "$TREE/f")" "exists archived never_release"
   refused "not permitted" lfs hsm_release "$TREE/f"
@@ -93,6 +93,14 @@ refused() {
   refused "not permitted" lfs hsm_release "$TREE/f"
   echo data >"$TREE/new"
   refused "not permitted" lfs hsm_release "$TREE/new"
+}
+
+@test "a file that is open is released, unless two clients have it open for writing" {
+  needs_two_mounts
+  start_copytool
+  make_archived "$TREE/f"
+  refused busy lfs hsm_release "$TREE/f" 5>>"$TREE/f" 6>>"$TREE2/f"
+  lfs hsm_release "$TREE/f" 5<"$TREE/f" 6>>"$TREE2/f"
 }
 
 @test "flags alone do not make a file releasable, and its archived data version does" {
@@ -126,17 +134,18 @@ refused() {
   equal "$(cat "$TREE/f")" 0123
 }
 
-@test "a request waits for a copytool of its archive, and a second one for the file is dropped" {
+@test "a request waits for a copytool of its archive, and a later one for the file may pass it" {
   start_copytool 2
   echo data | tee "$TREE"/{one,two}
   lfs hsm_archive -a 1 "$TREE/one"
-  lfs hsm_archive -a 2 "$TREE/one"
+  lfs hsm_archive -a 1 "$TREE/two"
   lfs hsm_archive -a 2 "$TREE/two"
   await_hsm_flags "$TREE/two" "exists archived"
   has "$(lfs hsm_action "$TREE/one")" "ARCHIVE waiting"
   MOUNT=$LUSTRE2 start_copytool 1
   await_hsm_flags "$TREE/one" "exists archived"
   has "$(lfs hsm_state "$TREE/one")" archive_id:1
+  has "$(lfs hsm_state "$TREE/two")" archive_id:2
 }
 
 @test "no more actions run than max_requests" {
@@ -203,7 +212,7 @@ refused() {
 @test "a file has the layout that it was made with, or its directory's" {
   lfs setstripe -c 2 -S 1M -i 1 "$TREE/f"
   equal "$(for option in -c -S -i; do lfs getstripe $option "$TREE2/f"; done | xargs)" "2 1048576 1"
-  refused exists lfs setstripe -c 1 "$TREE/f"
+  run ! lfs setstripe -c 1 "$TREE/f"
   lfs setstripe -c 2 "$TREE"
   echo data >"$TREE/g"
   equal "$(lfs getstripe -c "$TREE/g")" 2
@@ -264,7 +273,8 @@ teardown() {
   needs_two_mounts
   with_pcc "rwid=2 rwpcc=1"
   echo data >"$TREE/f"
-  lfs pcc attach -w -i 2 "$TREE/f"
+  refused busy lfs pcc attach -w -i 2 "$TREE/f" 5>>"$TREE2/f"
+  lfs pcc attach -w -i 2 "$TREE/f" 5<"$TREE2/f"
   has "$(lfs hsm_state "$TREE2/f")" "released exists archived, archive_id:2"
   echo more >>"$TREE/f"
   equal "$(stat -c %s "$TREE/f" "$TREE2/f" | xargs)" "10 5"

@@ -81,6 +81,7 @@ void data_open(struct node *node, struct fuse_file_info *file)
     file->fh = (uintptr_t)calloc(1, sizeof(struct opened));
     file->direct_io = true;
     node->opens++;
+    node->writers[this_mount] += (file->flags & O_ACCMODE) != O_RDONLY;
     pcc_opened(node);
     if (file->flags & O_ACCMODE && !(file->flags & DELAY_LAYOUT))
         layout_give(node);
@@ -97,6 +98,7 @@ static void close_file(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fil
     struct node *node = node_of(id);
     AUTO_FREE struct opened *opened = opened_of(file);
     node->opens--;
+    node->writers[this_mount] -= (file->flags & O_ACCMODE) != O_RDONLY;
     if (opened->has_written)
         hsm_dirty(node);
     if (file->flags & O_ACCMODE && node->links)

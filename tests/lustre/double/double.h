@@ -41,7 +41,7 @@ struct node {
     int fd;   /* O_PATH, of its entry in the directory */
     int data; /* -1 unless it is a regular file */
     struct link *links;
-    int mdt, next_mdt, opens;
+    int mdt, next_mdt, opens, writers[MOUNTS];
     uint32_t flags, archive_id;
     uint64_t version, archived_version;
     struct striping striping;

@@ -97,7 +97,7 @@ static int import(const struct caller *caller, struct call *call)
 static int release(struct node *node)
 {
     uint32_t telling = LUSTRE_ARCHIVED | LUSTRE_DIRTY | LUSTRE_LOST | LUSTRE_NO_RELEASE;
-    if (node->opens > 0)
+    if (node->writers[0] > 0 && node->writers[1] > 0)
         return EBUSY;
     if ((node->flags & telling) != LUSTRE_ARCHIVED)
         return EPERM;
@@ -166,6 +166,14 @@ static void cancel(struct action **at)
         finish(at);
 }
 
+static bool is_restoring(const struct node *node)
+{
+    const struct action *at = actions;
+    while (at && (at->node != node || at->order.verb != LUSTRE_RESTORE))
+        at = at->next;
+    return at;
+}
+
 static int ask(struct node *node, uint32_t verb, uint32_t id, bool is_root)
 {
     struct action **at = find(node, 0);
@@ -173,7 +181,7 @@ static int ask(struct node *node, uint32_t verb, uint32_t id, bool is_root)
         return EAGAIN;
     if (*at && verb == LUSTRE_CANCEL && is_root)
         cancel(at);
-    else if (*at || verb == LUSTRE_CANCEL)
+    else if (verb == LUSTRE_CANCEL || (verb == LUSTRE_RESTORE && is_restoring(node)))
         return 0;
     else if (!node->links && verb != LUSTRE_REMOVE)
         return ENOENT;
@@ -187,6 +195,7 @@ static int ask(struct node *node, uint32_t verb, uint32_t id, bool is_root)
         id = id ?: node->archive_id ?: (uint32_t)settings[node->mdt][DEFAULT_ID];
         if (verb == LUSTRE_RESTORE)
             pcc_invalidate(node);
+        at = find(NULL, 0);
         *at = malloc(sizeof(**at));
         **at = (struct action){NULL, node, {node->ino, ++last_cookie, verb, id}};
     }

@@ -194,9 +194,6 @@ int llapi_hsm_action_end(struct llapi_copy **made, const struct llapi_extent *ex
 {
     AUTO_FREE struct llapi_copy *copy = TAKE(*made);
     AUTO_FD int fd = copy->fd;
-    /* Here a release would follow the end sooner than on Lustre, and find the file open. */
-    if (!copy->filled)
-        close_fd(&fd);
     return double_call(copy->mount,
                        CALL("end", copy->cookie, (uint64_t)abs(code), copy->version, copy->filled));
 }

@@ -85,7 +85,7 @@ static int attach(const struct caller *caller, struct call *call)
     int kind = (int)call->number[0];
     const struct backend *backend = find(kind, call->number[1]);
     node_stat(node, &about);
-    if (kind == PCC_READ_WRITE && node->opens > 1)
+    if (kind == PCC_READ_WRITE && node->writers[0] + node->writers[1] > 1)
         return EBUSY;
     if (kind == PCC_READ_ONLY && caller->who->uid != 0 && caller->who->uid != about.st_uid)
         return EPERM;
