@@ -31,16 +31,27 @@ static int save(const struct plain_archive *archive, int root, struct lustre_act
     return plain_draft_publish(&draft, &description, err);
 }
 
-/* Lustre takes whatever it is given, and changes the file's size to match. An empty file has
- * nothing to lose: one is made and released by hand, to be bound to an old copy. */
-static int check_size(const struct lustre_action *action, const struct plain_copy *copy,
+/* A truncate() moves the mtime, and unlike touch leaves the atime. */
+static bool was_truncated(const struct entry *file, const struct entry *copy)
+{
+    int64_t modified_ns = entry_time_ns(file->mtime);
+    return modified_ns > entry_time_ns(copy->mtime) && modified_ns > entry_time_ns(file->atime);
+}
+
+/* For a copy without a checksum. Lustre takes whatever it is given, and changes the file's size to
+ * match. An empty file has nothing to lose: one is released by hand, to be bound to an old copy. */
+static int check_size(const struct lustre_action *action, const struct entry *copy,
                       struct error *err)
 {
-    int64_t size = lustre_action_size(action, err);
-    if (size > 0 && (uint64_t)size != copy->entry.size)
-        return error_set(err, EIO, "it has %" PRId64 " bytes, but its copy has %" PRIu64, size,
-                         copy->entry.size);
-    return size < 0 ? -1 : 0;
+    struct statx found;
+    struct entry file = ENTRY_NONE;
+    if (lustre_action_examine(action, &found, err) < 0)
+        return -1;
+    entry_from_statx(&found, &file);
+    if (file.size == copy->size || file.size == 0 || was_truncated(&file, copy))
+        return 0;
+    return error_set(err, EIO, "it has %" PRIu64 " bytes, but its copy has %" PRIu64, file.size,
+                     copy->size);
 }
 
 static int restore(const struct plain_archive *archive, int root, struct lustre_action *action,
@@ -49,14 +60,15 @@ static int restore(const struct plain_archive *archive, int root, struct lustre_
     AUTO_PLAIN_COPY(copy);
     struct hex128 checksum;
     if (plain_copy_open(root, action->fid, archive->format, &copy, err) < 0 ||
-        (!archive->is_cache && check_size(action, &copy, err) < 0))
+        (!archive->is_cache && !*copy.checksum.text && check_size(action, &copy.entry, err) < 0))
         return -1;
     int fd = lustre_action_begin(action, &copy.layout, err);
     if (fd < 0 || plain_flow(archive, action, copy.fd, &copy.entry, fd, &checksum, err) < 0)
         return -1;
     if (!archive->is_cache && *copy.checksum.text && strcmp(checksum.text, copy.checksum.text) != 0)
-        return error_set(err, EIO, "its copy is damaged: its checksum is %s, and was %s",
-                         checksum.text, copy.checksum.text);
+        return error_set(err, EIO,
+                         "its copy is damaged: its %" PRIu64 " bytes have the checksum %s, not %s",
+                         copy.entry.size, checksum.text, copy.checksum.text);
     return 0;
 }
 

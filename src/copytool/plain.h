@@ -30,6 +30,6 @@ struct plain_archive {
 enum { PLAIN_NO_SHADOW = ENOLINK };
 
 /* Does an action of any kind, and ends it. A restore fails if the copy has not the checksum that
- * was kept with it, or not the file's size. */
+ * was kept with it; or, if none was, not the file's size. */
 int plain_serve(const struct plain_archive *archive, const struct lustre *lustre,
                 struct lustre_action *action, struct error *err);

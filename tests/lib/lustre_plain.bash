@@ -48,3 +48,9 @@ copy_of() {
       $((sequence & 0xffff)) $((sequence >> 16 & 0xffff)) $((sequence >> 32 & 0xffff)) $((sequence >> 48)) "$fid"
   fi
 }
+
+# strip_checksum COPY: makes it as one of lhsmtool_posix's is.
+strip_checksum() {
+  cp --preserve=timestamps "$1" bare
+  mv bare "$1"
+}

@@ -20,6 +20,7 @@ choose_posix() {
   lfs hsm_release "$TREE"/{other,short}
   tool_stop
   truncate -s 2 "$(copy_of "$TREE/short" v1)"
+  strip_checksum "$(copy_of "$TREE/short" v1)"
   before=$(contents hsm)
 
   LUSTRE_SETTINGS="posix_archives = \"1=$T/hsm, 5=$T/hsm\"" manage

@@ -53,8 +53,8 @@ load ../lib/lustre_plain
     cat data >"$(copy_of "$TREE/$name" v1)"
     cmp data "$TREE2/$name"
   done
-  has "$(<tool.log)" 'it has 100000 bytes, but its copy has 1000'
-  has "$(<tool.log)" 'its copy is damaged'
+  has "$(<tool.log)" 'its copy is damaged: its 1000 bytes'
+  has "$(<tool.log)" 'its copy is damaged: its 100000 bytes'
   has "$(<tool.log)" 'the archive has no copy of it'
 }
 
@@ -87,16 +87,26 @@ load ../lib/lustre_plain
   (($(stat -c %b "$TREE2/sparse") < 10000))
 }
 
-@test "a file may be truncated while it is released" {
+@test "a file may be truncated while it is released, but a touch excuses no short copy" {
   head -c 100000 /dev/urandom >data
-  for size in 0 1000 200000; do cp data "$TREE/$size"; done
+  for name in {summed,bare}-{0,1000,200000} bare-touched; do
+    cp data "$TREE/$name"
+    touch -d yesterday "$TREE/$name"
+  done
   tool_start lhsmtool_millrace
   shelve "$TREE"/*
-  for size in 0 1000 200000; do
+  for file in "$TREE"/bare-*; do strip_checksum "$(copy_of "$file" v1)"; done
+  for name in {summed,bare}-{0,1000,200000}; do
     cp data want
-    truncate -s $size want "$TREE2/$size"
-    cmp want "$TREE/$size"
+    truncate -s "${name#*-}" want "$TREE2/$name"
+    cmp want "$TREE/$name"
   done
+  copy=$(copy_of "$TREE/bare-touched" v1)
+  truncate -s 1000 "$copy"
+  touch -d yesterday "$copy"
+  touch "$TREE/bare-touched"
+  refused 'No data available' cat "$TREE2/bare-touched"
+  await "$PATIENCE" grep -q 'it has 100000 bytes, but its copy has 1000' tool.log
 }
 
 @test "it reports progress, and a cancelled or changed archive leaves no copy" {

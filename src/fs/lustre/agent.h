@@ -43,10 +43,11 @@ typedef void lustre_action_taker(void *context, struct lustre_action *action);
 int lustre_agent_receive(struct lustre_agent *agent, int64_t wait_ms, lustre_action_taker *take,
                          void *context, struct error *err);
 
-/* The size that the MDT has for the released file. Whoever restores a file must not stat() it: that
- * can wait for the restore. */
-int64_t lustre_action_size(const struct lustre_action *action, struct error *err);
-/* The same, and it appends the striping that the file had when it was released. */
+/* What the MDT has for the released file. Whoever restores a file must not stat() it: that can wait
+ * for the restore. A truncate() sets the size and mtime first, and then asks for the old data. */
+int lustre_action_examine(const struct lustre_action *action, struct statx *found,
+                          struct error *err);
+/* Returns that size, and appends the striping that the file had when it was released. */
 int64_t lustre_action_remains(const struct lustre_action *action, struct buffer *layout,
                               struct error *err);
 /* It asks nobody, and turns true when the LUSTRE_CANCEL is received. Any thread may call it. */

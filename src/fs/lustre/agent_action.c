@@ -23,15 +23,14 @@ static int cancelled(struct held *held, struct error *err)
     return error_set(err, ECANCELED, "it was cancelled, or Lustre has given up on it");
 }
 
-int64_t lustre_action_size(const struct lustre_action *action, struct error *err)
+int lustre_action_examine(const struct lustre_action *action, struct statx *found,
+                          struct error *err)
 {
     const struct lustre_agent *agent = held_of(action)->agent;
-    struct statx found = {0};
-    if (llapi_check(agent->api->get_lum_file_fd(agent->by_fid, lustre_fid_show(action->fid).text,
-                                                NULL, &found, NULL, 0),
-                    "cannot get its size", err) < 0)
-        return -1;
-    return (int64_t)found.stx_size;
+    *found = (struct statx){0};
+    return llapi_check(agent->api->get_lum_file_fd(agent->by_fid, lustre_fid_show(action->fid).text,
+                                                   NULL, found, NULL, 0),
+                       "cannot get its size", err);
 }
 
 /* A pool may be gone since the archive was made, and the data matters more than its striping. */
