@@ -63,6 +63,7 @@ sources = files(
   'fs/lustre/hsm.c',
   'fs/lustre/llapi.c',
   'fs/lustre/pcc.c',
+  'fs/lustre/pcc_loan.c',
   'fs/posix.c',
   'fs/release.c',
   'move/attrs.c',
@@ -228,7 +229,7 @@ subdir('cache')
 subdir('copytool')
 subdir('policy')
 
-embedded = embed.process('move/links.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
+embedded = embed.process('move/links.sql', 'cache/attachments.sql', 'cache/index.sql', 'slurm/ledger.sql', 'slurm/burst_buffer.lua', 'slurm/job_submit.lua')
 embedded = [embedded, embed.process('catalog/sqlite.sql')]
 embedded = [embedded, embed.process('base/db_move.sql', 'base/election.sql', 'base/session.sql')]
 embedded = [embedded, embed.process('catalog/catalog_postgres.sql', 'queue/requests_postgres.sql', 'slurm/ledger_postgres.sql')]

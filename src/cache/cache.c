@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cache/detach.h"
 
 /* An empty file whose name gives the format's version. */
 #define FORMAT_PREFIX "millrace-cache-"
@@ -185,9 +186,12 @@ static int empty_trash(const struct cache *cache, struct error *err)
     AUTO_STRINGS names = {0};
     if (dir_list(cache->trash, &names, err) < 0)
         return -1;
-    for (size_t i = 0; i < names.count; i++)
-        if (dir_remove_tree(cache->trash, names.items[i], err) < 0)
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO(tree) tree = tree_load(cache->trash, cache->jobs, names.items[i], err);
+        if ((tree && tree->kind == TREE_ATTACHED && detach_evicted(cache, tree, err) < 0) ||
+            dir_remove_tree(cache->trash, names.items[i], err) < 0)
             return error_wrap(err, "cannot empty %s/trash", cache->path);
+    }
     return 0;
 }
 
@@ -260,6 +264,20 @@ int cache_admit(const struct cache *cache, struct tree *tree, const char *datase
     return empty_trash(cache, err);
 }
 
+int cache_recharge(const struct cache *cache, struct tree *tree, int64_t charge, const char *wish,
+                   struct error *err)
+{
+    AUTO_FD int lock = cache_lock(cache, err);
+    if (lock < 0 ||
+        (charge > tree->charge && make_room(cache, charge - tree->charge, true, wish, err) < 0))
+        return -1;
+    tree->bytes = tree->charge = charge;
+    if (tree_save(tree, FILE_DURABLE, err) < 0)
+        return -1;
+    close_fd(&lock);
+    return empty_trash(cache, err);
+}
+
 json_t *cache_take_agenda(const struct cache *cache, const struct agenda *agenda, struct error *err)
 {
     AUTO_TREES trees = {0};
@@ -274,8 +292,9 @@ json_t *cache_take_agenda(const struct cache *cache, const struct agenda *agenda
         json_int_t count = 0;
         /* A writable tree passes into the next job's, and is not lost by that. */
         for (size_t j = 0; j < trees.count; j++)
-            count += trees.items[j]->kind == TREE_SEALED &&
-                     strings_contain(&trees.items[j]->holds, agenda->wishes.items[i]);
+            count +=
+                (trees.items[j]->kind == TREE_SEALED || trees.items[j]->kind == TREE_ATTACHED) &&
+                strings_contain(&trees.items[j]->holds, agenda->wishes.items[i]);
         json_object_set_new(held, agenda->wishes.items[i], json_integer(count));
     }
     json_t *reply = json_pack("{so}", "held", held);

@@ -46,6 +46,9 @@ int cache_list(const struct cache *cache, const char *dataset, struct trees *tre
  * `wish`, and all others NULL. */
 int cache_admit(const struct cache *cache, struct tree *tree, const char *dataset, const char *pin,
                 const char *wish, struct error *err);
+/* Gives a pinned tree a new charge, and saves it. Makes room, or fails, as cache_admit() does. */
+int cache_recharge(const struct cache *cache, struct tree *tree, int64_t charge, const char *wish,
+                   struct error *err);
 /* Saves the agenda. Returns `held`: for each wish, how many sealed trees have a hold for it. */
 json_t *cache_take_agenda(const struct cache *cache, const struct agenda *agenda,
                           struct error *err);

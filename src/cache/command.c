@@ -22,7 +22,7 @@ static int export_paths(const struct command *command, bool can_mount, struct er
     const struct job *job = command->job;
     for (size_t i = 0; i < job->path_count; i++) {
         const struct job_path *path = &job->paths[i];
-        bool is_elsewhere = !can_mount && path->placement == PLACED_LOCAL;
+        bool is_elsewhere = !can_mount && path->placement == PLACED_LOCAL && !path->attached;
         AUTO_FREE char *name = text_format(err, "MILLRACE_PATH_%zu", i);
         AUTO_FREE char *local =
             is_elsewhere ? view_local_path(command->finish.cache, path, err) : NULL;
@@ -56,7 +56,7 @@ static int move_in(const struct command *command, struct error *err)
 static bool has_views(const struct command *command)
 {
     for (size_t i = 0; command->can_mount && i < command->job->path_count; i++)
-        if (command->job->paths[i].placement == PLACED_LOCAL)
+        if (job_path_has_view(&command->job->paths[i]))
             return true;
     return false;
 }

@@ -248,27 +248,28 @@ static struct tree *build_anew(const struct staging *staging, struct error *err)
 }
 
 /* Whoever is building the dataset here is no longer ahead of time. */
-static void hurry_builders(const struct staging *staging)
+static void hurry_builders(const struct cache *cache, const char *dataset)
 {
     AUTO_TREES trees = {0};
     struct error ignored;
-    cache_list(staging->cache, staging->dataset.text, &trees, &ignored);
+    cache_list(cache, dataset, &trees, &ignored);
     for (size_t i = 0; i < trees.count; i++)
         for (size_t j = 0; trees.items[i]->state == TREE_BUILDING && j < trees.items[i]->pins.count;
              j++)
-            job_hurry(staging->cache, trees.items[i]->pins.items[j]);
+            job_hurry(cache, trees.items[i]->pins.items[j]);
 }
 
-static int take_turn(const struct staging *staging, struct error *err)
+int dataset_take_turn(const struct cache *cache, const struct dataset_order *order,
+                      const char *dataset, struct error *err)
 {
     for (int64_t pause = 1;; clock_back_off(&pause, 50)) {
-        int lock = cache_lock_dataset(staging->cache, staging->dataset.text, err);
+        int lock = cache_lock_dataset(cache, dataset, err);
         if (lock >= 0 || err->code != EAGAIN)
             return lock;
-        if (mover_check_cancelled(staging->order->mover, err) < 0)
+        if (mover_check_cancelled(order->mover, err) < 0)
             return -1;
-        if (job_is_urgent(staging->order->job))
-            hurry_builders(staging);
+        if (job_is_urgent(order->job))
+            hurry_builders(cache, dataset);
     }
 }
 
@@ -278,7 +279,7 @@ static int find_or_build(struct staging *staging, bool may_build, struct tree **
 {
     const struct dataset_order *order = staging->order;
     AUTO(tree) current = NULL;
-    AUTO_FD int lock = take_turn(staging, err);
+    AUTO_FD int lock = dataset_take_turn(staging->cache, order, staging->dataset.text, err);
     if (lock < 0 || salvage_abandoned(staging, err) < 0 ||
         (order->kind == TREE_SEALED && pin_current(staging, &current, err) < 0))
         return -1;
@@ -293,13 +294,14 @@ static int find_or_build(struct staging *staging, bool may_build, struct tree **
     return may_build && !(*tree = build_anew(staging, err)) ? -1 : 0;
 }
 
-static int place(const struct staging *staging, const struct tree *tree, struct error *err)
+int dataset_place(const struct cache *cache, const struct dataset_order *order,
+                  const struct tree *tree, struct error *err)
 {
     AUTO_AGENDA agenda = {0};
-    const char *wish = staging->order->job->wish;
-    struct job_path *path = staging->order->path;
+    const char *wish = order->job->wish;
+    struct job_path *path = order->path;
     if (wish)
-        agenda_load(staging->cache->root, &agenda);
+        agenda_load(cache->root, &agenda);
     if ((wish && tree_hold(tree, wish, &agenda.wishes, err) < 0) ||
         text_replace(&path->tree, tree->id, err) < 0)
         return -1;
@@ -329,7 +331,7 @@ struct tree *dataset_stage(const struct cache *cache, const struct dataset_order
         if (find_or_build(&staging, true, &tree, err) < 0)
             return NULL;
     }
-    return !tree || place(&staging, tree, err) < 0 ? NULL : TAKE(tree);
+    return !tree || dataset_place(cache, order, tree, err) < 0 ? NULL : TAKE(tree);
 }
 
 /* Returns 1 if the tree was made from this very version of the root directory. */

@@ -26,6 +26,13 @@ struct dataset_order {
 struct tree *dataset_stage(const struct cache *cache, const struct dataset_order *order,
                            struct error *err);
 
+/* Two steps of that. The first waits for the dataset's lock, and returns it. The second gives the
+ * path its pinned tree. */
+int dataset_take_turn(const struct cache *cache, const struct dataset_order *order,
+                      const char *dataset, struct error *err);
+int dataset_place(const struct cache *cache, const struct dataset_order *order,
+                  const struct tree *tree, struct error *err);
+
 /* Completes a resolved survey from the newest sealed tree that this user has passed the source's
  * check for, if its root directory has not changed. Writes that tree's listing to `listing` unless
  * that is -1. Returns 1, or 0 if there is no such tree. */

@@ -43,7 +43,7 @@ static bool is_covered(const struct job *job, const char *target, size_t own)
 {
     for (size_t i = 0; i < job->path_count; i++) {
         const struct job_path *other = &job->paths[i];
-        if (i != own && other->placement == PLACED_LOCAL && other->survey.members.count == 0 &&
+        if (i != own && job_path_has_view(other) && other->survey.members.count == 0 &&
             path_below(other->survey.root, target))
             return true;
     }
@@ -71,7 +71,7 @@ static int plan_path(const struct cache *cache, struct entrance *entrance, size_
 {
     const struct job_path *path = &entrance->job->paths[i];
     const struct strings *members = &path->survey.members;
-    bool is_local = path->placement == PLACED_LOCAL;
+    bool is_local = job_path_has_view(path);
     if (!path->survey.root)
         return 0;
     if ((entrance->shared[i] = survey_open_root(entrance->actor, &path->survey, err)) < 0)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cache/enter.h"
 #include "cache/history.h"
+#include "cache/loan.h"
 #include "cache/logs.h"
 #include "cache/relay.h"
 #include "cache/view.h"
@@ -154,6 +155,8 @@ void syncs_stop(struct syncs *syncs)
 static int write_back_path(const struct finish *finish, const struct job *job,
                            struct job_path *path, bool only_adds, struct error *err)
 {
+    if (job_path_is_lent(path))
+        return loan_flush(finish, job, path, err);
     __attribute__((cleanup(output_close))) struct output output;
     if (output_open(&output, finish, job, path, err) < 0)
         return -1;
@@ -217,6 +220,17 @@ static bool has_stragglers(const struct job *job)
     return false;
 }
 
+static int cancel_loans(const struct cache *cache, struct job *job, struct error *err)
+{
+    for (size_t i = 0; i < job->path_count; i++) {
+        struct job_path *path = &job->paths[i];
+        if (job_path_is_lent(path) && !path->written_back && loan_cancel(cache, job, path, err) < 0)
+            return error_wrap(err, "%s", path->request.path);
+        path->written_back = path->written_back || job_path_is_lent(path);
+    }
+    return 0;
+}
+
 int finish_write_back(const struct finish *finish, struct job *job, struct error *err)
 {
     if (job->state == JOB_DONE)
@@ -224,9 +238,13 @@ int finish_write_back(const struct finish *finish, struct job *job, struct error
     bool lingers = has_stragglers(job);
     if (lingers && job->state == JOB_LINGERING)
         return 0;
+    if (job->state == JOB_STAGING && job_predates_boot(job) &&
+        cancel_loans(finish->cache, job, err) < 0)
+        return -1;
     /* A job that never left staging has written nothing, and its trees may be unfinished. */
     for (size_t i = 0; job->state == JOB_STAGING && i < job->path_count; i++)
-        job->paths[i].written_back = true;
+        job->paths[i].written_back =
+            job->paths[i].written_back || !job_path_is_lent(&job->paths[i]);
     if (!job->ended_at)
         job->ended_at = clock_wall_ms();
     if (job->state != JOB_STUCK && job->state != JOB_LINGERING)
@@ -260,8 +278,8 @@ int finish_release(const struct cache *cache, struct job *job, struct error *err
             continue;
         tree_unpin(tree, job->key);
         has_grown = has_grown || tree->kind == TREE_WORKING;
-        bool is_spent =
-            tree->kind == TREE_UPPER || (job_path_has_output(path) && !path->written_back);
+        bool is_spent = tree->kind == TREE_UPPER || tree->kind == TREE_LENT ||
+                        (job_path_has_output(path) && !path->written_back);
         if (is_spent && cache_evict_tree(cache, tree->id, err) < 0)
             return -1;
     }
@@ -275,6 +293,8 @@ int finish_discard(const struct cache *cache, struct job *job, struct error *err
 {
     if (enter_anyone_inside(job))
         return error_set(err, EBUSY, "job %s still has processes", job->id);
+    if (cancel_loans(cache, job, err) < 0)
+        return -1;
     job_warn(job, "its output was discarded on request");
     job->state = JOB_DONE;
     job->finished_at = clock_wall_ms();

@@ -67,6 +67,7 @@ const struct field job_request_fields[] = {
 static const struct field path_fields[] = {
     FIELD_NAMED(job_path, placement, placement_names),
     FIELD(job_path, tree, TEXT),
+    FIELD(job_path, attached, BOOL),
     FIELD(job_path, copied_files, INT),
     FIELD(job_path, copied_bytes, INT),
     FIELD(job_path, peer_files, INT),
@@ -137,9 +138,19 @@ const char *job_state_name(enum job_state state)
     return state_names[state];
 }
 
+bool job_path_is_lent(const struct job_path *path)
+{
+    return path->attached && path->request.mode != STAGE_RO;
+}
+
+bool job_path_has_view(const struct job_path *path)
+{
+    return path->placement == PLACED_LOCAL && !job_path_is_lent(path);
+}
+
 bool job_path_has_output(const struct job_path *path)
 {
-    return path->placement == PLACED_LOCAL && path->request.mode != STAGE_RO;
+    return (path->placement == PLACED_LOCAL || path->attached) && path->request.mode != STAGE_RO;
 }
 
 bool job_has_output(const struct job *job)
@@ -157,6 +168,9 @@ bool job_path_is_overlay(const struct job *job, const struct job_path *path)
 
 int job_path_is_stuck(const struct cache *cache, const struct job_path *path, struct error *err)
 {
+    if (job_path_is_lent(path))
+        return error_wrap(err, "%s was not written back, and the output is in this node's PCC",
+                          path->request.path);
     return error_wrap(err, "%s was not written back, and the output is safe in %s/trees/%s/data",
                       path->request.path, cache->path, path->tree);
 }

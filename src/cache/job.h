@@ -36,6 +36,7 @@ struct job_path {
     struct survey survey;
     enum placement placement;
     char *tree;           /* its id, if the path is local */
+    bool attached;        /* it is local by way of Lustre's PCC */
     struct strings peers; /* see peer.h */
     int64_t copied_files;
     int64_t copied_bytes;
@@ -97,6 +98,9 @@ DEFINE_AUTO(job, job_free)
 int job_add_path(struct job *job, const struct request *request, struct error *err);
 bool job_key_is_valid(const char *key);
 const char *job_state_name(enum job_state state);
+/* Whether it is attached writable. Then it has no view. */
+bool job_path_is_lent(const struct job_path *path);
+bool job_path_has_view(const struct job_path *path);
 bool job_path_has_output(const struct job_path *path);
 /* Whether any of its output is not yet known to be written back. */
 bool job_has_output(const struct job *job);

@@ -7,9 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cache/dataset.h"
+#include "cache/attach.h"
 #include "cache/escapes.h"
+#include "cache/loan.h"
 #include "cache/skeleton.h"
+#include "fs/lustre/files.h"
 
 /* How often a source that loses files under our hands is listed again. */
 enum { LISTING_ATTEMPTS = 3 };
@@ -220,6 +222,29 @@ static void warn_of_gaps(const struct job *job, const struct job_path *path,
             path->request.path, (long long)tree->denied);
 }
 
+/* Returns 1 if the path is attached, and 0 if it is to be copied. */
+static int try_pcc(const struct stage *stage, const struct dataset_order *order, struct error *err)
+{
+    const struct job *job = order->job;
+    const struct job_path *path = order->path;
+    bool reads = path->request.mode == STAGE_RO && job->purpose != JOB_RELAYS;
+    /* Only a view can be written back while the job runs. */
+    bool writes = path->request.mode == STAGE_RW && job->purpose == JOB_RUNS &&
+                  job->node_count == 1 && stage->cache->config->pcc.native_rw &&
+                  path->request.sync_every_ms == 0;
+    if (path->survey.filesystem_type != LUSTRE_MAGIC || path->survey.files == 0 ||
+        order->listing < 0 || !(reads || writes))
+        return 0;
+    if (path->survey.mounts > 0)
+        error_set(err, EXDEV, "another file system is mounted inside it");
+    else if ((reads ? attach_path : loan_path)(stage->cache, order, err) == 0)
+        return 1;
+    if (stage->mover->cancelled || err->code == ENOSPC)
+        return -1;
+    job_warn(job, "%s is staged without PCC: %s", path->request.path, err->text);
+    return 0;
+}
+
 static int copy_in(const struct stage *stage, struct job *job, size_t i, struct error *err)
 {
     struct job_path *path = &job->paths[i];
@@ -230,10 +255,12 @@ static int copy_in(const struct stage *stage, struct job *job, size_t i, struct 
         return error_sys(err, "cannot open its listing");
     struct dataset_order order = {
         job, path, kind_for(stage, job, path), listing, stage->actor, stage->mover, NULL};
-    AUTO(tree) tree = dataset_stage(stage->cache, &order, err);
-    if (!tree)
+    int is_attached = try_pcc(stage, &order, err);
+    AUTO(tree) tree = is_attached == 0 ? dataset_stage(stage->cache, &order, err) : NULL;
+    if (is_attached <= 0 && !tree)
         return -1;
-    warn_of_gaps(job, path, tree);
+    if (tree)
+        warn_of_gaps(job, path, tree);
     if (listing >= 0)
         escapes_warn(job, path, listing);
     return 0;

@@ -9,7 +9,8 @@
 #include "base/token.h"
 #include "move/entry.h"
 
-static const char *const kind_names[] = {"sealed", "working", "unwritable", "upper", NULL};
+static const char *const kind_names[] = {"sealed",   "working", "unwritable", "upper",
+                                         "attached", "lent",    NULL};
 static const char *const state_names[] = {"building", "partial", "ready", NULL};
 
 static const struct field tree_fields[] = {

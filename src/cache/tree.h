@@ -15,6 +15,8 @@ enum tree_kind {
     TREE_WORKING,    /* one job's writable copy; afterwards a source for that user's next one */
     TREE_UNWRITABLE, /* the same without write permission, where no read-only mount is to be had */
     TREE_UPPER,      /* only what one job wrote over the shared files */
+    TREE_ATTACHED,   /* stands for a dataset's read-only copies in Lustre's PCC (see attach.h) */
+    TREE_LENT,       /* stands for one job's writable copies there (see loan.h) */
 };
 
 enum tree_state {

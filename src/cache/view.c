@@ -166,14 +166,18 @@ static int build_one(const struct cache *cache, const struct job *job, size_t i,
         return error_sys(err, "cannot write to the cache");
     if (job_path_is_overlay(job, path))
         return mount_overlay(cache, path, actor, view, err);
-    return mount_copy(data, view, restrictions(path), err);
+    if (!path->attached)
+        return mount_copy(data, view, restrictions(path), err);
+    /* Lustre finds the copies itself. The view only refuses writes, which would void them all. */
+    AUTO_FD int root = survey_open_root(actor, &path->survey, err);
+    return root < 0 ? -1 : mount_copy(path_of_fd(root).text, view, restrictions(path), err);
 }
 
 void view_build(const struct cache *cache, struct job *job, struct actor *actor)
 {
     struct error err;
     for (size_t i = 0; i < job->path_count; i++)
-        if (job->paths[i].placement == PLACED_LOCAL && build_one(cache, job, i, actor, &err) < 0)
+        if (job_path_has_view(&job->paths[i]) && build_one(cache, job, i, actor, &err) < 0)
             stage_give_up(job, &job->paths[i], err.text);
 }
 

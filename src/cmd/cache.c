@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cache/held.h"
+#include "cache/loan.h"
 #include "cmd/staging.h"
 #include "cmd/warm.h"
 
@@ -16,6 +17,7 @@ static const char help[] =
     "  evict PATH...     remove the idle copies of datasets at or below PATH; --all for every one\n"
     "  flush             write back now any output that ended jobs still have here\n"
     "  discard JOB       drop such output for good\n"
+    "  reclaim HOST PATH give up what a lost node has attached rw at or below PATH, on Lustre\n"
     "\n"
     "warm takes --bandwidth RATE, --threads N and --quiet, as run does. With\n"
     "--nodes LIST, root warms those Slurm nodes instead, for itself or for --user NAME.\n";
@@ -139,6 +141,18 @@ static int discard(const struct cache *cache, const struct arguments *arguments,
     return held_discard(cache, arguments->operands[0], err);
 }
 
+static int reclaim(const struct arguments *arguments)
+{
+    struct error err;
+    const char *host = arguments->operands[0];
+    int64_t count = loan_reclaim(host, arguments->operands[1],
+                                 &(struct reporter){cli_warning_line, NULL}, &err);
+    if (count < 0)
+        return cli_fail(&err, EXIT_FAILURE);
+    printf("reclaimed %lld file%s from %s\n", (long long)count, cli_plural(count), host);
+    return EXIT_SUCCESS;
+}
+
 static int warm(const struct arguments *arguments)
 {
     struct error err;
@@ -220,5 +234,7 @@ int cmd_cache(struct cli *cli)
     if (strcmp(verb, "discard") == 0)
         return count == 1 ? on_cache(&arguments, discard)
                           : cli_usage(cli, "discard takes one job id");
-    return cli_usage(cli, "cache takes list, warm, evict, flush or discard");
+    if (strcmp(verb, "reclaim") == 0)
+        return count == 2 ? reclaim(&arguments) : cli_usage(cli, "reclaim takes a host and a path");
+    return cli_usage(cli, "cache takes list, warm, evict, flush, discard or reclaim");
 }

@@ -154,6 +154,8 @@ static void print_path(const json_t *path)
            (long long)json_int_at(path, "copied_files"),
            units_size(json_int_at(path, "copied_bytes")).text,
            units_duration(json_int_at(path, "stage_ms")).text);
+    if (json_is_true(json_object_get(path, "attached")))
+        fputs(", to PCC", stdout);
     if (json_int_at(path, "peer_files") > 0)
         printf(", %lld of them from other nodes", (long long)json_int_at(path, "peer_files"));
     if (json_is_true(json_object_get(path, "written_back")))

@@ -13,8 +13,10 @@
 #include "cmd/rebirth.h"
 #include "cmd/serve.h"
 #include "copytool/packs.h"
+#include "copytool/pcc_keeper.h"
 #include "queue/mover_role.h"
 #include "slurm/dispatch.h"
+#include "slurm/lfsccm.h"
 #include "slurm/query.h"
 
 static const char help[] =
@@ -47,6 +49,7 @@ struct daemon {
     struct shepherd shepherd;
     struct audience own_name;
     struct server *server;
+    struct pcc_keeper *keeper;
     struct chores chores;
 };
 
@@ -64,6 +67,7 @@ static void daemon_free(struct daemon *daemon)
     }
     cleanup_mover_role(&daemon->mover);
     cleanup_manager_role(&daemon->manager);
+    cleanup_pcc_keeper(&daemon->keeper);
     cleanup_cache(&daemon->cache);
     cleanup_config(&daemon->config);
     rebirth_free(&daemon->rebirth);
@@ -90,6 +94,11 @@ static int start_node(struct daemon *daemon, struct error *err)
     if (worker.st_uid != 0 || (worker.st_mode & (S_IWGRP | S_IWOTH)))
         return error_set(err, EPERM, "others than root can change %s", daemon->worker);
     if (!(daemon->cache = cache_open(config, err)))
+        return -1;
+    if (lfsccm_complete(daemon->config, err) < 0)
+        log_line("%s", err->text);
+    if (pcc_keeper_is_needed(daemon->cache) &&
+        !(daemon->keeper = pcc_keeper_start(daemon->cache, err)))
         return -1;
     gethostname(host, sizeof(host) - 1);
     daemon->own_name = client_audience(host);

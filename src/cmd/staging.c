@@ -5,6 +5,7 @@
 #include "cmd/progress.h"
 #include "hsm/claims.h"
 #include "hsm/restore.h"
+#include "slurm/lfsccm.h"
 
 struct display {
     struct progress progress;
@@ -27,8 +28,8 @@ static void show_staged(void *context, const struct job *job)
     for (size_t i = 0; !display->is_quiet && i < job->path_count; i++) {
         const struct job_path *path = &job->paths[i];
         if (path->placement == PLACED_LOCAL && path->request.mode != STAGE_OUT)
-            report(&lines, "%s: staged %lld file%s (%s) in %s, copying %lld (%s)",
-                   path->request.path, (long long)path->survey.files,
+            report(&lines, "%s: %s %lld file%s (%s) in %s, copying %lld (%s)", path->request.path,
+                   path->attached ? "attached" : "staged", (long long)path->survey.files,
                    cli_plural(path->survey.files), units_size(path->survey.bytes).text,
                    units_duration(path->stage_ms).text, (long long)path->copied_files,
                    units_size(path->copied_bytes).text);
@@ -109,6 +110,8 @@ int staging_run(const struct cli *cli, const struct staging_options *options, st
     AUTO(cache) cache = cache_open(config, &err);
     if (!cache)
         return cli_fail(&err, EXIT_FAILURE);
+    if (lfsccm_complete(config, &err) < 0 && err.code != EACCES)
+        cli_warning_line(NULL, err.text);
     struct mover mover = {
         .bandwidth = options->bandwidth ? options->bandwidth : config->cache.bandwidth,
         .threads = (int)(options->threads ? options->threads : config->cache.threads)};

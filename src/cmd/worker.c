@@ -14,20 +14,26 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cache/attach.h"
+#include "cache/attachments.h"
 #include "cache/logs.h"
 #include "cache/primer.h"
 #include "cache/writeback.h"
 #include "queue/herald.h"
 #include "queue/reach.h"
 #include "slurm/inputs.h"
+#include "slurm/lfsccm.h"
 #include "slurm/task.h"
 
 static int act(void)
 {
-    static const struct actor_op *const ops[] = {
-        &source_op_locate, &source_op_open, &source_op_check, &survey_op_resolve,
-        &survey_op_list,   &writeback_op,   &logs_op_append,  &source_op_stat,
-        &primer_op,        &reach_op,       &inputs_op,       NULL};
+    static const struct actor_op *const ops[] = {&source_op_locate, &source_op_open,
+                                                 &source_op_check,  &survey_op_resolve,
+                                                 &survey_op_list,   &writeback_op,
+                                                 &logs_op_append,   &source_op_stat,
+                                                 &primer_op,        &reach_op,
+                                                 &inputs_op,        &attachments_op_open,
+                                                 &attach_op,        NULL};
     struct error err;
     if (actor_serve(STDIN_FILENO, ops, &err) < 0) {
         log_line("%s", err.text);
@@ -74,6 +80,8 @@ static int run(int argc, char **argv, struct error *err)
         return task_epilog(&shepherd, argv[3], err);
     if (strcmp(argv[1], "tend") != 0)
         return error_set(err, EINVAL, "millrace-worker has no such command");
+    if (lfsccm_complete(config, err) < 0)
+        log_line("%s", err->text);
     /* Whoever summoned this shepherd need not wait for it. */
     pid_t pid = fork();
     if (pid != 0)

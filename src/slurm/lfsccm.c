@@ -1,5 +1,6 @@
 #include "slurm/lfsccm.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -101,9 +102,34 @@ int lfsccm_load(const struct config *config, const char *slurm_dir, struct lfscc
     return lfsccm_parse(file, buffer_text(&text), text.length, lfsccm, err);
 }
 
+static const struct lfsccm_node *find_node(const struct lfsccm *lfsccm, const char *name)
+{
+    struct lfsccm_node wanted = {.name = (char *)name};
+    return lfsccm->count == 0
+               ? NULL
+               : bsearch(&wanted, lfsccm->nodes, lfsccm->count, sizeof(wanted), compare_names);
+}
+
+int lfsccm_complete(struct config *config, struct error *err)
+{
+    AUTO_LFSCCM lfsccm = {0};
+    char host[HOST_NAME_MAX + 1] = "";
+    if (config->pcc.roid || config->pcc.rwid)
+        return 0;
+    AUTO_FREE char *slurm_dir = config_slurm_directory(err);
+    if (!slurm_dir || lfsccm_load(config, slurm_dir, &lfsccm, err) < 0)
+        return -1;
+    gethostname(host, HOST_NAME_MAX);
+    const struct lfsccm_node *node = find_node(&lfsccm, host);
+    host[strcspn(host, ".")] = '\0';
+    if (node || (node = find_node(&lfsccm, host))) {
+        config->pcc.roid = node->roid;
+        config->pcc.rwid = node->rwid;
+    }
+    return 0;
+}
+
 bool lfsccm_has_cache(const struct lfsccm *lfsccm, const char *node)
 {
-    struct lfsccm_node wanted = {.name = (char *)node};
-    return lfsccm->count == 0 ||
-           bsearch(&wanted, lfsccm->nodes, lfsccm->count, sizeof(wanted), compare_names);
+    return lfsccm->count == 0 || find_node(lfsccm, node);
 }

@@ -26,5 +26,8 @@ int lfsccm_parse(const char *file, const char *text, size_t length, struct lfscc
 int lfsccm_load(const struct config *config, const char *slurm_dir, struct lfsccm *lfsccm,
                 struct error *err);
 
+/* Gives a configuration without PCC ids those of the line that has this machine's host name. */
+int lfsccm_complete(struct config *config, struct error *err);
+
 /* Where no node is named, every node has. */
 bool lfsccm_has_cache(const struct lfsccm *lfsccm, const char *node);

@@ -175,6 +175,12 @@ SAME(PCC_READ_WRITE, LU_PCC_READWRITE)
 #ifdef LU_PCC_READONLY_KNOWN
 SAME(PCC_READ_ONLY, LU_PCC_READONLY)
 #endif
+SAME(LLAPI_LEASE_WRITE, LL_LEASE_WRLCK)
+SAME(LLAPI_LEASE_UNLOCK, LL_LEASE_UNLCK)
+SAME(LLAPI_LEASE_PCC_ATTACH, LL_LEASE_PCC_ATTACH)
+SIZE(llapi_lease, ll_ioc_lease)
+MEMBER(llapi_lease, flags, ll_ioc_lease, lil_flags)
+MEMBER(llapi_lease, count, ll_ioc_lease, lil_count)
 SIZE(llapi_pcc_state, lu_pcc_state)
 MEMBER(llapi_pcc_state, type, lu_pcc_state, pccs_type)
 MEMBER(llapi_pcc_state, open_count, lu_pcc_state, pccs_open_count)

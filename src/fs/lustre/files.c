@@ -8,8 +8,6 @@
 #include "base/text.h"
 #include "fs/lustre/files_api.h"
 
-enum { LUSTRE_MAGIC = 0x0bd00bd0 };
-
 LLAPI_TABLE(files_api, LLAPI_FILES_FUNCTIONS);
 LLAPI_LOADER(files_api, LLAPI_FILES_FUNCTIONS)
 

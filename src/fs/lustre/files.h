@@ -4,6 +4,9 @@
 
 #include "fs/fs.h"
 
+/* As statfs() has it. */
+enum { LUSTRE_MAGIC = 0x0bd00bd0 };
+
 bool lustre_is(int fd);
 
 /* As `lfs path2fid` prints it, without the brackets. */

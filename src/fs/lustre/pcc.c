@@ -136,19 +136,24 @@ char *pcc_copy_path(const struct pcc_backend *backend, struct fs_id fid, struct 
                        lustre_fid_show(fid).text);
 }
 
-int pcc_state(int fd, struct error *err)
+static int get_state(int fd, struct llapi_pcc_state *state, struct error *err)
 {
     const struct pcc_api *api = pcc_api_load(err);
-    struct llapi_pcc_state state = {0};
-    if (!api || llapi_check(api->pcc_state_get_fd(fd, &state), "cannot get its PCC state", err) < 0)
-        return -1;
-    return (int)(state.type & (PCC_READ_WRITE | PCC_READ_ONLY));
+    return api ? llapi_check(api->pcc_state_get_fd(fd, state), "cannot get its PCC state", err)
+               : -1;
 }
 
-int pcc_attach(int fd, enum pcc_kind kind, int64_t id, struct error *err)
+int pcc_state(int fd, struct error *err)
+{
+    struct llapi_pcc_state state = {0};
+    return get_state(fd, &state, err) < 0 ? -1
+                                          : (int)(state.type & (PCC_READ_WRITE | PCC_READ_ONLY));
+}
+
+int pcc_attach(int fd, int64_t roid, struct error *err)
 {
     const struct pcc_api *api = pcc_api_load(err);
-    return api ? llapi_check(api->pcc_attach(path_of_fd(fd).text, (uint32_t)id, kind),
+    return api ? llapi_check(api->pcc_attach(path_of_fd(fd).text, (uint32_t)roid, PCC_READ_ONLY),
                              "cannot attach it", err)
                : -1;
 }
@@ -163,4 +168,42 @@ int pcc_detach(const struct lustre *lustre, struct fs_id fid, struct error *err)
     errno = 0;
     int result = api->pcc_detach_fid(lustre_mount_point(lustre), &own, 0);
     return llapi_check(result == -1 && errno ? -errno : result, "cannot detach it", err);
+}
+
+int pcc_uncache(int fd, struct error *err)
+{
+    int kind = pcc_state(fd, err);
+    if (kind != PCC_READ_ONLY)
+        return kind < 0 ? -1 : 0;
+    return llapi_check(pcc_api_load(err)->pcc_detach_fd(fd, LLAPI_PCC_UNCACHE), "cannot detach it",
+                       err);
+}
+
+static int set_lease(int fd, const struct llapi_lease *lease, const char *what, struct error *err)
+{
+    const struct pcc_api *api = pcc_api_load(err);
+    if (!api)
+        return -1;
+    int result = api->lease_set ? api->lease_set(fd, lease) : -EOPNOTSUPP;
+    return llapi_check(result, what, err) < 0 ? -1 : result;
+}
+
+int pcc_lease(int fd, struct error *err)
+{
+    struct llapi_pcc_state state = {0};
+    struct llapi_lease lease = {.mode = LLAPI_LEASE_WRITE};
+    if (set_lease(fd, &lease, "cannot have it alone", err) < 0 || get_state(fd, &state, err) < 0)
+        return -1;
+    /* Even a detached one, which an open file keeps alive: Lustre asserts that there is none. */
+    return *state.path ? error_set(err, EBUSY, "it has a copy in use on this node") : 0;
+}
+
+int pcc_attach_leased(int fd, int64_t rwid, struct error *err)
+{
+    struct {
+        struct llapi_lease lease;
+        uint32_t id;
+    } order = {{LLAPI_LEASE_UNLOCK, LLAPI_LEASE_PCC_ATTACH, 1}, (uint32_t)rwid};
+    int held = set_lease(fd, &order.lease, "cannot attach it", err);
+    return held == 0 ? error_set(err, EBUSY, "it was opened meanwhile") : held < 0 ? -1 : 0;
 }

@@ -30,10 +30,20 @@ char *pcc_copy_path(const struct pcc_backend *backend, struct fs_id fid, struct 
 
 /* Returns how the open file is attached on this client. */
 int pcc_state(int fd, struct error *err);
-/* Copies the file, of which `fd` may be an O_PATH descriptor, with the caller's rights.
- *
- * PCC_READ_WRITE fails with EBUSY while the file is open anywhere. It releases the file and keeps
- * any archive id that it has, so that a restore would ask that archive and not this cache. */
-int pcc_attach(int fd, enum pcc_kind kind, int64_t id, struct error *err);
+/* Makes a read-only copy of the file that `fd` is of, with the caller's rights. Fails with EPERM
+ * unless the mount's pcc_mode allows that, which by default is only to the owner. */
+int pcc_attach(int fd, int64_t roid, struct error *err);
 /* The copy stays, and Lustre attaches it again by itself as long as it is current. */
 int pcc_detach(const struct lustre *lustre, struct fs_id fid, struct error *err);
+/* Detaches the open file's read-only copy and removes it. Does nothing if it has none attached. */
+int pcc_uncache(int fd, struct error *err);
+
+/* Makes `fd`, which is open for writing, the file's only opening. Fails with EBUSY if there is
+ * another, or if this client still holds a copy. */
+int pcc_lease(int fd, struct error *err);
+/* Moves the leased file's data to a writable copy, and ends the lease. Fails with EBUSY if it was
+ * opened meanwhile.
+ *
+ * The file is then released, and keeps any archive id that it has: unless that is `rwid`, a restore
+ * asks that archive for old data, and what was written to the copy is lost. */
+int pcc_attach_leased(int fd, int64_t rwid, struct error *err);

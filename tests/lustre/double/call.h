@@ -6,14 +6,15 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
+#include "fs/lustre/files.h"
 #include "fs/lustre/llapi.h"
 
 #define FSNAME "lustre"
 #define FIRST_SEQUENCE 0x200000400ULL
 #define VOLATILE_NAME ".\x0c\x13\x14\x12:VOLATILE"
 
-/* FUSE cannot give Lustre's number as its type, so it gives it as its count of inodes. */
-enum { LUSTRE_MAGIC = 0x0bd00bd0, MDTS = 2, OSTS = 2 };
+/* FUSE cannot give LUSTRE_MAGIC as its type, so it gives it as its count of inodes. */
+enum { MDTS = 2, OSTS = 2 };
 
 /* The answer replaces the numbers and the text. */
 struct call {

@@ -239,6 +239,22 @@ int llapi_pcc_detach_fid(const char *mount, const struct llapi_fid *fid, uint32_
     return double_call(root, &call);
 }
 
+/* Only for a read-only copy. */
+int llapi_pcc_detach_fd(int fd, uint32_t flags)
+{
+    struct stat about;
+    return fstat(fd, &about) < 0 ? -errno : double_call(fd, CALL("detach", about.st_ino, flags));
+}
+
+/* There are no leases: only the attach itself asks whether the file is open elsewhere. */
+int llapi_lease_set(int fd, const struct llapi_lease *lease)
+{
+    if (lease->flags != LLAPI_LEASE_PCC_ATTACH)
+        return 0;
+    return double_call(fd, CALL("attach", PCC_READ_WRITE, *(const uint32_t *)(lease + 1)))
+               ?: LLAPI_LEASE_WRITE;
+}
+
 int llapi_pcc_state_get_fd(int fd, struct llapi_pcc_state *state)
 {
     struct stat about;

@@ -1,0 +1,269 @@
+# Staging through Lustre's persistent client cache. The second mount is the compute node, with its
+# PCC in ./pcc, and the first is any other client. $DATA and $ELSEWHERE are one directory on each.
+load ../lib/lustre_hsm
+
+setup() {
+  lustre_setup
+  needs_two_mounts
+  DATA=$TREE2/data ELSEWHERE=$TREE/data
+  mkdir -p "$ELSEWHERE" node
+  mkdir -m 700 pcc
+  chown root: "$T"
+}
+
+teardown() {
+  [[ ! -d ${T:-}/pcc ]] || lctl pcc del "$LUSTRE2" "$T/pcc" &>/dev/null || true
+  lustre_teardown
+}
+
+node() { MILLRACE_HOME=$T/node millrace "$@"; }
+node_configure() { echo "$1" >>node/millrace.conf; }
+node_figure() { node jobs --local --json | jq -r ".jobs[-1].nodes[0].paths[0] | [$1] | join(\" \")"; }
+cached() { node cache list --json | jq -r '[.datasets[] | "\(.kind):\(.bytes)"] | join(" ")'; }
+
+# The rule matches nothing.
+add_backend() { lctl pcc add "$LUSTRE2" "$T/pcc" -p "projid={4242} $1"; }
+copies() { find pcc -type f | wc -l; }
+kinds() { lfs pcc state "$@" | sed 's/.* type: \([a-z]*\).*/\1/' | xargs; }
+export -f kinds
+
+read_only_node() {
+  needs_lustre_version 2.16
+  add_backend "roid=5 ropcc=1"
+  node_configure "pcc { roid = 5 }"
+  make_files "$ELSEWHERE" 3 16K
+}
+
+# as_user ARGUMENT...: millrace without root, with the node's settings and a cache of its own.
+as_user() {
+  install -D -m 644 node/millrace.conf own/millrace.conf
+  give_to_user own
+  MILLRACE_HOME=$T/own user millrace "$@"
+}
+
+@test "a job's ro files are attached, refuse its writes, and stay until they are evicted" {
+  read_only_node
+  run -0 node run -q --ro "$DATA" -- bash -c 'kinds "$0"/*; cat "$0"/* | cksum; ! echo 2>&1 >>"$0/f00000"' "$DATA"
+  equal "${lines[0]}" "readonly readonly readonly"
+  equal "${lines[1]}" "$(cat "$ELSEWHERE"/* | cksum)"
+  has "${lines[2]}" "Read-only file system"
+  equal "$(node_figure .placement,.attached,.copied_files) $(cached) $(copies)" "local true 3 attached:49152 3"
+  node cache evict "$DATA"
+  equal "$(kinds "$DATA"/*) $(copies)" "none none none 0"
+}
+
+@test "the next job copies only what has changed, and what is gone leaves the cache" {
+  read_only_node
+  node cache warm -q "$DATA"
+  echo new >"$ELSEWHERE/f00000"
+  rm "$ELSEWHERE/f00001"
+  run -0 node run -q --ro "$DATA" -- bash -c 'kinds "$0"/*; cat "$0/f00000"' "$DATA"
+  equal "$output" $'readonly readonly\nnew'
+  equal "$(node_figure .copied_files) $(cached) $(copies)" "1 attached:20480 2"
+}
+
+@test "attached files count against the cache's size, and those in use are not evicted" {
+  read_only_node
+  node_configure "cache { size = 80K }"
+  make_files "$TREE/other" 3 16K
+  run -0 node run -q --ro "$DATA" -- env MILLRACE_HOME="$T/node" millrace run -q --ro "$TREE2/other" -- true
+  has "$output" "other stays on the shared file system: it needs"
+  equal "$(kinds "$DATA"/* "$TREE2"/other/*)" "readonly readonly readonly none none none"
+  node cache warm -q "$TREE2/other"
+  equal "$(kinds "$DATA"/* "$TREE2"/other/*) $(copies)" "none none none readonly readonly readonly 3"
+}
+
+@test "evicting a dataset spares the files that one around it also has" {
+  read_only_node
+  make_files "$ELSEWHERE/part" 2 4K
+  node cache warm -q "$DATA"
+  node cache warm -q "$DATA/part"
+  equal "$(node_figure .copied_files)" 0
+  node cache evict "$DATA/part"
+  equal "$(kinds "$DATA"/part/*) $(copies)" "readonly readonly 5"
+  node cache evict --all
+  equal "$(copies)" 0
+}
+
+@test "a user attaches and evicts their own files, and gets a copy of those that Lustre will not let them attach" {
+  need_user_namespaces
+  read_only_node
+  run -0 as_user run -q --ro "$DATA" -- bash -c 'cat "$0"/* | cksum' "$DATA"
+  has "${lines[0]}" "is staged without PCC: f0000"
+  has "${lines[0]}" "only its owner may attach it"
+  equal "${lines[1]} $(copies)" "$(cat "$ELSEWHERE"/* | cksum) 0"
+  give_to_user "$ELSEWHERE"/f0000[01]
+  chmod 600 "$ELSEWHERE/f00002"
+  as_user run -q --ro "$DATA" -- true
+  equal "$(kinds "$DATA"/*)" "readonly readonly none"
+  as_user cache evict --all
+  equal "$(copies)" 0
+}
+
+@test "without a read-only backend a job gets the mounted view, and a warning" {
+  echo input >"$ELSEWHERE/file"
+  run -0 node run -q --ro "$DATA" -- cat "$DATA/file"
+  has "$output" "is staged without PCC: this node has no roid"
+  add_backend "rwid=2 rwpcc=1"
+  node_configure "pcc { roid = 5 }"
+  run -0 node run -q --ro "$DATA" -- cat "$DATA/file"
+  has "${lines[0]}" "has no read-only PCC backend with roid=5, which takes Lustre 2.16"
+  equal "${lines[1]} $(node_figure .placement,.attached)" "input local false"
+}
+
+@test "a node takes its ids from lfsccm.conf" {
+  read_only_node
+  printf 'NodeName=%s rwid=2 roid=%s\n' another 6 "$(hostname -s)" 5 >lfsccm.conf
+  echo "slurm { lfsccm_conf = $T/lfsccm.conf }" >node/millrace.conf
+  node cache warm -q "$DATA"
+  equal "$(kinds "$DATA"/*)" "readonly readonly readonly"
+}
+
+has_agent() { on_mds lctl get_param -n "mdt.$FSNAME-MDT0000.hsm.agents" | grep -q "archive_id=$1 "; }
+
+start_node() {
+  spawn node env MILLRACE_HOME="$T/node" millraced --listen "127.$((RANDOM % 250 + 1)).$((RANDOM % 250)).2" node
+  NODE=$!
+  await "$PATIENCE" has_agent 2
+}
+
+kill_node() {
+  kill -KILL "$@" "$NODE"
+  wait "$@" "$NODE" 2>/dev/null || true
+}
+
+# writable_node [KEYS]: a and b are archived under id 1, and the node's PCC has the id 2.
+writable_node() {
+  needs_own_servers
+  manage
+  add_backend "rwid=2 rwpcc=1 ${1:-}"
+  node_configure "filesystem { path = $TREE2 } pcc { rwid = 2; native_rw = yes }"
+  echo a | tee "$ELSEWHERE/a" >"$ELSEWHERE/b"
+  millrace archive -q "$ELSEWHERE"
+  start_node
+}
+
+# start_job SCRIPT: runs it in $DATA, staged rw, and leaves the job waiting for `resume`.
+start_job() {
+  spawn job env MILLRACE_HOME="$T/node" millrace run -q --rw "$DATA" -- \
+    bash -ec "(cd '$DATA'; $1); $PAUSE"
+  JOB=$!
+  await "$PATIENCE" test -e ready
+}
+
+state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
+
+@test "a job's writes to an archived file reach other clients while it runs, and Lustre when it ends" {
+  writable_node
+  start_job 'echo job >>a; echo job >>b'
+  equal "$(kinds "$DATA"/[ab]) $(state a)" "readwrite readwrite released exists archived, archive_id:2"
+  # With the archive's id left on it, this would give the old data, and drop the new.
+  equal "$(xargs <"$ELSEWHERE/a")" "a job"
+  resume
+  equal "$(<job.log)" ""
+  equal "$(state a); $(state b)" "exists dirty archived, archive_id:1; exists dirty archived, archive_id:1"
+  equal "$(copies) $(cached)$(getfattr -m millrace.pcc "$ELSEWHERE"/[ab])" "0 "
+  kill_node
+  millrace archive -q "$ELSEWHERE"
+  millrace release -q "$ELSEWHERE"
+  equal "$(cat "$ELSEWHERE"/[ab] | xargs)" "a job a job"
+}
+
+@test "a file with no durable copy is never attached rw" {
+  writable_node
+  echo changed >"$ELSEWHERE/b"
+  echo new >"$ELSEWHERE/c"
+  # As another node's PCC leaves a file.
+  echo other >"$ELSEWHERE/d"
+  lfs hsm_set --exists --archived --archive-id 3 "$ELSEWHERE/d"
+  start_job 'echo job | tee -a a b c d e'
+  equal "$(kinds "$DATA"/[a-e])" "readwrite none none none none"
+  has "$(<job.log)" "some of its files are not attached, and stay on Lustre (3, such as"
+  resume
+  run -0 node run -q --rw "$DATA" -- bash -c 'echo again >>"$0/a"' "$DATA"
+  has "$output" "is staged without PCC"
+  has "$output" "it has no current copy in an archive"
+  equal "$(cat "$ELSEWHERE"/[a-e] | xargs)" "a job again changed job new job other job job"
+}
+
+@test "rw is native only where the site has opted in and the node daemon runs" {
+  writable_node
+  kill_node
+  run -0 node run -q --rw "$DATA" -- true
+  has "$output" "is staged without PCC: no node daemon is the copytool"
+  start_node
+  sed -i 's/native_rw = yes//' node/millrace.conf
+  run -0 node run -q --rw "$DATA" -- true
+  equal "$output$(node_figure .placement,.attached) $(state a)" "local false exists archived, archive_id:1"
+}
+
+@test "a node daemon refuses an rwid that an archive has" {
+  node_configure "filesystem { path = $TREE2 } pcc { rwid = 1; native_rw = yes } archive { url = $T/ark }"
+  refused "rwid 1 is also an archive's id" env MILLRACE_HOME="$T/node" timeout 60 millraced --listen 127.0.0.1 node
+}
+
+@test "a job may rename and remove attached files" {
+  writable_node
+  start_job 'echo job >>a; mv a ../moved; rm b'
+  resume
+  equal "$(xargs <"$TREE/moved") $(copies) $(node_figure .written_files,.deleted_files)" "a job 0 1 1"
+}
+
+@test "output waits in the cache while the node daemon is down, and policies leave it alone" {
+  writable_node
+  start_job 'echo job >>a; echo job >>b'
+  equal "$(xargs <"$ELSEWHERE/b")" "a job"
+  for verb in archive release remove; do millrace "$verb" "$ELSEWHERE/a" || true; done
+  millrace release "$ELSEWHERE/b" || true
+  equal "$(state a); $(state b)" "released exists archived, archive_id:2; exists archived, archive_id:2"
+  kill_node
+  touch go
+  ! wait "$JOB" || false
+  has "$(<job.log)" "the output is in this node's PCC"
+  refused "is kept" node cache evict --all
+  start_node
+  node cache flush
+  equal "$(cat "$ELSEWHERE"/[ab] | xargs) $(copies)" "a job a job 0"
+}
+
+@test "losing the node loses only the job's writes, and they are kept if it comes back" {
+  writable_node
+  start_job 'echo job >>a; echo job >>b'
+  equal "$(xargs <"$ELSEWHERE/b")" "a job"
+  kill_node "$JOB"
+  touch go
+  equal "$(millrace cache reclaim another "$ELSEWHERE")" "reclaimed 0 files from another"
+  run -0 millrace cache reclaim "$(hostname)" "$ELSEWHERE"
+  has "$output" "$ELSEWHERE/a has its archived version again"
+  has "$output" "reclaimed 2 files"
+  equal "$(cat "$ELSEWHERE"/[ab] | xargs); $(state b)" "a a job; exists dirty archived, archive_id:1"
+  start_node
+  run -0 node cache flush
+  has "$output" "$DATA/a was reclaimed from this node; the job's version is kept in $T/pcc/0x"
+  equal "$(cat pcc/0x* | xargs); $(cat "$DATA/a" "$ELSEWHERE/a" | xargs)" "a job a job; a a"
+}
+
+@test "evicting a dataset's read-only copies spares one that has become writable" {
+  needs_lustre_version 2.16
+  writable_node "roid=2 ropcc=1"
+  node_configure "pcc { roid = 2 }"
+  node cache warm -q "$DATA"
+  start_job 'echo job >>a'
+  equal "$(kinds "$DATA"/[ab])" "readwrite readwrite"
+  refused "is kept" node cache evict --all
+  equal "$(cached)" lent:8192
+  resume
+  equal "$(xargs <"$ELSEWHERE/a")" "a job"
+}
+
+@test "a file that the backend's rule makes in the cache is flushed too" {
+  needs_real_lustre
+  writable_node
+  lctl pcc del "$LUSTRE2" "$T/pcc"
+  lctl pcc add "$LUSTRE2" "$T/pcc" -p "fname={*.born} rwid=2 rwpcc=1"
+  start_job 'echo job >new.born'
+  equal "$(kinds "$DATA/new.born")" readwrite
+  resume
+  kill_node
+  equal "$(<"$ELSEWHERE/new.born") $(copies) $(state new.born)" "job 0 exists dirty archived, archive_id:1"
+}
