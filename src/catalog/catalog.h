@@ -37,13 +37,18 @@ enum catalog_flag {
     CATALOG_TOUCHED = 1,
     CATALOG_NO_ARCHIVE = 2,
     CATALOG_NO_RELEASE = 4,
+    CATALOG_FOREIGN = 8, /* unless it has a version, its copy is another HSM's */
 };
+
+/* What Lustre's HSM flags alone say, and `flags` with the two that they decide. */
+enum catalog_state catalog_state_of_flags(uint32_t lustre_flags);
+uint32_t catalog_flags_with(uint32_t flags, uint32_t lustre_flags);
 
 enum { CATALOG_VERSION_BYTES = 16 };
 
 /* Entries of every type have one; zeroed, it is that of a new entry. A scan turns archived into
  * dirty, sets CATALOG_TOUCHED, and follows releases and restores by the marker of a file that has
- * changed (fs/release.h). */
+ * changed (fs/release.h). On Lustre it follows Lustre's flags. */
 struct catalog_hsm {
     enum catalog_state state;
     uint32_t flags;
@@ -61,6 +66,7 @@ struct catalog_item {
     int64_t first_seen; /* seconds since 1970 */
     int depth;          /* below where the walk began */
     int64_t key;        /* the catalog's own number for the entry */
+    const char *traits; /* fs/lustre/layout_traits.h; may be NULL */
 };
 
 struct catalog;
@@ -125,6 +131,12 @@ struct catalog_filter {
     struct catalog_range type;                /* of mode & S_IFMT */
     struct catalog_range atime, mtime, ctime; /* whole seconds */
     const char *name_part;                    /* bytes that the name contains, or "" */
+    /* On Lustre. These are tested outside the database. */
+    struct catalog_number {
+        bool is_set;
+        uint32_t value;
+    } project, ost;
+    const char *pool; /* a pattern, or NULL */
 };
 
 struct catalog_filter catalog_filter_any(void);

@@ -111,6 +111,8 @@ SET (names, mode, uid, gid, state, size, nlink, atime, mtime, ctime, atime_ns, m
   = ($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
      $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)
 WHERE key = $1;
+-- name: change_id
+UPDATE entries SET (id_high, id_low) = ($2, $3) WHERE key = $1;
 -- name: drop_nameless_entry
 DELETE FROM entries
 WHERE key = $1 AND names = 0 AND NOT EXISTS (SELECT 1 FROM departures WHERE entry = $1);

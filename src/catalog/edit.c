@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "catalog/hints.h"
 
 enum { COMMIT_MS = 2000, MOST_PENDING = 16384, DAY = 86400 };
 
@@ -268,11 +269,23 @@ int edit_change(struct catalog *catalog, struct row *row, const struct entry *en
     return replace(catalog, row, &wanted, err);
 }
 
+int edit_change_id(struct catalog *catalog, struct row *row, struct fs_id id, struct error *err)
+{
+    struct row wanted = *row;
+    wanted.item.id = id;
+    if (rows_write(
+            catalog, "change_id",
+            DB_ARGS(db_int(row->item.key), db_int((int64_t)id.high), db_int((int64_t)id.low)),
+            err) < 0)
+        return -1;
+    return replace(catalog, row, &wanted, err);
+}
+
 static int recount_names(struct catalog *catalog, struct row *row, int change, struct error *err)
 {
     struct row wanted = *row;
     wanted.names += change;
-    if (wanted.item.hsm.state != CATALOG_NEW)
+    if (hints_are_ours(&wanted.item.hsm))
         wanted.item.hsm.flags |= CATALOG_TOUCHED;
     return replace(catalog, row, &wanted, err);
 }
@@ -310,7 +323,7 @@ int edit_unlink(struct catalog *catalog, struct row *row, int64_t parent, const 
 {
     const struct db_value *key = DB_ARGS(db_int(row->item.key));
     /* A name in limbo stands for one that has departed already. */
-    if (row->item.hsm.state != CATALOG_NEW && parent != LIMBO &&
+    if (hints_are_ours(&row->item.hsm) && parent != LIMBO &&
         record_departure(catalog, row, parent, name, err) < 0)
         return -1;
     if (rows_write(catalog, "drop_name", DB_ARGS(db_int(parent), db_text(name)), err) < 0 ||

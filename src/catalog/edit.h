@@ -22,9 +22,11 @@ int edit_end(struct catalog *catalog, int result, bool is_last, struct error *er
 
 /* Adds entries with their first names, and sets their keys: to 0 where the id is known. */
 int edit_create(struct catalog *catalog, struct row *rows, size_t count, struct error *err);
-/* Gives `row` these attributes and this hint. */
+/* Gives `row` these attributes and this hint, and stores the traits that it has. */
 int edit_change(struct catalog *catalog, struct row *row, const struct entry *entry,
                 const struct catalog_hsm *hsm, struct error *err);
+/* No entry may have that id yet. */
+int edit_change_id(struct catalog *catalog, struct row *row, struct fs_id id, struct error *err);
 int edit_link(struct catalog *catalog, struct row *row, int64_t parent, const char *name,
               struct error *err);
 /* Removes a name, and records its departure. With its last name an entry goes too, so a directory

@@ -5,6 +5,7 @@
 #include "move/links.h"
 
 bool filter_is_within(struct catalog_range range, int64_t value);
+bool filter_tests_traits(const struct catalog_filter *filter);
 /* `item` has a name or a path. */
 bool filter_passes(const struct catalog_filter *filter, const struct catalog_item *item);
 /* Whether it tests nothing but what the sums by owner are kept by. */

@@ -9,6 +9,7 @@
 #include "base/dir.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/layout_traits.h"
 #include "move/walk.h"
 
 /* Where each look-up is a round trip, small batches spread one directory over the threads. */
@@ -54,6 +55,15 @@ int scanner_check(const struct scanner *scanner, struct error *err)
     if (first_error_get(&scanner->failure, err) < 0)
         return -1;
     return scanner_is_to_stop(scanner) ? error_set(err, ECANCELED, "the scan was stopped") : 0;
+}
+
+int scanner_read_traits(const struct scanner *scanner, struct sighting *seen, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    if (traits_read(scanner->with.fs, seen->dir, seen->entry.path, seen->entry.mode, &text, err) <
+        0)
+        return -1;
+    return !text.data || (seen->traits = buffer_take(&text, err)) ? 0 : -1;
 }
 
 struct folder *folder_create(struct scanner *scanner, int fd, int64_t key, char *path,
@@ -153,6 +163,12 @@ enum presence folder_look(const struct folder *folder, const char *name, struct 
             complain_of_errno(folder, name, "cannot read the symlink");
         return NAME_UNKNOWN;
     }
+    struct error problem;
+    if (scanner_read_traits(scanner, seen, &problem) < 0) {
+        if (dir_is_absent(problem.code) || problem.code == ESTALE)
+            return NAME_UNKNOWN;
+        complain(folder, name, &problem);
+    }
     scanner->with.totals->seen++;
     return NAME_PRESENT;
 }
@@ -164,6 +180,7 @@ int folder_take(struct folder *folder, struct sighting *sightings, size_t count,
         folder->taken += seen->key != 0;
         if (S_ISLNK(seen->entry.mode))
             free((char *)seen->entry.target);
+        free(TAKE(seen->traits));
         if (seen->is_twin) {
             struct error problem;
             error_set(&problem, EEXIST, "left out: another file has the same inode number");

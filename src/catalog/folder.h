@@ -24,6 +24,9 @@ bool scanner_is_to_stop(const struct scanner *scanner);
 /* Fails if it is, and says why. Not while the pool is at work. */
 int scanner_check(const struct scanner *scanner, struct error *err);
 
+/* Gives `seen`, which has been examined, its traits, for the caller to free. */
+int scanner_read_traits(const struct scanner *scanner, struct sighting *seen, struct error *err);
+
 /* An open directory, which lives while a batch of it or a child waits to be opened. */
 struct folder {
     struct scanner *scanner;
@@ -64,6 +67,6 @@ int folder_submit(struct folder *folder, const struct sighting *seen, struct err
 
 enum presence { NAME_PRESENT, NAME_ABSENT, NAME_UNKNOWN };
 
-/* What is NAME_PRESENT must go to folder_take(), which frees a symlink's target. */
+/* What is NAME_PRESENT must go to folder_take(), which frees its target and its traits. */
 enum presence folder_look(const struct folder *folder, const char *name, struct sighting *seen);
 int folder_take(struct folder *folder, struct sighting *sightings, size_t count, struct error *err);

@@ -10,6 +10,7 @@
 #include "base/token.h"
 #include "catalog/edit.h"
 #include "catalog/hints.h"
+#include "catalog/places.h"
 
 static int64_t most_names(const struct entry *entry)
 {
@@ -20,9 +21,11 @@ static int64_t most_names(const struct entry *entry)
 static int refresh(const struct reconciler *with, struct row *row, struct sighting *seen,
                    struct error *err)
 {
-    if (rows_digest(row->item.id, &row->item.entry) == rows_digest(row->item.id, &seen->entry))
+    if (rows_digest(row->item.id, &row->item.entry, row->item.traits) ==
+        rows_digest(row->item.id, &seen->entry, seen->traits))
         return 0;
     struct catalog_hsm hsm = hints_revise(with->fs, &row->item, seen);
+    row->item.traits = seen->traits;
     return edit_change(with->catalog, row, &seen->entry, &hsm, err) < 0 ? -1 : 1;
 }
 
@@ -198,7 +201,8 @@ static int take_new_names(const struct reconciler *with, int64_t parent, struct 
         if (seen->key == 0)
             *row++ = (struct row){.item = {.entry = seen->entry,
                                            .id = seen->id,
-                                           .hsm = hints_first(&seen->entry),
+                                           .hsm = hints_first(with->fs, seen),
+                                           .traits = seen->traits,
                                            .first_seen = with->now},
                                   .parent = parent};
     if (row > rows && edit_create(with->catalog, rows, (size_t)(row - rows), err) < 0)
@@ -218,7 +222,7 @@ static int take_new_names(const struct reconciler *with, int64_t parent, struct 
 static void compare_digest(struct sighting *seen, int64_t key, int64_t digest)
 {
     seen->is_named = true;
-    if (rows_digest(seen->id, &seen->entry) == digest)
+    if (rows_digest(seen->id, &seen->entry, seen->traits) == digest)
         seen->key = key;
 }
 
@@ -278,6 +282,32 @@ static int find_named(struct catalog *catalog, int64_t parent, struct sighting *
     return rows_run_each(catalog, "digests_of_names", &each, err);
 }
 
+/* Returns 1 if `row` is the file that was seen. Releases before millrace knew Lustre named its
+ * files by inode number and type. Such an entry gets its FID, and keeps its age and its hint. */
+static int is_same_file(const struct reconciler *with, struct row *row, const struct sighting *seen,
+                        struct error *err)
+{
+    AUTO_PAGE page = {0};
+    struct fs_id former = {seen->entry.ino, (seen->entry.mode & S_IFMT) >> 12};
+    if (fs_id_equal(row->item.id, seen->id))
+        return 1;
+    if (!fs_id_equal(row->item.id, former) || strcmp(fs_kind(with->fs), "lustre") != 0)
+        return 0;
+    int is_taken = rows_by_id(with->catalog, seen->id, &page, err);
+    if (is_taken != 0)
+        return is_taken < 0 ? -1 : 0;
+    return edit_change_id(with->catalog, row, seen->id, err) < 0 ? -1 : 1;
+}
+
+static int take_named(const struct reconciler *with, struct row *row, struct sighting *seen,
+                      struct error *err)
+{
+    int is_same = is_same_file(with, row, seen, err);
+    return is_same < 0 ? -1
+           : is_same   ? take_known_name(with, row, seen, err)
+                       : detach(with, row, err);
+}
+
 static int take_all(const struct reconciler *with, int64_t parent, struct sighting *sightings,
                     size_t count, struct error *err)
 {
@@ -289,9 +319,7 @@ static int take_all(const struct reconciler *with, int64_t parent, struct sighti
             continue;
         int result = rows_by_name(with->catalog, parent, seen->entry.path, &page, err);
         if (result > 0)
-            result = fs_id_equal(page.rows->item.id, seen->id)
-                         ? take_known_name(with, page.rows, seen, err)
-                         : detach(with, page.rows, err);
+            result = take_named(with, page.rows, seen, err);
         if (result < 0)
             return -1;
     }
@@ -424,7 +452,7 @@ static int set_fact(struct catalog *catalog, const char *name, int64_t value, st
 }
 
 int reconcile_commit(const struct reconciler *with, const struct catalog_freshness *whole_scan,
-                     struct error *err)
+                     const struct fs_feed *feed, struct error *err)
 {
     struct catalog *catalog = with->catalog;
     HOLD(&catalog->lock);
@@ -433,5 +461,7 @@ int reconcile_commit(const struct reconciler *with, const struct catalog_freshne
         (set_fact(catalog, "scanned_at", whole_scan->scanned_at, err) < 0 ||
          set_fact(catalog, "scan_failures", whole_scan->failures, err) < 0))
         result = -1;
+    if (result == 0 && feed)
+        result = places_store(catalog, feed, err);
     return edit_end(catalog, result, true, err);
 }

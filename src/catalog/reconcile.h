@@ -9,6 +9,7 @@
 #include "catalog/rows.h"
 #include "catalog/scan.h"
 #include "catalog/totals.h"
+#include "fs/feed.h"
 
 struct reconciler {
     struct catalog *catalog;
@@ -20,6 +21,7 @@ struct reconciler {
 struct sighting {
     struct entry entry; /* `path` is the name alone */
     struct fs_id id;
+    char *traits;  /* NULL but on Lustre */
     int dir;       /* where that name is */
     bool is_named; /* false at first; reconcile_seen() notes here that the catalog has the name */
     /* The results. */
@@ -42,6 +44,7 @@ int reconcile_listed(const struct reconciler *with, int64_t key, int64_t began_a
 /* Deletes what is still in limbo. Returns 1 if the steady clock reached `deadline_ms` first. No
  * other call may be under way, and a commit must come next. */
 int reconcile_sweep(const struct reconciler *with, int64_t deadline_ms, struct error *err);
-/* `whole_scan`, unless it is NULL, is one that has just ended. */
+/* `whole_scan`, unless it is NULL, is one that has just ended, and `feed` one whose batch has been
+ * applied. */
 int reconcile_commit(const struct reconciler *with, const struct catalog_freshness *whole_scan,
-                     struct error *err);
+                     const struct fs_feed *feed, struct error *err);

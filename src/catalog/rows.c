@@ -82,8 +82,14 @@ static struct db_value bits(uint64_t number)
     return (struct db_value){.type = DB_INT, .number = (int64_t)number};
 }
 
-int64_t rows_digest(struct fs_id id, const struct entry *entry)
+static const char *text_of(const struct entry *entry, const char *traits)
 {
+    return S_ISLNK(entry->mode) || !traits ? entry->target : traits;
+}
+
+int64_t rows_digest(struct fs_id id, const struct entry *entry, const char *traits)
+{
+    const char *text = text_of(entry, traits);
     /* The scan itself reads symlinks, which moves their atime. */
     struct {
         uint64_t numbers[10];
@@ -91,8 +97,7 @@ int64_t rows_digest(struct fs_id id, const struct entry *entry)
     } all = {{id.high, id.low, entry->mode, entry->uid, entry->gid, entry->nlink, entry->ino,
               entry->size, entry->blocks, entry->rdev},
              {S_ISLNK(entry->mode) ? entry->ctime : entry->atime, entry->mtime, entry->ctime}};
-    return (int64_t)XXH3_64bits_withSeed(&all, sizeof(all),
-                                         XXH3_64bits(entry->target, strlen(entry->target)));
+    return (int64_t)XXH3_64bits_withSeed(&all, sizeof(all), XXH3_64bits(text, strlen(text)));
 }
 
 void rows_encode(const struct row *row, struct db_value columns[ENTRY_COLUMNS])
@@ -109,8 +114,8 @@ void rows_encode(const struct row *row, struct db_value columns[ENTRY_COLUMNS])
         db_int(entry->ctime.tv_sec), db_int(entry->atime.tv_nsec), db_int(entry->mtime.tv_nsec),
         db_int(entry->ctime.tv_nsec), bits(entry->blocks), bits(entry->ino), bits(entry->rdev),
         db_int(item->first_seen), bits(hsm->flags), bits(hsm->archive_id), db_int(hsm->archived_at),
-        db_bytes(hsm->version, has_version ? sizeof(hsm->version) : 0), db_text(entry->target),
-        db_int(rows_digest(item->id, entry)));
+        db_bytes(hsm->version, has_version ? sizeof(hsm->version) : 0),
+        db_text(text_of(entry, item->traits)), db_int(rows_digest(item->id, entry, item->traits)));
     memcpy(columns, all, ENTRY_COLUMNS * sizeof(*all));
 }
 
@@ -176,10 +181,12 @@ int rows_fetch(struct catalog *catalog, const char *statement, const struct db_v
     buffer_free(&old_text);
     page->rows = (void *)page->storage.data;
     for (const char *text = page->text.data; (int)page->count < count; page->count++) {
-        struct entry *entry = &page->rows[page->count].item.entry;
-        entry->path = text;
-        entry->target = text + strlen(text) + 1;
-        text = entry->target + strlen(entry->target) + 1;
+        struct catalog_item *item = &page->rows[page->count].item;
+        const char *second = text + strlen(text) + 1;
+        item->entry.path = text;
+        item->entry.target = S_ISLNK(item->entry.mode) ? second : "";
+        item->traits = S_ISLNK(item->entry.mode) ? "" : second;
+        text = second + strlen(second) + 1;
     }
     return count;
 }

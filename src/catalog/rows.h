@@ -61,7 +61,7 @@ int rows_fetch(struct catalog *catalog, const char *statement, const struct db_v
 /* An entry's columns, which point into the row. */
 void rows_encode(const struct row *row, struct db_value columns[ENTRY_COLUMNS]);
 /* A hash of all that a scan compares. */
-int64_t rows_digest(struct fs_id id, const struct entry *entry);
+int64_t rows_digest(struct fs_id id, const struct entry *entry, const char *traits);
 /* Reads an entry's columns, but for its strings. */
 void rows_decode(const struct db_value *columns, struct row *row);
 

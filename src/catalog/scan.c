@@ -70,7 +70,7 @@ static int scan_path(struct scanner *scanner, const char *path, struct error *er
         return -1;
     if (scan_examine(fs, top->fd, "", &root.entry, &root.id) < 0)
         return error_sys(err, "cannot examine %s", fs_path(fs));
-    if (check_root(scanner, root.id, err) < 0)
+    if (check_root(scanner, root.id, err) < 0 || scanner_read_traits(scanner, &root, err) < 0)
         return -1;
     scanner->with.totals->seen++;
     return descend(top, &root, rest, err);
@@ -92,7 +92,7 @@ int catalog_scan(struct catalog *catalog, const struct fs *fs, const struct stri
         first_error_keep(&scanner.failure, err);
     bool is_whole = !scanner.failure.claimed && !options->is_shallow && strings_contain(paths, "");
     struct catalog_freshness scan = {scanner.with.now, totals->failed - failed_before};
-    if (reconcile_commit(&scanner.with, is_whole ? &scan : NULL, err) < 0)
+    if (reconcile_commit(&scanner.with, is_whole ? &scan : NULL, NULL, err) < 0)
         first_error_keep(&scanner.failure, err);
     return first_error_get(&scanner.failure, err);
 }

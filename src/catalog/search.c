@@ -52,7 +52,8 @@ static int fetch_all(struct catalog *catalog, const char *path, const struct cat
     if (count_below(catalog, path, &here, err) < 0 ||
         count_below(catalog, "", &everywhere, err) < 0)
         return -1;
-    if (filter_is_empty(filter) || here == 0 || here * WALK_COST < everywhere)
+    if (filter_is_empty(filter) || filter_tests_traits(filter) || here == 0 ||
+        here * WALK_COST < everywhere)
         return 0;
     args[2 * COUNT_OF(ranges)] = db_text(filter->name_part);
     args[2 * COUNT_OF(ranges) + 1] = db_int(MOST_FOUND);

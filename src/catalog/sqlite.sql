@@ -21,6 +21,7 @@ CREATE TABLE facts (name BLOB PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID
 
 -- An entry with no names was deleted. It is kept, and counted nowhere, while it has departures.
 -- `digest` lets a scan pass over what has not changed; one that is wrong only costs time.
+-- `target` is a symlink's. For other entries it holds their traits (fs/lustre/layout_traits.h).
 CREATE TABLE entries (
     key INTEGER PRIMARY KEY,
     id_high INTEGER, id_low INTEGER, names INTEGER,
@@ -104,6 +105,8 @@ SET (names, mode, uid, gid, state, size, nlink, atime, mtime, ctime, atime_ns, m
   = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,
      ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)
 WHERE key = ?1;
+-- name: change_id
+UPDATE entries SET (id_high, id_low) = (?2, ?3) WHERE key = ?1;
 -- name: drop_nameless_entry
 DELETE FROM entries
 WHERE key = ?1 AND names = 0 AND NOT EXISTS (SELECT 1 FROM departures WHERE entry = ?1);

@@ -54,6 +54,7 @@ static int enter(void *context, const struct catalog_item *item, struct error *e
     if (!added.strings)
         return -1;
     added.item.entry = *added.strings;
+    added.item.traits = NULL;
     if (contest->count == contest->limit)
         free(leaders[--contest->count].strings);
     memmove(leaders + at + 1, leaders + at, (contest->count++ - at) * sizeof(*leaders));

@@ -4,6 +4,7 @@
 
 #include "catalog/edit.h"
 #include "catalog/filter.h"
+#include "fs/lustre/layout_traits.h"
 
 /* The keys of `owners`. */
 enum { UID, GID, TYPE, STATE, SIZE_CLASS };
@@ -84,12 +85,36 @@ static int take_age(void *context, const struct db_value *columns, struct error 
     return row.key[0] == (summing->grouping == CATALOG_BY_ATIME) ? add_row(summing, &row, err) : 0;
 }
 
+static int take_traits(struct summing *summing, const struct catalog_item *item, struct error *err)
+{
+    struct traits traits;
+    struct tally_row row = {.sums = {1, item->entry.size, item->entry.blocks}};
+    if (!traits_parse(item->traits, &traits))
+        return 0;
+    row.key[0] = traits.project;
+    if (summing->grouping == CATALOG_BY_PROJECT)
+        return tally_add(&summing->groups, &row, 1, err);
+    uint32_t index;
+    uint64_t count = 0;
+    for (const char *list = traits.osts; traits_next_ost(&list, &index);)
+        count++;
+    for (const char *list = traits.osts; count > 0 && traits_next_ost(&list, &index);) {
+        struct tally_row share = {{index},
+                                  {1, item->entry.size / count, item->entry.blocks / count}};
+        if (tally_add(&summing->groups, &share, 1, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int take_item(void *context, const struct catalog_item *item, struct error *err)
 {
     struct summing *summing = context;
     int is_first = filter_is_first_name(summing->links, item, err);
     if (is_first <= 0)
         return is_first;
+    if (summing->grouping >= CATALOG_BY_PROJECT)
+        return take_traits(summing, item, err);
     struct tally_row row = is_by_age(summing->grouping)
                                ? edit_age_sums(&item->entry, summing->grouping == CATALOG_BY_ATIME)
                                : edit_owner_sums(item);
@@ -101,8 +126,9 @@ static int gather(struct catalog *catalog, const char *path, struct summing *sum
 {
     bool has_ages = is_by_age(summing->grouping);
     struct catalog_filter *filter = &summing->filter;
-    bool is_stored = !*path && (has_ages ? filter_is_empty(filter) : filter_suits_owners(filter));
-    if (summing->grouping >= CATALOG_BY_STATE) {
+    bool is_stored = !*path && summing->grouping < CATALOG_BY_PROJECT &&
+                     (has_ages ? filter_is_empty(filter) : filter_suits_owners(filter));
+    if (summing->grouping >= CATALOG_BY_STATE && summing->grouping != CATALOG_BY_PROJECT) {
         if (!filter_is_within(filter->type, S_IFREG))
             return 0;
         filter->type = (struct catalog_range){S_IFREG, S_IFREG};

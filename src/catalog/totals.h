@@ -28,6 +28,8 @@ enum catalog_grouping {
     CATALOG_BY_SIZE,  /* how many bits the size has */
     CATALOG_BY_MTIME, /* whole days since 1970 */
     CATALOG_BY_ATIME,
+    CATALOG_BY_PROJECT, /* on Lustre, of directories too; these two are never stored */
+    CATALOG_BY_OST,     /* a file is counted on each of its OSTs, with an even share of its bytes */
 };
 
 typedef int catalog_sum_visitor(void *context, int64_t key, const struct catalog_sum *sum,

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "catalog/edit.h"
 #include "catalog/folder.h"
+#include "catalog/unrecorded.h"
+#include "fs/lustre/files.h"
 
 /* A directory that was not at its path is found by the listing of its new parent, and listed in the
  * next pass. While directories move flat out, there would be no last pass. */
@@ -74,6 +76,18 @@ static int take_names(struct folder *folder, const char *const *names, size_t co
     return 0;
 }
 
+/* The change waits for the next one there, so that one bad file holds up no others. */
+static int pass_over(const struct scanner *scanner, const struct error *problem)
+{
+    if (problem->code == ENOENT || problem->code == ESTALE)
+        return 0;
+    scanner->with.totals->failed++;
+    if (scanner->options->problems.report)
+        report(&scanner->options->problems, "a file that has changed in %s: %s",
+               fs_path(scanner->with.fs), problem->text);
+    return 0;
+}
+
 /* Looks at an open file, and sets `seen->key` if the catalog has it. */
 static int take_file(struct scanner *scanner, int fd, struct sighting *seen, struct error *err)
 {
@@ -81,7 +95,16 @@ static int take_file(struct scanner *scanner, int fd, struct sighting *seen, str
     if (scan_examine(scanner->with.fs, fd, "", &seen->entry, &seen->id) < 0 ||
         seen->entry.nlink == 0)
         return 0;
-    return reconcile_file(&scanner->with, seen, err);
+    /* Reading traits opens the file, which may be outside the tree. */
+    int is_known =
+        fs_lustre(scanner->with.fs) ? catalog_has(scanner->with.catalog, seen->id, err) : 1;
+    if (is_known <= 0)
+        return is_known;
+    if (scanner_read_traits(scanner, seen, err) < 0)
+        pass_over(scanner, err);
+    int result = reconcile_file(&scanner->with, seen, err);
+    free(TAKE(seen->traits));
+    return result;
 }
 
 static int take_change(void *context, int fd, const char *const *names, size_t count,
@@ -90,6 +113,10 @@ static int take_change(void *context, int fd, const char *const *names, size_t c
     struct scanner *scanner = context;
     struct sighting seen;
     AUTO_BUFFER path = {0};
+    if (fd < 0) {
+        error_fill_sys(err, "cannot open it");
+        return pass_over(scanner, err);
+    }
     if (scanner_check(scanner, err) < 0 || take_file(scanner, fd, &seen, err) < 0)
         return -1;
     if (seen.key == 0 || count == 0 || !S_ISDIR(seen.entry.mode))
@@ -274,7 +301,8 @@ int catalog_track(struct catalog *catalog, const struct fs *fs, const struct tra
         return -1;
     next.failures += totals->failed - failed_before;
     struct catalog_freshness scan = {next.began_at, next.failures};
-    if (reconcile_commit(&scanner.with, next.is_whole && next.is_done ? &scan : NULL, err) < 0)
+    if (reconcile_commit(&scanner.with, next.is_whole && next.is_done ? &scan : NULL, turn->feed,
+                         err) < 0)
         return -1;
     *round = next;
     return 0;

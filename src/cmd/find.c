@@ -16,6 +16,7 @@ static const char help[] =
     "  Numbers    -size -links -inum -uid -gid [+-]N; -samefile FILE\n"
     "  Owners     -user -group NAME; -nouser; -nogroup; -perm [-/]MODE\n"
     "  Times      -atime -ctime -mtime -amin -cmin -mmin [+-]N; -newer FILE; -newermt DATE\n"
+    "  On Lustre  -ost LIST; -pool PATTERN; -projid [+-]N\n"
     "  Operators  ( ) ! -a -o , -true -false\n"
     "  Options    -maxdepth -mindepth N; -depth; -daystart; -regextype TYPE\n"
     "  Actions    -print; -print0; -printf FORMAT; -ls; -prune; -quit\n";

@@ -6,6 +6,8 @@
 #include "cmd/accounts.h"
 #include "cmd/managed.h"
 #include "cmd/sheet.h"
+#include "fs/lustre/layout_targets.h"
+#include "fs/lustre/layout_traits.h"
 
 /* Wide enough for any time in nanoseconds, and for any count times any unit. */
 typedef __int128 find_number;
@@ -24,6 +26,9 @@ enum find_kind {
     FIND_PERM, /* `text` starts with the operator; the modes are `bits` and `directory_bits` */
     FIND_EMPTY,
     FIND_NO_OWNER, /* `field` has no name */
+    FIND_OST,      /* one of its OSTs is among `osts` */
+    FIND_POOL,
+    FIND_PROJECT, /* is from `least` to `most` */
     /* From here on they have effects. */
     FIND_PRUNE,
     FIND_QUIT,
@@ -56,6 +61,7 @@ struct find_node {
     unsigned bits, directory_bits;
     const char *text; /* one of the program's arguments */
     regex_t *regex;
+    struct osts *osts;
     struct find_node *operands;
     struct find_node *next;
 };

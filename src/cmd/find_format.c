@@ -11,7 +11,9 @@
 #include "base/text.h"
 #include "cmd/find.h"
 
-static const char *const extras[] = {"{state}", "{id}", "{archive}"};
+static const char *const extras[] = {"{state}",  "{id}",   "{archive}", "{fid}",
+                                     "{projid}", "{osts}", "{pool}"};
+enum extra { EXTRA_STATE, EXTRA_ID, EXTRA_ARCHIVE, EXTRA_FID, EXTRA_PROJECT, EXTRA_OSTS };
 
 struct directive {
     bool is_left, has_zeroes, is_alternate;
@@ -179,6 +181,26 @@ static bool add_name(struct buffer *out, char letter, const struct find_subject 
     return whole || letter == 'f' || letter == 'h';
 }
 
+static void add_extra(struct buffer *out, int extra, const struct catalog_item *item)
+{
+    struct traits traits;
+    bool has_traits = traits_parse(item->traits, &traits);
+    if (extra == EXTRA_STATE)
+        buffer_add_text(out, catalog_state_names[item->hsm.state]);
+    else if (extra == EXTRA_ID)
+        buffer_add_text(out, fs_id_show(item->id).text);
+    else if (extra == EXTRA_ARCHIVE)
+        add_number(out, item->hsm.archive_id);
+    else if (extra == EXTRA_FID)
+        buffer_add_text(out, *item->entry.path ? lustre_fid_show(item->id).text : "");
+    else if (extra == EXTRA_OSTS)
+        buffer_add(out, traits.osts, strcspn(traits.osts, ";"));
+    else if (extra == EXTRA_PROJECT && has_traits)
+        add_number(out, traits.project);
+    else
+        buffer_add_text(out, traits.pools);
+}
+
 static void add_value(struct find_run *run, struct buffer *out, const struct directive *directive,
                       const struct catalog_item *item)
 {
@@ -201,12 +223,8 @@ static void add_value(struct find_run *run, struct buffer *out, const struct dir
         buffer_add(out, &(char){managed_type_letter(entry->mode)}, 1);
     else if (letter == '%')
         buffer_add_text(out, "%");
-    else if (directive->detail == 0)
-        buffer_add_text(out, catalog_state_names[item->hsm.state]);
-    else if (directive->detail == 1)
-        buffer_add_text(out, fs_id_show(item->id).text);
     else
-        add_number(out, item->hsm.archive_id);
+        add_extra(out, directive->detail, item);
 }
 
 static void add_directive(struct find_run *run, const struct directive *directive,

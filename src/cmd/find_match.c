@@ -41,6 +41,18 @@ static bool matches_perm(const struct find_node *node, uint64_t mode)
     return (mode & (*node->text == '-' ? wanted : 07777)) == wanted;
 }
 
+static bool matches_traits(const struct find_node *node, const struct catalog_item *item)
+{
+    struct traits traits;
+    if (!traits_parse(item->traits, &traits))
+        return false;
+    if (node->kind == FIND_PROJECT)
+        return traits.project >= node->least && traits.project <= node->most;
+    return node->kind == FIND_OST
+               ? traits_are_on(&traits, node->osts)
+               : S_ISREG(item->entry.mode) && traits_have_pool(&traits, node->text);
+}
+
 static int is_empty(struct find_run *run, const struct catalog_item *item, struct error *err)
 {
     struct catalog_sum children;
@@ -152,6 +164,10 @@ int find_evaluate(struct find_run *run, const struct find_node *node, struct fin
         return !account_name(&run->accounts, node->field == FIND_GID,
                              (uint64_t)find_value(item, node->field))
                     .is_known;
+    case FIND_OST:
+    case FIND_POOL:
+    case FIND_PROJECT:
+        return matches_traits(node, item);
     case FIND_PRUNE:
         return subject->is_pruned = true;
     case FIND_QUIT:

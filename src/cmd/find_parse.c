@@ -38,6 +38,7 @@ enum argument {
     MIN_DEPTH,
     MAX_DEPTH,
     REGEX_TYPE,
+    OSTS,
 };
 
 static const struct primary {
@@ -79,6 +80,9 @@ static const struct primary {
     {"-cnewer", FIND_RANGE, NEWER, .field = FIND_CTIME},
     {"-newer", FIND_RANGE, NEWER, .field = FIND_MTIME},
     {"-perm", FIND_PERM, .argument = MODE},
+    {"-ost", FIND_OST, .argument = OSTS},
+    {"-pool", FIND_POOL, .argument = PATTERN},
+    {"-projid", FIND_PROJECT, .argument = COUNT},
     {"-empty", .kind = FIND_EMPTY},
     {"-true", .kind = FIND_TRUE},
     {"-false", .kind = FIND_FALSE},
@@ -106,6 +110,7 @@ void find_node_free(struct find_node *node)
         if (node->regex)
             regfree(node->regex);
         free(node->regex);
+        free(node->osts);
         free(node);
         node = next;
     }
@@ -260,6 +265,9 @@ static int read_argument(struct parser *parser, const struct primary *primary, c
         return read_depth(text, &parser->plan->min_depth, err);
     case MAX_DEPTH:
         return read_depth(text, &parser->plan->max_depth, err);
+    case OSTS:
+        node->osts = calloc(1, sizeof(*node->osts));
+        return node->osts ? osts_parse(text, node->osts, err) : error_memory(err);
     case REGEX_TYPE:
         return read_regex_type(parser, text, err);
     default:

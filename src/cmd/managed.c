@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "cmd/accounts.h"
 
 void managed_close(struct managed *managed)
@@ -76,6 +77,15 @@ void managed_filter_option(const struct cli *cli, int option, struct catalog_fil
                                   : option == 'G' ? &filter->gid
                                   : option == 'S' ? &filter->state
                                                   : NULL;
+    int64_t number;
+    if (option == 'L')
+        filter->pool = optarg;
+    if (option == 'P' || option == 'O') {
+        if (!text_to_number(optarg, UINT32_MAX, &number))
+            exit(cli_usage(cli, "'%s' is not a number", optarg));
+        *(option == 'P' ? &filter->project : &filter->ost) =
+            (struct catalog_number){true, (uint32_t)number};
+    }
     if (!range)
         return;
     int64_t value = option == 'S' ? managed_choice(optarg, catalog_state_names, &err)

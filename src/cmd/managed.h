@@ -27,7 +27,8 @@ void managed_extend_path(struct buffer *out, const char *below);
 /* clang-format off */
 #define MANAGED_FILTER_OPTIONS                                                      \
     {"user", required_argument, NULL, 'U'}, {"group", required_argument, NULL, 'G'}, \
-    {"state", required_argument, NULL, 'S'}
+    {"state", required_argument, NULL, 'S'}, {"projid", required_argument, NULL, 'P'}, \
+    {"ost", required_argument, NULL, 'O'}, {"pool", required_argument, NULL, 'L'}
 /* clang-format on */
 
 /* Narrows `filter` if `option` is one of those. Exits with EXIT_USAGE if its value is bad. */

@@ -102,10 +102,12 @@ static int64_t run_policies(void *context)
 
 static int open_managed(struct manager_role *role, struct error *err)
 {
-    role->follower = follower_create(role->config, log_reporter, &role->chores.is_stopping, err);
-    role->schedule = role->follower ? schedule_open(role->config, log_reporter, err) : NULL;
-    if (!role->schedule || !role->config->archives)
-        return role->schedule ? 0 : -1;
+    if (!(role->schedule = schedule_open(role->config, log_reporter, err)))
+        return -1;
+    role->follower = follower_create(role->config, schedule_changelog_user(role->schedule),
+                                     log_reporter, &role->chores.is_stopping, err);
+    if (!role->follower || !role->config->archives)
+        return role->follower ? 0 : -1;
     if (!(role->coordinator = coordinator_start(role->config, err)))
         return -1;
     recalls_attach(role->manager->recalls, coordinator_queue(role->coordinator));

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "fs/lustre/layout_targets.h"
 
 static const char help[] =
     "Usage: millrace policy check [FILE]\n"
@@ -20,7 +21,8 @@ static const char help[] =
     "  -n, --dry-run       print each path that it would act on, and change nothing\n"
     "  --print0            end those paths with a NUL, and do not escape them\n"
     "  --all               act on all that is due, whatever the triggers say\n"
-    "  --target-usage PCT  act until the file system is this full, whatever the triggers say\n"
+    "  --target KIND:NAME  the same for one user, group, projid, pool or ost, as in ost:3\n"
+    "  --target-usage PCT  act until the file system, or that target, is this full\n"
     "  --below PATH        act only at and below PATH\n"
     "  --max-count N       stop after N actions\n"
     "  --max-volume SIZE   stop when their files' sizes add up to SIZE\n";
@@ -30,6 +32,26 @@ static void command_free(struct policy_command *command)
     cleanup_engine(&command->engine);
     cleanup_policies(&command->policies);
     cleanup_config(&command->config);
+}
+
+static void read_target(struct policy_command *command, const char *text)
+{
+    static const char *const names[] = {"ost", "user", "group", "pool", "projid", NULL};
+    const char *colon = strchr(text, ':');
+    struct error err;
+    char kind[16];
+    if (!colon || !colon[1])
+        exit(cli_usage(command->cli, "--target is written KIND:NAME, such as ost:3"));
+    snprintf(kind, sizeof(kind), "%.*s", (int)(colon - text), text);
+    int found = source_choose("kind of target", kind, names, &err);
+    command->target_kind = (enum trigger_kind)(TRIGGER_OST + found);
+    command->target[0] = colon + 1;
+    if (found < 0 ||
+        (command->target_kind == TRIGGER_OST && osts_parse(colon + 1, &(struct osts){0}, &err) < 0))
+        exit(cli_usage(command->cli, "--target: %s", err.text));
+    if (command->target_kind == TRIGGER_PROJECT &&
+        !text_to_number(colon + 1, UINT32_MAX, &(int64_t){0}))
+        exit(cli_usage(command->cli, "--target: '%s' is not a project's number", colon + 1));
 }
 
 /* Returns whether an option was given that only `run` takes. */
@@ -42,6 +64,7 @@ static bool read_options(struct policy_command *command)
                                             {"print0", no_argument, NULL, '0'},
                                             {"all", no_argument, NULL, 'a'},
                                             {"target-usage", required_argument, NULL, 'u'},
+                                            {"target", required_argument, NULL, 't'},
                                             {"below", required_argument, NULL, 'b'},
                                             {"max-count", required_argument, NULL, 'c'},
                                             {"max-volume", required_argument, NULL, 'v'},
@@ -59,6 +82,8 @@ static bool read_options(struct policy_command *command)
         command->is_dry |= option == 'n';
         command->ends_with_nul |= option == '0';
         command->ignores_triggers |= option == 'a';
+        if (option == 't')
+            read_target(command, optarg);
         if (option == 'c')
             command->limits.count = cli_count(cli, "--max-count", optarg, INT64_MAX / 2);
         if (option == 'v' && (command->limits.bytes = cli_size(cli, "--max-volume", optarg)) == 0)

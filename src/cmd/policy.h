@@ -15,7 +15,9 @@ struct policy_command {
     bool ignores_triggers;
     const char *tree;
     struct run_limits limits;
-    int64_t target_share; /* -1: none was given */
+    enum trigger_kind target_kind; /* TRIGGER_PERIODIC: there is no --target */
+    const char *target[2];         /* its name, and a NULL */
+    int64_t target_share;          /* -1: none was given */
 
     struct config *config;
     struct policies *policies;

@@ -60,16 +60,23 @@ static int take_turn(struct engine *engine, const struct policy *policy, struct 
     return engine_lock(engine, policy, true, err);
 }
 
-static int fire(const struct policy_command *command, struct firing *firing, struct error *err)
+static int fire(struct policy_command *command, struct firing *firing, struct error *err)
 {
-    const struct threshold target = {true, false, true, command->target_share};
-    const struct trigger by_hand = {
-        .kind = TRIGGER_GLOBAL, .high = target, .low = target, .spot = firing->policy->spot};
-    if (take_turn(firing->engine, firing->policy, err) < 0 || scan_first(firing->engine, err) < 0)
+    const struct engine *engine = firing->engine;
+    const struct threshold mark = {command->target_share >= 0, false, true, command->target_share};
+    enum trigger_kind kind = *command->target ? command->target_kind : TRIGGER_GLOBAL;
+    const struct trigger by_hand = {kind, *command->target ? command->target : NULL, .high = mark,
+                                    .low = mark, .spot = firing->policy->spot};
+    if ((kind == TRIGGER_OST || kind >= TRIGGER_POOL) && !fs_lustre(engine->fs))
+        return error_set(err, EINVAL, "%s is not on Lustre, so it has no such target",
+                         fs_path(engine->fs));
+    if ((!command->is_dry && trigger_require_allowed(command->config, firing->policy, err) < 0) ||
+        take_turn(firing->engine, firing->policy, err) < 0 || scan_first(firing->engine, err) < 0)
         return -1;
-    if (command->target_share >= 0 || command->ignores_triggers)
-        return trigger_fire(firing, command->target_share >= 0 ? &by_hand : NULL, err);
-    return trigger_fire_all(firing, err);
+    if (mark.is_set || *command->target)
+        return trigger_fire(firing, &by_hand, err);
+    return command->ignores_triggers ? trigger_fire(firing, NULL, err)
+                                     : trigger_fire_all(firing, err);
 }
 
 static void print_json(const struct firing *firing, const struct listing *listing, bool has_run)
@@ -112,7 +119,9 @@ int policy_run(struct policy_command *command)
     cleanup_db(&firing.queue);
 
     AUTO_BUFFER summary = {0};
-    if (has_run == 0)
+    if (has_run == 0 && *command->target && command->target_share < 0)
+        buffer_printf(&summary, "%s: the catalog has nothing of that target", policy->name);
+    else if (has_run == 0)
         buffer_printf(&summary, "%s: usage is below the high mark, so nothing is done; see --all",
                       policy->name);
     else

@@ -12,20 +12,21 @@ static const char help[] =
     "Usage: millrace report [OPTION...] [PATH]\n"
     "Sums up the catalog, or the part at PATH. With no --by or --top it gives an overview.\n"
     "\n"
-    "  --by WHAT      user, group, type or state; or a profile: size, age or access\n"
+    "  --by WHAT      user, group, type, state, projid or ost; or a profile: size, age or access\n"
     "  --top WHAT     files, directories, users or groups\n"
     "  --limit N      how many --top shows; 10 if not given\n"
     "  --sort WHAT    rank and draw by size, which is the default, or by count\n"
     "  --user NAME, --group NAME, --state STATE   count only these\n"
+    "  --projid N, --ost N, --pool NAME           the same, on Lustre\n"
     "  --json, --csv  print exact numbers in that format\n";
 
 /* In the order of enum catalog_grouping. */
-static const char *const groupings[] = {"user", "group", "type",   "state",
-                                        "size", "age",   "access", NULL};
-static const char *const members[] = {"users", "groups", "types",   "states",
-                                      "sizes", "ages",   "accesses"};
-static const char *const headings[] = {"USER", "GROUP",    "TYPE",    "STATE",
-                                       "SIZE", "MODIFIED", "ACCESSED"};
+static const char *const groupings[] = {"user", "group",  "type",   "state", "size",
+                                        "age",  "access", "projid", "ost",   NULL};
+static const char *const members[] = {"users", "groups",   "types",   "states", "sizes",
+                                      "ages",  "accesses", "projids", "osts"};
+static const char *const headings[] = {"USER",     "GROUP",    "TYPE",    "STATE", "SIZE",
+                                       "MODIFIED", "ACCESSED", "PROJECT", "OST"};
 enum { TOP_USERS, TOP_GROUPS, TOP_FILES, TOP_DIRECTORIES, NO_CHOICE = -1 };
 static const char *const tops[] = {"users", "groups", "files", "directories", NULL};
 
@@ -65,6 +66,11 @@ struct gathering {
     struct buffer groups; /* of struct group */
 };
 
+static bool has_bands(enum catalog_grouping grouping)
+{
+    return grouping >= CATALOG_BY_SIZE && grouping <= CATALOG_BY_ATIME;
+}
+
 static int64_t band_of(const struct gathering *gathering, int64_t key)
 {
     int64_t band = 0;
@@ -80,7 +86,7 @@ static int64_t band_of(const struct gathering *gathering, int64_t key)
 static int take_sum(void *context, int64_t key, const struct catalog_sum *sum, struct error *err)
 {
     struct gathering *gathering = context;
-    if (gathering->grouping < CATALOG_BY_SIZE) {
+    if (!has_bands(gathering->grouping)) {
         buffer_add(&gathering->groups, &(struct group){key, *sum}, sizeof(struct group));
         return buffer_check(&gathering->groups, err);
     }
@@ -118,9 +124,12 @@ static void print_groups(struct reporting *reporting, enum catalog_grouping grou
                          const struct group *groups, size_t count)
 {
     bool is_owner = grouping <= CATALOG_BY_GROUP;
+    bool is_number = grouping >= CATALOG_BY_PROJECT;
     struct column columns[] = {
-        {groupings[grouping], headings[grouping], COLUMN_TEXT},
-        {"entries", grouping < CATALOG_BY_STATE ? "ENTRIES" : "FILES", COLUMN_NUMBER},
+        {groupings[grouping], headings[grouping], is_number ? COLUMN_NUMBER : COLUMN_TEXT},
+        {"entries",
+         grouping < CATALOG_BY_STATE || grouping == CATALOG_BY_PROJECT ? "ENTRIES" : "FILES",
+         COLUMN_NUMBER},
         {"bytes", "SIZE", COLUMN_SIZE},
         {"disk_bytes", "ON DISK", COLUMN_SIZE},
         {"bar", "", COLUMN_BAR},
@@ -135,13 +144,15 @@ static void print_groups(struct reporting *reporting, enum catalog_grouping grou
         if (is_owner)
             owner = account_name(&reporting->accounts, grouping == CATALOG_BY_GROUP,
                                  (uint64_t)group->key);
-        sheet_row(&reporting->sheet,
-                  (union cell[]){{is_owner ? owner.text : name_of(grouping, group->key)},
-                                 {.number = group->sum.count},
-                                 {.number = group->sum.size},
-                                 {.number = group->sum.blocks * 512},
-                                 {.number = score(reporting, group)},
-                                 {.number = (uint64_t)group->key}});
+        union cell key = {.number = (uint64_t)group->key};
+        if (!is_number)
+            key.text = is_owner ? owner.text : name_of(grouping, group->key);
+        sheet_row(&reporting->sheet, (union cell[]){key,
+                                                    {.number = group->sum.count},
+                                                    {.number = group->sum.size},
+                                                    {.number = group->sum.blocks * 512},
+                                                    {.number = score(reporting, group)},
+                                                    {.number = (uint64_t)group->key}});
     }
     sheet_end(&reporting->sheet);
 }
@@ -150,7 +161,7 @@ static int report_sums(struct reporting *reporting, enum catalog_grouping groupi
                        struct error *err)
 {
     struct gathering gathering = {grouping, clock_wall_ms() / 86400000, {0}};
-    size_t bands = grouping < CATALOG_BY_SIZE    ? 0
+    size_t bands = !has_bands(grouping)          ? 0
                    : grouping == CATALOG_BY_SIZE ? COUNT_OF(sizes)
                                                  : COUNT_OF(ages);
     buffer_add_text(&gathering.groups, "");

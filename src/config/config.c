@@ -44,6 +44,7 @@ static const struct setting settings[] = {
     SETTING(lustre, max_requests, NUMBER, "3"),
     SETTING(lustre, changelog_user, TEXT, NULL),
     SETTING(lustre, posix_archives, TEXT, NULL),
+    SETTING(lustre, other_archives, TEXT, NULL),
     SETTING(pcc, directory, PATH, NULL),
     SETTING(pcc, roid, NUMBER, NULL),
     SETTING(pcc, rwid, NUMBER, NULL),

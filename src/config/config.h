@@ -41,6 +41,7 @@ struct config {
         int64_t max_requests;
         char *changelog_user; /* NULL: the changelog is not read */
         char *posix_archives; /* NULL: none */
+        char *other_archives; /* NULL: none */
     } lustre;
     struct {
         char *directory; /* NULL: as lfsccm.conf has it, or none */

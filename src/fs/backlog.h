@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 
-enum { CHANGE_HANDLE_BYTES = 280 };
+enum { CHANGE_HANDLE_BYTES = 280, BACKLOG_GAP_BYTES = 160 };
 
 struct change {
     char *key; /* the handle, a slash, and the name */
@@ -16,8 +16,8 @@ struct change {
 struct backlog {
     struct map set;
     size_t bytes;
-    bool has_gap;     /* the source has lost some */
-    int64_t position; /* in the source's log, after the last of them */
+    bool has_gap;                 /* the source lacks some */
+    char loss[BACKLOG_GAP_BYTES]; /* as in struct fs_batch */
 };
 
 void backlog_free(struct backlog *changes);
@@ -25,6 +25,7 @@ void backlog_free(struct backlog *changes);
 /* `handle` is the source's own name for a file: text with no slash, in CHANGE_HANDLE_BYTES. `name`
  * is a name in that directory, or "" for the file itself. */
 int backlog_add(struct backlog *changes, const char *handle, const char *name, struct error *err);
+void backlog_note_gap(struct backlog *changes, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Moves all of `later` into `changes`. */
 int backlog_merge(struct backlog *changes, struct backlog *later, struct error *err);
 
@@ -35,3 +36,6 @@ typedef int backlog_visitor(void *context, const char *handle, const char *const
 /* Returns what the last call did. */
 int backlog_each(const struct backlog *changes, backlog_visitor *visit, void *context,
                  struct error *err);
+/* The same in no order, with few names at a time, for a file system where each look waits. */
+int backlog_each_at_once(const struct backlog *changes, int threads, backlog_visitor *visit,
+                         void *context, struct error *err);

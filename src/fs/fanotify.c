@@ -67,7 +67,8 @@ static int start(struct group *group, int root, bool has_reads, struct error *er
     return 0;
 }
 
-static void *open_group(int root, bool has_reads, struct error *err)
+static void *open_group(const struct fs *fs, const struct fs_feed_options *options,
+                        struct error *err)
 {
     AUTO(group) group = calloc(1, sizeof(*group));
     if (!group) {
@@ -75,7 +76,7 @@ static void *open_group(int root, bool has_reads, struct error *err)
         return NULL;
     }
     group->fd = -1;
-    return start(group, root, has_reads, err) < 0 ? NULL : TAKE(group);
+    return start(group, fs_root(fs), options->has_reads, err) < 0 ? NULL : TAKE(group);
 }
 
 static int descriptor(const void *state)
@@ -101,7 +102,7 @@ static const char *spell_handle(const char *record, char text[CHANGE_HANDLE_BYTE
     return end;
 }
 
-static int open_file(const void *state, int root, const char *text)
+static int open_file(const struct fs *fs, const char *text)
 {
     union handle handle = {0};
     size_t at = TYPE_AT;
@@ -109,7 +110,7 @@ static int open_file(const void *state, int root, const char *text)
         handle.room[at++] = (char)((text[0] - 'a') << 4 | (text[1] - 'a'));
     handle.head.handle_bytes = (unsigned)(at - sizeof(handle.head));
     for (int tries = 1;; tries++) {
-        int fd = open_by_handle_at(root, &handle.head, O_PATH | O_CLOEXEC);
+        int fd = open_by_handle_at(fs_root(fs), &handle.head, O_PATH | O_CLOEXEC);
         /* That is the answer while the inode number is being given to a new file. */
         if (fd >= 0 || errno != ENOMEM || tries == OPEN_TRIES)
             return fd;
@@ -133,7 +134,8 @@ static int take_event(uint64_t mask, const char *records, const char *end, struc
         else if (header.info_type == FAN_EVENT_INFO_TYPE_FID)
             spell_handle(at, file);
     }
-    changes->has_gap = changes->has_gap || (mask & FAN_Q_OVERFLOW);
+    if (mask & FAN_Q_OVERFLOW)
+        backlog_note_gap(changes, "came too fast, and some were lost");
     if ((mask & NAME_EVENTS) && *dir && backlog_add(changes, dir, name, err) < 0)
         return -1;
     /* Scans read directories, and so does each look at the feed. */
@@ -175,5 +177,12 @@ static int check(const void *state, struct error *err)
                : error_set(err, ENODEV, "it has been unmounted");
 }
 
-const struct feed_backend feed_fanotify = {"fanotify",  open_group, close_group, descriptor,
-                                           read_events, check,      NULL,        open_file};
+const struct feed_backend feed_fanotify = {
+    .name = "fanotify",
+    .open = open_group,
+    .close = close_group,
+    .open_file = open_file,
+    .descriptor = descriptor,
+    .read = read_events,
+    .check = check,
+};

@@ -1,4 +1,4 @@
-/* A thread of the feed's own empties the source's queue, which is short, while the caller works. */
+/* Where the source has a queue, which is short, a thread empties that while the caller works. */
 #include "fs/feed.h"
 
 #include <poll.h>
@@ -9,13 +9,15 @@
 #include "base/path.h"
 #include "base/pool.h"
 #include "fs/feed_backend.h"
-
-static const struct feed_backend *const backends[] = {&feed_fanotify};
+#include "fs/lustre/files.h"
 
 enum { IDLE_MS = 100, GATHER_MS = 4, READER_NICENESS = -10 };
+/* Where each look is a round trip to a server. */
+enum { MOST_LOGGED_CHANGES = 16384, LOGGED_THREADS = 16 };
 
 struct fs_feed {
     const struct feed_backend *backend;
+    struct fs_feed_options options;
     void *state;
     pthread_t reader;
     bool has_reader;
@@ -57,23 +59,19 @@ static void *read_on(void *context)
     return NULL;
 }
 
-static int start(struct fs_feed *feed, const struct fs *fs, bool has_reads, struct error *err)
+static int start(struct fs_feed *feed, const struct fs *fs, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(backends) && !feed->state; i++) {
-        feed->backend = backends[i];
-        feed->state = feed->backend->open(fs_root(fs), has_reads, err);
-        if (!feed->state && err->code != ENOTSUP)
-            return -1;
-    }
-    if (!feed->state)
+    feed->backend = fs_lustre(fs) ? &feed_changelog : &feed_fanotify;
+    if (!(feed->state = feed->backend->open(fs, &feed->options, err)))
         return -1;
-    if ((errno = pthread_create(&feed->reader, NULL, read_on, feed)) != 0)
+    if (feed->backend->read && (errno = pthread_create(&feed->reader, NULL, read_on, feed)) != 0)
         return error_sys(err, "cannot start a thread");
-    feed->has_reader = true;
+    feed->has_reader = feed->backend->read != NULL;
     return 0;
 }
 
-struct fs_feed *fs_feed_open(const struct fs *fs, bool has_reads, struct error *err)
+struct fs_feed *fs_feed_open(const struct fs *fs, const struct fs_feed_options *options,
+                             struct error *err)
 {
     AUTO(fs_feed) feed = calloc(1, sizeof(*feed));
     if (!feed) {
@@ -81,7 +79,8 @@ struct fs_feed *fs_feed_open(const struct fs *fs, bool has_reads, struct error *
         return NULL;
     }
     pthread_mutex_init(&feed->lock, NULL);
-    return start(feed, fs, has_reads, err) < 0 ? NULL : TAKE(feed);
+    feed->options = *options;
+    return start(feed, fs, err) < 0 ? NULL : TAKE(feed);
 }
 
 void fs_feed_close(struct fs_feed *feed)
@@ -101,6 +100,11 @@ const char *fs_feed_source(const struct fs_feed *feed)
     return feed->backend->name;
 }
 
+const struct fs_place *fs_feed_place(const struct fs_feed *feed, size_t index)
+{
+    return feed->backend->place ? feed->backend->place(feed->state, index) : NULL;
+}
+
 struct tour {
     const struct fs_feed *feed;
     const struct fs *fs;
@@ -114,13 +118,24 @@ static int visit_handle(void *context, const char *handle, const char *const *na
 {
     const struct tour *tour = context;
     struct stat file;
-    AUTO_FD int fd = tour->feed->backend->open_file(tour->feed->state, fs_root(tour->fs), handle);
+    AUTO_FD int fd = tour->feed->backend->open_file(tour->fs, handle);
     if (fd < 0 || fstat(fd, &file) < 0)
         return errno == ESTALE || errno == ENOENT
                    ? 0
                    : error_sys(err, "cannot open a file that has changed");
     /* The files of a btrfs snapshot have the ids of their originals, on another device. */
     if (file.st_nlink == 0 || file.st_dev != tour->device)
+        return 0;
+    return tour->visit(tour->context, fd, names, count, err);
+}
+
+/* A file that never opens must not hold its log up for ever, so the visitor decides. */
+static int visit_logged(void *context, const char *handle, const char *const *names, size_t count,
+                        struct error *err)
+{
+    const struct tour *tour = context;
+    AUTO_FD int fd = tour->feed->backend->open_file(tour->fs, handle);
+    if (fd < 0 && (errno == ESTALE || errno == ENOENT))
         return 0;
     return tour->visit(tour->context, fd, names, count, err);
 }
@@ -137,7 +152,10 @@ static int tour_changes(struct tour tour, const struct backlog *changes, struct 
 int fs_feed_each(struct fs_feed *feed, const struct fs *fs, fs_feed_visitor *visit, void *context,
                  struct error *err)
 {
-    return tour_changes((struct tour){feed, fs, visit, context, 0}, &feed->batch, err);
+    struct tour tour = {feed, fs, visit, context, 0};
+    return feed->backend->fetch
+               ? backlog_each_at_once(&feed->batch, LOGGED_THREADS, visit_logged, &tour, err)
+               : tour_changes(tour, &feed->batch, err);
 }
 
 /* Whether `path`, which it cuts up, is in the tree and not left out of it. */
@@ -175,39 +193,57 @@ static int may_matter(void *context, int fd, const char *const *names, size_t co
     return has_other && is_managed(fs, path);
 }
 
-int fs_feed_take(struct fs_feed *feed, const struct fs *fs, struct fs_batch *batch,
-                 struct error *err)
+/* Returns 1 if more waits at the source. */
+static int take_queued(struct fs_feed *feed, const struct fs *fs, bool is_full,
+                       struct backlog *arrived, struct error *err)
 {
-    __attribute__((cleanup(backlog_free))) struct backlog arrived = {0};
-    bool is_partial = feed->batch.bytes >= LIMIT_FEED_BYTES / 2;
-    if (!is_partial) {
+    bool is_partial = is_full;
+    if (!is_full) {
         HOLD(&feed->lock);
         is_partial = gather(feed);
-        arrived = feed->arriving;
+        *arrived = feed->arriving;
         feed->arriving = (struct backlog){0};
     }
     if (first_error_get(&feed->failure, err) < 0 || feed->backend->check(feed->state, err) < 0)
         return -1;
     if (!feed->is_due) {
         struct tour tour = {feed, fs, may_matter, (void *)fs, 0};
-        int is_due = arrived.has_gap || is_partial ? 1 : tour_changes(tour, &arrived, err);
+        int is_due = arrived->has_gap || is_partial ? 1 : tour_changes(tour, arrived, err);
         if (is_due < 0)
             return -1;
         feed->is_due = is_due;
     }
-    if (backlog_merge(&feed->batch, &arrived, err) < 0)
+    return is_partial;
+}
+
+/* Every record is due, as its server must keep it until it is acknowledged. */
+static int take_logged(struct fs_feed *feed, const struct fs *fs, bool is_full,
+                       struct backlog *arrived, struct error *err)
+{
+    return is_full || feed->batch.set.count >= MOST_LOGGED_CHANGES
+               ? 1
+               : feed->backend->fetch(feed->state, fs, &feed->options, arrived, &feed->is_due, err);
+}
+
+int fs_feed_take(struct fs_feed *feed, const struct fs *fs, struct fs_batch *batch,
+                 struct error *err)
+{
+    __attribute__((cleanup(backlog_free))) struct backlog arrived = {0};
+    bool is_full = feed->batch.bytes >= LIMIT_FEED_BYTES / 2;
+    int is_partial =
+        (feed->backend->fetch ? take_logged : take_queued)(feed, fs, is_full, &arrived, err);
+    if (is_partial < 0 || backlog_merge(&feed->batch, &arrived, err) < 0)
         return -1;
-    *batch =
-        (struct fs_batch){feed->is_due, feed->batch.has_gap, is_partial, feed->batch.set.count};
+    feed->is_due = feed->is_due || feed->batch.has_gap || is_partial;
+    *batch = (struct fs_batch){feed->is_due, feed->batch.has_gap, is_partial, feed->batch.set.count,
+                               feed->batch.loss};
     return 0;
 }
 
-int fs_feed_acknowledge(struct fs_feed *feed, struct error *err)
+void fs_feed_acknowledge(struct fs_feed *feed)
 {
-    int64_t position = feed->batch.position;
     backlog_free(&feed->batch);
     feed->is_due = false;
-    return position && feed->backend->acknowledge
-               ? feed->backend->acknowledge(feed->state, position, err)
-               : 0;
+    if (feed->backend->acknowledge)
+        feed->backend->acknowledge(feed->state);
 }

@@ -2,28 +2,35 @@
 #pragma once
 
 #include "fs/backlog.h"
+#include "fs/feed.h"
 
 struct feed_backend {
     const char *name;
-    /* Makes the state that the other calls get. Fails with ENOTSUP if it does not serve the file
-     * system of `root`, and then the next in feed.c's list is tried. */
-    void *(*open)(int root, bool has_reads, struct error *err);
+    /* Makes the state that the other calls get. Fails with ENOTSUP if it does not serve `fs`. */
+    void *(*open)(const struct fs *fs, const struct fs_feed_options *options, struct error *err);
     void (*close)(void *state);
-    /* A descriptor that poll() finds readable when there are changes, or -1 if there is none. */
+    /* Opens a file with O_PATH. Returns -1 and sets errno, to ESTALE or ENOENT if it is gone. */
+    int (*open_file)(const struct fs *fs, const char *handle);
+
+    /* A source with a short queue has these three, and a thread of the feed's own reads it. */
+
+    /* A descriptor that poll() finds readable when there are changes. */
     int (*descriptor)(const void *state);
-    /* Adds some changes, without waiting, and returns 1 if there may be more. A source that cannot
-     * go on from the last acknowledged position starts with a gap. Calls never overlap. */
+    /* Adds some changes, without waiting, and returns 1 if there may be more. It starts with a gap.
+     * Calls never overlap. */
     int (*read)(void *state, struct backlog *changes, struct error *err);
-
-    /* These may be called while `read` runs. */
-
-    /* Fails if changes have ceased to arrive, as after an unmount. */
+    /* Fails if changes have ceased to arrive, as after an unmount. `read` may be running. */
     int (*check)(const void *state, struct error *err);
-    /* Lets the source forget all up to a `position` that `read` gave. NULL if it keeps no log. */
-    int (*acknowledge)(void *state, int64_t position, struct error *err);
-    /* Opens a file with O_PATH, on the mount of `root`. Returns -1 and sets errno, to ESTALE if the
-     * file is gone. */
-    int (*open_file)(const void *state, int root, const char *handle);
+
+    /* A source that keeps logs has these three instead. */
+
+    /* Adds what the logs have, and returns 1 if that is not all. Sets *has_moved if a place has. */
+    int (*fetch)(void *state, const struct fs *fs, const struct fs_feed_options *options,
+                 struct backlog *changes, bool *has_moved, struct error *err);
+    const struct fs_place *(*place)(const void *state, size_t index);
+    /* Lets the logs forget all that has been fetched. */
+    void (*acknowledge)(void *state);
 };
 
 extern const struct feed_backend feed_fanotify;
+extern const struct feed_backend feed_changelog;

@@ -1,6 +1,7 @@
 /* 1. The feed is opened only on a root that the catalog has accepted, so a bare mount point gets no
  *    mark; and before the scan that fills its first gap, so nothing falls between the two.
- * 2. A batch is acknowledged only after the turn that applied it has committed.
+ * 2. A batch is acknowledged only after the turn that applied it has committed, and with it
+ *    the places in any logs. So a restart goes on from those, with no scan.
  * 3. A round (catalog/track.h) answers for what had happened before its first turn. */
 #include "hsm/follower.h"
 
@@ -8,9 +9,12 @@
 
 #include "base/clock.h"
 #include "base/pool.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "catalog/places.h"
 #include "catalog/totals.h"
 #include "catalog/track.h"
+#include "fs/lustre/files.h"
 #include "hsm/hsm.h"
 
 enum {
@@ -45,9 +49,9 @@ struct follower {
     _Atomic int64_t tickets;
     _Atomic int64_t complaints; /* since the last whole scan began */
 
+    char *changelog_user;
     struct fs_id root; /* zero: not attached */
     struct fs_feed *feed;
-    bool has_taken_gap; /* each feed may start with one, which is no overflow */
     bool needs_scan;
     int64_t next_scan_ms;
     int64_t swept_ms;
@@ -64,16 +68,19 @@ struct follower {
     struct standing published;
 };
 
-struct follower *follower_create(const struct config *config, struct reporter log,
-                                 const atomic_bool *is_stopping, struct error *err)
+struct follower *follower_create(const struct config *config, const char *changelog_user,
+                                 struct reporter log, const atomic_bool *is_stopping,
+                                 struct error *err)
 {
-    struct follower *follower = malloc(sizeof(*follower));
+    AUTO_FREE struct follower *follower = malloc(sizeof(*follower));
     if (!follower) {
         error_memory(err);
         return NULL;
     }
     *follower = (struct follower){config, log, is_stopping, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return follower;
+    const char *user =
+        config->lustre.changelog_user ? config->lustre.changelog_user : changelog_user;
+    return user && text_replace(&follower->changelog_user, user, err) < 0 ? NULL : TAKE(follower);
 }
 
 static void detach(struct follower *follower)
@@ -90,6 +97,7 @@ static void detach(struct follower *follower)
 void follower_destroy(struct follower *follower)
 {
     detach(follower);
+    free(follower->changelog_user);
     free(follower);
 }
 
@@ -111,17 +119,38 @@ static bool is_on_system_disk(const struct fs *fs)
     return false;
 }
 
-static struct fs_feed *open_feed(const struct config *config, const struct fs *fs,
+static int recall_place(void *context, struct fs_place *place, struct error *err)
+{
+    const struct follower *follower = context;
+    AUTO(catalog) catalog = catalog_open(&follower->config->catalog, CATALOG_READ, err);
+    return catalog ? places_recall(catalog, place, err) : -1;
+}
+
+static bool keeps_logs(const struct follower *follower)
+{
+    return follower->feed && fs_feed_place(follower->feed, 0);
+}
+
+static struct fs_feed *open_feed(struct follower *follower, const struct fs *fs,
                                  struct error *why_not)
 {
+    const struct config *config = follower->config;
+    struct fs_feed_options options = {config->feed.follow_reads, follower->changelog_user,
+                                      recall_place, follower};
     if (!config->feed.follow)
         error_set(why_not, ENOTSUP, "feed { follow } is off");
-    else if (!config->feed.follow_system_disk && is_on_system_disk(fs))
+    else if (!config->feed.follow_system_disk && !fs_lustre(fs) && is_on_system_disk(fs))
         error_set(why_not, ENOTSUP,
                   "it is on the system's own disk, and feed { follow_system_disk } is off");
     else
-        return fs_feed_open(fs, config->feed.follow_reads, why_not);
+        return fs_feed_open(fs, &options, why_not);
     return NULL;
+}
+
+static int enter_root(const struct config *config, const struct fs *fs, struct error *err)
+{
+    AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_WRITE_IF_FREE, err);
+    return catalog ? catalog_track_root(catalog, fs, err) : -1;
 }
 
 static int attach(struct follower *follower, const struct fs *fs, struct fs_id root,
@@ -130,24 +159,33 @@ static int attach(struct follower *follower, const struct fs *fs, struct fs_id r
     const struct config *config = follower->config;
     struct standing *standing = &follower->standing;
     detach(follower);
-    AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_WRITE_IF_FREE, err);
-    if (!catalog || catalog_track_root(catalog, fs, err) < 0)
+    if (enter_root(config, fs, err) < 0)
         return -1;
     standing->reason = (struct error){0};
-    follower->feed = open_feed(config, fs, &standing->reason);
+    follower->feed = open_feed(follower, fs, &standing->reason);
+    bool lacks_log =
+        !follower->feed && fs_lustre(fs) && follower->changelog_user && config->feed.follow;
+    /* An MDT that is down will be back, with its records. */
+    if (lacks_log && standing->reason.code != ENOTSUP) {
+        *err = standing->reason;
+        standing->reason = (struct error){0};
+        return -1;
+    }
     follower->root = root;
-    follower->has_taken_gap = false;
-    follower->needs_scan = !follower->feed && config->feed.scan_interval > 0;
+    follower->needs_scan = !follower->feed && (config->feed.scan_interval > 0 || lacks_log);
+    /* The last manager may have left directories unlisted, and no scan is coming. */
+    follower->round.leaves_work = keeps_logs(follower);
     follower->next_scan_ms = INT64_MAX;
     standing->source = follower->feed ? fs_feed_source(follower->feed) : "scans";
     if (follower->feed)
         report(&follower->log, "following %s by %s", fs_path(fs), standing->source);
-    else if (follower->needs_scan)
+    else if (config->feed.scan_interval > 0)
         report(&follower->log, "scanning %s every %s: %s", fs_path(fs),
                units_duration(config->feed.scan_interval).text, standing->reason.text);
     else
-        report(&follower->log, "neither following nor scanning %s: %s", fs_path(fs),
-               standing->reason.text);
+        report(&follower->log, "%s %s: %s",
+               lacks_log ? "scanning once, and not following," : "neither following nor scanning",
+               fs_path(fs), standing->reason.text);
     return 0;
 }
 
@@ -172,7 +210,9 @@ static void end_round(struct follower *follower, const struct fs *fs)
 {
     struct standing *standing = &follower->standing;
     const struct config *config = follower->config;
-    int64_t interval = follower->feed ? config->feed.rescan_interval : config->feed.scan_interval;
+    int64_t interval = keeps_logs(follower) ? 0
+                       : follower->feed     ? config->feed.rescan_interval
+                                            : config->feed.scan_interval;
     if (follower->round.is_whole) {
         standing->scanned_at_ms = follower->round.began_at * 1000;
         follower->next_scan_ms = interval > 0 ? clock_steady_ms() + interval : INT64_MAX;
@@ -237,17 +277,14 @@ static int take_turn(struct follower *follower, const struct fs *fs, const struc
     follower->is_in_round = true;
     follower->needs_scan = false;
     standing->turns++;
-    if (batch->has_gap && follower->has_taken_gap) {
+    if (batch->has_gap && *batch->loss) {
         standing->gaps++;
-        report(&follower->log, "changes to %s came too fast, and some were lost; scanning it",
-               fs_path(fs));
+        report(&follower->log, "changes to %s %s; scanning it", fs_path(fs), batch->loss);
     }
-    follower->has_taken_gap = follower->has_taken_gap || batch->has_gap;
     if (batch->is_due) {
         standing->applied += (int64_t)batch->count;
         standing->waiting = 0;
-        if (fs_feed_acknowledge(follower->feed, err) < 0)
-            return -1;
+        fs_feed_acknowledge(follower->feed);
     }
     if (follower->round.is_done)
         end_round(follower, fs);
@@ -279,7 +316,7 @@ static int look(struct follower *follower, int64_t ticket, struct error *err)
     struct chance chance = {.ticket = ticket, .at_ms = clock_wall_ms()};
     if (follower->feed && fs_feed_take(follower->feed, fs, &chance.batch, err) < 0) {
         detach(follower);
-        return err->code == ENODEV ? 1 : -1;
+        return err->code == ENODEV || err->code == ENOTSUP ? 1 : -1;
     }
     chance.taken_ms = clock_steady_ms();
     standing->waiting = chance.batch.is_due ? (int64_t)chance.batch.count : 0;

@@ -11,9 +11,11 @@
 struct follower;
 
 /* Borrows `config`, which names a file system, and `is_stopping`. Touches nothing yet. `log` hears
- * of each change of mode and of each new problem. */
-struct follower *follower_create(const struct config *config, struct reporter log,
-                                 const atomic_bool *is_stopping, struct error *err);
+ * of each change of mode and of each new problem. `changelog_user`, which may be NULL, stands in if
+ * that setting is missing. */
+struct follower *follower_create(const struct config *config, const char *changelog_user,
+                                 struct reporter log, const atomic_bool *is_stopping,
+                                 struct error *err);
 void follower_destroy(struct follower *follower);
 DEFINE_AUTO(follower, follower_destroy)
 

@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/layout_traits.h"
 #include "hsm/claims.h"
 #include "hsm/commit.h"
 
@@ -40,6 +41,7 @@ int hsm_exclude_own(const struct config *config, struct fs *fs, struct error *er
 {
     const char *const endings[] = {"",      "-wal",         "-shm",           "-journal",
                                    ".lock", HSM_DIR_ENDING, CLAIMS_DIR_ENDING};
+    fs_lustre_configure(fs, config);
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         AUTO_FREE char *path = text_format(err, "%s%s", config->catalog.file, endings[i]);
         if (!path || fs_exclude(fs, path, err) < 0)

@@ -15,6 +15,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "hsm/reading.h"
+#include "policy/foreign.h"
+#include "policy/reshape.h"
 
 enum { COMPLAINT_BYTES = 400 };
 
@@ -58,15 +60,13 @@ static int fill_words(const struct deed *deed, const char *const *words, struct 
     return 0;
 }
 
-int act_command(struct deed *deed, const char *const *words, struct error *err)
+int act_run(struct deed *deed, const char *const *words, struct error *err)
 {
-    AUTO_STRINGS filled = {0};
     AUTO_FD int output = file_scratch(err);
     AUTO_FD int complaints = output < 0 ? -1 : file_scratch(err);
-    if (complaints < 0 || fill_words(deed, words, &filled, err) < 0)
+    if (complaints < 0)
         return -1;
-    pid_t pid = process_start((const char *const *)filled.items, (int[]){-1, output, complaints},
-                              false, err);
+    pid_t pid = process_start(words, (int[]){-1, output, complaints}, false, err);
     if (pid < 0)
         return -1;
     int result = await_command(deed, pid, err);
@@ -81,8 +81,17 @@ int act_command(struct deed *deed, const char *const *words, struct error *err)
     }
     char complaint[COMPLAINT_BYTES];
     read_first_line(complaints, complaint, sizeof(complaint));
-    return error_set(err, EREMOTEIO, "%s ended with status %d%s%s", *words, status,
-                     *complaint ? ": " : "", complaint);
+    error_set(err, EREMOTEIO, "%s ended with status %d%s%s", *words, status, *complaint ? ": " : "",
+              complaint);
+    return status;
+}
+
+int act_command(struct deed *deed, const char *const *words, struct error *err)
+{
+    AUTO_STRINGS filled = {0};
+    if (fill_words(deed, words, &filled, err) < 0)
+        return -1;
+    return act_run(deed, (const char *const *)filled.items, err) == 0 ? 0 : -1;
 }
 
 static int remove_name(struct deed *deed, struct error *err)
@@ -170,9 +179,13 @@ int act_perform(struct deed *deed, struct error *err)
         return enforce_mode(deed, err);
     case ACTION_CHECKSUM:
         return check_sum(deed, err);
+    case ACTION_RESTRIPE:
+    case ACTION_MIRROR:
+    case ACTION_DRAIN:
+        return reshape_perform(deed, err);
     case ACTION_COMMAND:
         return act_command(deed, policy_action(deed->policy, deed->verdict.rule)->words, err);
     default:
-        return 0;
+        return deed->goes_to_lustre ? foreign_perform(deed, err) : 0;
     }
 }

@@ -10,6 +10,9 @@ int act_perform(struct deed *deed, struct error *err);
 /* Runs a command with the deed's placeholders, and keeps the first line of its output in the mark.
  */
 int act_command(struct deed *deed, const char *const *words, struct error *err);
+/* The same for words that are final. Returns its exit status, with `err` filled unless that is 0.
+ */
+int act_run(struct deed *deed, const char *const *words, struct error *err);
 /* These go to the parameter `targetpath`, and leave it in the deed's detail. */
 int act_move(struct deed *deed, struct error *err);
 int act_copy(struct deed *deed, struct error *err);

@@ -64,7 +64,7 @@ static int refuse_to_strand(const struct deed *deed, struct error *err)
     if (!subject->engine->setup.config->archives ||
         engine_below(subject->engine, buffer_text(&deed->detail)))
         return 0;
-    if (S_ISDIR(entry.mode) || (S_ISREG(entry.mode) && fs_is_released(subject->dir, name) != 0) ||
+    if (S_ISDIR(entry.mode) || subject_is_released(subject, err) != 0 ||
         entry_read_target(subject->dir, name, &entry, &target) < 0 || fs_is_stub(entry.target))
         return error_set(err, EXDEV, "it may be released, so it cannot leave the managed tree");
     return 0;
@@ -106,7 +106,9 @@ static int write_draft(struct deed *deed, int dir, const char *draft, struct err
 
 int act_copy(struct deed *deed, struct error *err)
 {
-    if (subject_is_stub(&deed->subject, err) > 0)
+    bool is_on_lustre = fs_lustre(deed->subject.engine->fs);
+    if (subject_is_stub(&deed->subject, err) > 0 ||
+        (is_on_lustre && subject_is_released(&deed->subject, err) > 0))
         return error_set(err, ENODATA, "it is released; run millrace restore on it");
     if (!S_ISREG(deed->subject.item.entry.mode))
         return error_set(err, EINVAL,

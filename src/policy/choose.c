@@ -5,10 +5,11 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "fs/release.h"
 #include "policy/batch.h"
 #include "policy/bounds.h"
 #include "policy/deleted.h"
+#include "policy/foreign.h"
+#include "policy/reshape.h"
 
 static int rank_of(struct subject *subject, const struct order *order, int64_t *rank,
                    struct error *err)
@@ -20,19 +21,33 @@ static int rank_of(struct subject *subject, const struct order *order, int64_t *
     return result;
 }
 
-static bool is_wanted(const struct choice *choice, const struct entry *entry)
+static bool is_of_owner(const struct goal *goal)
 {
+    return goal && (goal->kind == TRIGGER_USER || goal->kind == TRIGGER_GROUP);
+}
+
+static int is_wanted(const struct choice *choice, struct subject *subject, struct error *err)
+{
+    const struct entry *entry = &subject->item.entry;
     const struct goal *goal = choice->goal;
+    struct traits traits;
     if (!*entry->path || !path_below(choice->tree, entry->path))
-        return false;
-    return !goal || goal->kind == TRIGGER_GLOBAL ||
-           goal->id == (int64_t)(goal->kind == TRIGGER_USER ? entry->uid : entry->gid);
+        return 0;
+    if (is_of_owner(goal))
+        return goal->id == (int64_t)(goal->kind == TRIGGER_USER ? entry->uid : entry->gid);
+    if (!goal || goal->kind == TRIGGER_GLOBAL)
+        return 1;
+    int has_traits = subject_traits(subject, &traits, err);
+    if (has_traits <= 0)
+        return has_traits;
+    return choice->osts ? traits_are_on(&traits, choice->osts) : goal->id == traits.project;
 }
 
 static int64_t charge_of(const struct choice *choice, const struct entry *entry)
 {
     const struct goal *goal = choice->goal;
-    if (!goal || goal->kind == TRIGGER_GLOBAL || (!S_ISDIR(entry->mode) && entry->nlink > 1))
+    if (!goal || goal->kind == TRIGGER_GLOBAL || choice->osts ||
+        (!S_ISDIR(entry->mode) && entry->nlink > 1))
         return 0;
     return goal->counts_entries ? 1 : (int64_t)entry->blocks * 512;
 }
@@ -44,8 +59,9 @@ static int offer(void *context, struct subject *subject, struct candidate *candi
     struct verdict verdict;
     if (engine_is_stopping(choice->engine))
         return error_set(err, ECANCELED, "it was stopped");
-    if (!is_wanted(choice, &subject->item.entry))
-        return 0;
+    int is_meant = is_wanted(choice, subject, err);
+    if (is_meant <= 0)
+        return is_meant;
     if (judge_policy(subject, choice->policy, &verdict, err) < 0)
         return -1;
     if (verdict.kind != VERDICT_ACT && verdict.kind != VERDICT_UNKNOWN)
@@ -69,6 +85,7 @@ static int offer_item(void *context, const struct catalog_item *item, struct err
     struct candidate candidate = {.id = item->id,
                                   .parent = item->parent,
                                   .first_seen = item->first_seen,
+                                  .archived_at = item->hsm.archived_at,
                                   .flags = item->hsm.flags,
                                   .state = item->hsm.state,
                                   .charge = charge_of(&search->choice, &item->entry)};
@@ -103,7 +120,7 @@ int choose_candidates(const struct choice *choice, struct error *err)
     if (choice->policy->role == ROLE_REMOVED)
         return deleted_each(engine, catalog, offer, &search.choice, err);
     struct bounds bounds = bounds_of(engine, choice->policy, search.now);
-    if (goal && goal->kind != TRIGGER_GLOBAL)
+    if (is_of_owner(goal))
         bounds_require(&bounds, goal->kind == TRIGGER_USER ? BY_UID : BY_GID, goal->id, goal->id);
     if (path_below(bounds.tree, choice->tree) && strlen(choice->tree) < sizeof(bounds.tree))
         snprintf(bounds.tree, sizeof(bounds.tree), "%s", choice->tree);
@@ -114,7 +131,7 @@ bool choose_heeds_claims(const struct policy *policy, enum action_kind kind)
 {
     if (kind != ACTION_COMMAND)
         return kind == ACTION_UNLINK || kind == ACTION_RMDIR || kind == ACTION_MOVE ||
-               kind == ACTION_RELEASE;
+               kind == ACTION_RELEASE || (kind >= ACTION_RESTRIPE && kind <= ACTION_DRAIN);
     return policy->role != ROLE_ARCHIVE && policy->role != ROLE_REMOVED &&
            policy->manager != MANAGER_CHECKER && policy->manager != MANAGER_ALERTER &&
            policy->manager != MANAGER_MODEGUARD;
@@ -132,6 +149,7 @@ static int look(struct deed *deed, struct error *err)
     subject->item.parent = candidate->parent;
     subject->item.first_seen = candidate->first_seen;
     subject->item.hsm.flags = (uint32_t)candidate->flags;
+    subject->item.hsm.archived_at = candidate->archived_at;
     int found = subject_look(subject, err);
     return found <= 0 ? found : fs_id_equal(subject->item.id, candidate->id);
 }
@@ -155,13 +173,18 @@ static int choose_action(struct deed *deed, struct error *err)
     /* Reading a released file would restore it, and `verify` checks its copy. */
     if (deed->kind == ACTION_CHECKSUM ||
         (deed->kind == ACTION_COMMAND && deed->policy->manager == MANAGER_CHECKER))
-        return S_ISREG(mode) ? fs_is_released(subject->dir, path_name(deed->path.data)) <= 0
+        return S_ISREG(mode) ? subject_is_released(subject, err) == 0
                              : deed->kind == ACTION_COMMAND && subject_is_stub(subject, err) == 0;
+    if (deed->kind >= ACTION_RESTRIPE && deed->kind <= ACTION_DRAIN)
+        return S_ISREG(mode) ? reshape_has_work(deed, err) : 0;
     if (deed->kind < ACTION_ARCHIVE)
         return 1;
     /* To the verbs a directory means all below it, which the rules have not been asked about. */
     if (S_ISDIR(mode) || (deed->kind == ACTION_RELEASE && !S_ISREG(mode)))
         return 0;
+    int route = foreign_route(deed, err);
+    if (route != ROUTE_OWN)
+        return route < 0 ? -1 : route == ROUTE_LUSTRE;
     return batch_choose_archive(deed, err) < 0 ? -1 : 1;
 }
 
@@ -172,7 +195,9 @@ static int examine(const struct choice *choice, struct deed *deed, struct error 
     int found = look(deed, err);
     if (found < 0)
         return -1;
-    bool is_there = found && is_wanted(choice, &subject->item.entry);
+    int is_there = found ? is_wanted(choice, subject, err) : 0;
+    if (is_there < 0)
+        return -1;
     int64_t charge = is_there ? charge_of(choice, &subject->item.entry) : 0;
     deed->overcharge = MAX(deed->candidate.charge - charge, 0);
     deed->candidate.charge = charge;
@@ -188,6 +213,13 @@ static int examine(const struct choice *choice, struct deed *deed, struct error 
         deed->candidate.rank = rank;
         return FINDING_DEFERRED;
     }
+    deed->goal = choice->goal;
+    deed->share = 1;
+    /* Commands are given its pool. */
+    bool has_command = policy_action(deed->policy, deed->verdict.rule)->kind == ACTION_COMMAND;
+    if ((has_command && subject_traits(subject, &(struct traits){0}, err) < 0) ||
+        (choice->osts && reshape_share(subject, choice->osts, &deed->share, err) < 0))
+        return -1;
     int has_work = choose_action(deed, err);
     return has_work < 0 ? -1 : has_work ? FINDING_DUE : FINDING_PASSED;
 }
@@ -233,7 +265,11 @@ static int is_first_time(const struct choice *choice, const struct deed *deed, s
 {
     AUTO_BUFFER key = {0};
     bool is_by_file = deed->kind == ACTION_RELEASE || deed->kind == ACTION_RESTORE ||
-                      deed->kind == ACTION_CHECKSUM;
+                      deed->kind == ACTION_CHECKSUM || deed->kind == ACTION_RESTRIPE ||
+                      deed->kind == ACTION_MIRROR || deed->kind == ACTION_DRAIN;
+    /* A file may have to leave several OSTs. */
+    if (deed->kind == ACTION_DRAIN && choice->osts)
+        buffer_printf(&key, "%lld %s ", (long long)choice->goal->id, choice->goal->pool);
     buffer_printf(&key, "%s %lld %s", fs_id_show(deed->subject.item.id).text,
                   (long long)deed->candidate.named_at, is_by_file ? "" : deed->path.data);
     return buffer_check(&key, err) < 0 ? -1 : lineup_is_new(choice->queue, key.data, err);

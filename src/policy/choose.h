@@ -10,6 +10,7 @@ struct choice {
     const struct goal *goal; /* may be NULL */
     const char *tree;        /* only at and below this path */
     struct db *queue;
+    const struct osts *osts; /* the goal's, if it is an OST or a pool */
 };
 
 /* Fills the queue, in the policy's order. */

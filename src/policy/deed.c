@@ -20,7 +20,7 @@ struct deed *deed_create(struct engine *engine, const struct policy *policy,
 
 void deed_free(struct deed *deed)
 {
-    subject_close(&deed->subject);
+    subject_free(&deed->subject);
     buffer_free(&deed->path);
     buffer_free(&deed->detail);
     free(deed->error_text);
@@ -63,7 +63,8 @@ static const char *plain_value(const struct deed *deed, int placeholder)
     case PLACEHOLDER_FSPATH:
         return fs_path(engine->fs);
     case PLACEHOLDER_FSNAME:
-        return path_name(fs_path(engine->fs));
+        return fs_lustre(engine->fs) ? lustre_name(fs_lustre(engine->fs))
+                                     : path_name(fs_path(engine->fs));
     case PLACEHOLDER_CFG:
         return files->count > 0 ? files->items[0] : "";
     case PLACEHOLDER_POLICY:
@@ -96,6 +97,16 @@ static int add_safe_path(const struct deed *deed, struct buffer *out, struct err
     return 0;
 }
 
+/* The root's id is not its FID. */
+static void add_id(const struct deed *deed, struct fs_id id, struct buffer *out)
+{
+    const struct fs *fs = deed->subject.engine->fs;
+    struct fs_file root;
+    if (fs_lustre(fs) && fs_examine(fs, fs_root(fs), "", &root) == 0 && fs_id_equal(root.id, id))
+        lustre_fid_at(fs_root(fs), "", &id);
+    buffer_add_text(out, fs_lustre(fs) ? lustre_fid_show(id).text : fs_id_show(id).text);
+}
+
 static int add_own_value(const struct deed *deed, int placeholder, struct buffer *out,
                          struct error *err)
 {
@@ -108,8 +119,11 @@ static int add_own_value(const struct deed *deed, int placeholder, struct buffer
             return -1;
         buffer_add_text(out, path);
     } else if (placeholder == PLACEHOLDER_FID || placeholder == PLACEHOLDER_PARENT_FID) {
-        buffer_add_text(out,
-                        fs_id_show(placeholder == PLACEHOLDER_FID ? item->id : item->parent).text);
+        add_id(deed, placeholder == PLACEHOLDER_FID ? item->id : item->parent, out);
+    } else if (placeholder == PLACEHOLDER_OST_POOL) {
+        struct traits traits;
+        traits_parse(item->traits, &traits);
+        buffer_add_text(out, traits.pools);
     } else if (placeholder == PLACEHOLDER_ARCHIVE_ID) {
         buffer_printf(out, "%u", item->hsm.archive_id);
     } else {

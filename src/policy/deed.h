@@ -3,6 +3,7 @@
 
 #include "policy/judge.h"
 #include "policy/lineup.h"
+#include "policy/usage.h"
 
 struct deed {
     struct buffer path; /* in the tree; the subject points at it */
@@ -14,10 +15,13 @@ struct deed {
     enum action_kind kind;
     struct mark mark; /* what the policy knew of the file, and then what it knows */
 
-    int64_t overcharge;   /* by how much the catalog had its owner's usage too high */
-    struct buffer detail; /* for the log: where it went, or an alert's title */
-    bool was_skipped;     /* the entry changed at the last moment */
-    int error_code;       /* if it failed */
+    const struct goal *goal; /* may be NULL */
+    double share;            /* of its blocks, that count towards that */
+    int64_t overcharge;      /* by how much the catalog had its owner's usage too high */
+    struct buffer detail;    /* for the log: where it went, or an alert's title */
+    bool goes_to_lustre;     /* and not to one of millrace's archives: policy/foreign.h */
+    bool was_skipped;        /* the entry changed at the last moment */
+    int error_code;          /* if it failed */
     char *error_text;
 };
 

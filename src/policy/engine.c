@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/layout_traits.h"
 #include "policy/account.h"
 
 void engine_close_readers(struct engine *engine)
@@ -83,7 +84,8 @@ static int attach(struct engine *engine, struct error *err)
     const struct config *config = engine->setup.config;
     if (!config->filesystem.path)
         return error_set(err, EINVAL, "no file system is configured; run millrace init FS_PATH");
-    if (!(engine->fs = fs_open(config->filesystem.path, err)) || find_roots(engine, err) < 0 ||
+    if (traits_check_settings(config, err) < 0 ||
+        !(engine->fs = fs_open(config->filesystem.path, err)) || find_roots(engine, err) < 0 ||
         !(engine->dir = engine_directory(config, err)))
         return -1;
     if (entry_stat(fs_root(engine->fs), "", ENTRY_CACHED, &engine->root) < 0)
@@ -163,7 +165,17 @@ void engine_check_names(const struct engine *engine)
             check_path(engine, test);
         if (test->attribute == ATTRIBUTE_OWNER || test->attribute == ATTRIBUTE_GROUP)
             check_account(engine, test);
+        if (attribute_is_trait(test->attribute) && !fs_lustre(engine->fs))
+            spot_warn(
+                &engine->setup.warnings, test->spot,
+                "%s is known only on Lustre, so entries for which it would decide are left alone",
+                test->name);
     }
+    for (const struct policy *at = engine->setup.policies->first; at; at = at->next)
+        for (const struct trigger *trigger = at->triggers; trigger; trigger = trigger->next)
+            if (trigger->kind >= TRIGGER_POOL && !fs_lustre(engine->fs))
+                spot_warn(&engine->setup.warnings, trigger->spot,
+                          "pools and projects are known only on Lustre, so it never fires");
 }
 
 void engine_stop(struct engine *engine)

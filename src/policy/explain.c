@@ -15,7 +15,7 @@ static void describe_fact(const struct subject *subject, const struct test *test
 {
     enum attribute attribute = test->attribute;
     int64_t age = (subject->now - fact->number) / NS_PER_MS;
-    if (attribute < ATTRIBUTE_TYPE)
+    if (attribute < ATTRIBUTE_TYPE || attribute == ATTRIBUTE_OST_INDEX)
         buffer_printf(out, " (it is \"%s\")", buffer_text(&fact->text));
     else if (attribute >= ATTRIBUTE_LAST_ARCHIVE && fact->number == 0)
         buffer_add_text(out, " (never, which passes only == 0)");
@@ -124,6 +124,7 @@ static int take_hints(void *context, const struct catalog_item *item, struct err
     if (fs_id_equal(item->id, live->id)) {
         live->first_seen = item->first_seen;
         live->hsm.flags = item->hsm.flags;
+        live->hsm.archived_at = item->hsm.archived_at;
     }
     return 0;
 }

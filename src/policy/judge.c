@@ -33,6 +33,8 @@ static int match_path(const struct subject *subject, const struct test *test, st
 static bool text_matches(const struct test *test, const struct fact *fact)
 {
     int64_t id;
+    if (test->attribute == ATTRIBUTE_OST_POOL)
+        return traits_have_pool(&(struct traits){.pools = buffer_text(&fact->text)}, test->pattern);
     bool is_account = test->attribute == ATTRIBUTE_OWNER || test->attribute == ATTRIBUTE_GROUP;
     return fnmatch(test->pattern, buffer_text(&fact->text), 0) == 0 ||
            (is_account && text_to_number(test->pattern, UINT32_MAX, &id) && id == fact->number);
@@ -63,6 +65,16 @@ static bool may_change(const struct test *test, const struct fact *fact, int64_t
     return fact->may_be_later && now - test->number * NS_PER_SECOND > fact->number - NS_PER_SECOND;
 }
 
+/* Any one of a file's OSTs passes it, but != asks that none is that one. */
+static bool osts_pass(const struct test *test, const char *list)
+{
+    bool is_negated = test->passes == (PASS_LESS | PASS_MORE);
+    for (uint32_t index; traits_next_ost(&list, &index);)
+        if ((is_negated ? PASS_EQUAL : test->passes) & compare(index, test->number))
+            return !is_negated;
+    return is_negated;
+}
+
 static bool fact_passes(const struct subject *subject, const struct test *test,
                         const struct fact *fact)
 {
@@ -70,6 +82,8 @@ static bool fact_passes(const struct subject *subject, const struct test *test,
         return text_matches(test, fact) == (test->passes == PASS_EQUAL);
     if (test->attribute >= ATTRIBUTE_LAST_ACCESS)
         return age_passes(test, fact->number, subject->now);
+    if (test->attribute == ATTRIBUTE_OST_INDEX)
+        return osts_pass(test, buffer_text(&fact->text));
     if (test->attribute == ATTRIBUTE_DIRCOUNT && !S_ISDIR(subject->item.entry.mode))
         return false;
     return test->passes & compare(fact->number, test->number);

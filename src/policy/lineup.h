@@ -12,6 +12,7 @@ struct candidate {
     struct fs_id id;
     struct fs_id parent;
     int64_t first_seen;
+    int64_t archived_at;
     int64_t flags;
     int64_t tries;
     int64_t state;  /* the catalog's hint */

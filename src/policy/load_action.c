@@ -5,9 +5,10 @@
 #include "policy/loader.h"
 #include "policy/template.h"
 
-const char *const action_names[] = {"",      "none",    "log",     "alert",        "unlink",
-                                    "rmdir", "move",    "copy",    "enforce_mode", "checksum",
-                                    "cmd",   "archive", "release", "restore",      "remove"};
+const char *const action_names[] = {"",        "none",     "log",    "alert",        "unlink",
+                                    "rmdir",   "move",     "copy",   "enforce_mode", "checksum",
+                                    "cmd",     "restripe", "mirror", "drain",        "archive",
+                                    "release", "restore",  "remove"};
 
 static const struct {
     const char *name;
@@ -25,6 +26,9 @@ static const struct {
     {"alerter.alert", ACTION_ALERT},
     {"modeguard.enforce_mode", ACTION_ENFORCE_MODE},
     {"checker.checksum", ACTION_CHECKSUM},
+    {"lustre.restripe", ACTION_RESTRIPE},
+    {"lustre.mirror", ACTION_MIRROR},
+    {"lustre.drain", ACTION_DRAIN},
     {"lhsm.archive", ACTION_ARCHIVE},
     {"lhsm.release", ACTION_RELEASE},
     {"lhsm.restore", ACTION_RESTORE},
@@ -183,6 +187,12 @@ static int check_rule(struct loader *loader, struct checking *checking, const st
     if ((action->kind == ACTION_MOVE || action->kind == ACTION_COPY) &&
         source_find("targetpath", (const char *const *)checking->names.items) < 0)
         return spot_fail(err, rule->spot, "rule '%s' needs action_params { targetpath = ...; }",
+                         rule->name);
+    const char *const *names = (const char *const *)checking->names.items;
+    if (action->kind == ACTION_RESTRIPE && source_find("stripe_count", names) < 0 &&
+        source_find("stripe_size", names) < 0 && source_find("pool", names) < 0)
+        return spot_fail(err, rule->spot,
+                         "rule '%s' needs action_params with stripe_count, stripe_size or pool",
                          rule->name);
     /* Ignoring the first would overwrite the copy that was to be brought back. */
     static const char *const unsupported[] = {"copyback", "compress", NULL};

@@ -40,9 +40,12 @@ static const struct criterion {
     {"last_mdchange", ATTRIBUTE_LAST_MDCHANGE, AGE, 0},
     {"creation", ATTRIBUTE_CREATION, AGE, 0},
     {"fileclass", ATTRIBUTE_FILECLASS, TEXT, 0},
-    {"projid", ATTRIBUTE_UNKNOWABLE, COUNT, 0},
-    {"ost_pool", ATTRIBUTE_UNKNOWABLE, TEXT, 0},
-    {"ost_index", ATTRIBUTE_UNKNOWABLE, COUNT, 0},
+    {"projid", ATTRIBUTE_PROJID, COUNT, 0},
+    {"ost_pool", ATTRIBUTE_OST_POOL, TEXT, 0},
+    {"ost_index", ATTRIBUTE_OST_INDEX, COUNT, 0},
+    {"stripe_count", ATTRIBUTE_STRIPE_COUNT, COUNT, 0},
+    {"mirror_count", ATTRIBUTE_MIRROR_COUNT, COUNT, 0},
+    {"mirror_stale", ATTRIBUTE_MIRROR_STALE, SWITCH, 0},
     {"status", ATTRIBUTE_STATUS, STATUS, ANY_MANAGER},
     {"rm_time", ATTRIBUTE_RM_TIME, AGE, HSM},
     {"archive_id", ATTRIBUTE_ARCHIVE_ID, COUNT, HSM},
@@ -56,6 +59,12 @@ static const struct criterion {
     {"output", ATTRIBUTE_OUTPUT, TEXT, CHECKER},
     {"last_alert", ATTRIBUTE_LAST_ALERT, AGE, ALERTER},
 };
+
+bool attribute_is_trait(enum attribute attribute)
+{
+    return attribute == ATTRIBUTE_OST_POOL ||
+           (attribute >= ATTRIBUTE_PROJID && attribute <= ATTRIBUTE_MIRROR_STALE);
+}
 
 /* Sets the manager and the owner from what stands before the dot: a policy or a status manager. */
 static int find_owner(struct loader *loader, const char *prefix, struct test *test,

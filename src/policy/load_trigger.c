@@ -1,28 +1,33 @@
 /* Reads a policy's triggers. */
 #include <string.h>
 
+#include "base/text.h"
+#include "fs/lustre/layout_targets.h"
 #include "policy/loader.h"
 
 static int setting_kind(struct loader *loader, const struct statement *statement, void *slot,
                         struct error *err)
 {
-    static const char *const names[] = {"periodic",   "scheduled",   "global_usage", "ost_usage",
-                                        "user_usage", "group_usage", "pool_usage",   NULL};
+    static const char *const names[] = {"periodic",   "scheduled",     "global_usage",
+                                        "ost_usage",  "user_usage",    "group_usage",
+                                        "pool_usage", "project_usage", NULL};
     static const enum trigger_kind kinds[] = {TRIGGER_PERIODIC, TRIGGER_PERIODIC, TRIGGER_GLOBAL,
-                                              TRIGGER_GLOBAL,   TRIGGER_USER,     TRIGGER_GROUP,
-                                              TRIGGER_NEVER};
+                                              TRIGGER_OST,      TRIGGER_USER,     TRIGGER_GROUP,
+                                              TRIGGER_POOL,     TRIGGER_PROJECT};
     struct trigger *trigger = slot;
     int found = source_choose("trigger", statement->value->text, names, err);
     if (found < 0)
         return -1;
     trigger->kind = kinds[found];
     trigger->names = statement->arguments;
-    if (trigger->names && trigger->kind < TRIGGER_USER)
+    if (trigger->names && trigger->kind < TRIGGER_OST)
         return error_set(err, EINVAL, "%s takes no list", names[found]);
-    if (trigger->kind == TRIGGER_NEVER)
-        spot_warn(loader->warnings, statement->spot, "pools are not known here, so it never fires");
-    if (strcmp(names[found], "ost_usage") == 0)
-        return settings_note_unused(loader, "ost_usage (taken as global_usage)", err);
+    for (const char **at = trigger->names; at && *at; at++) {
+        if (trigger->kind == TRIGGER_OST && osts_parse(*at, &(struct osts){0}, err) < 0)
+            return -1;
+        if (trigger->kind == TRIGGER_PROJECT && !text_to_number(*at, UINT32_MAX, &(int64_t){0}))
+            return error_set(err, EINVAL, "'%s' is not a project's number", *at);
+    }
     return 0;
 }
 

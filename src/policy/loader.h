@@ -76,3 +76,7 @@ extern const char *const manager_names[];
 /* load_trigger.c */
 
 int loader_read_trigger(struct loader *loader, const struct statement *block, struct error *err);
+
+/* load_changelog.c */
+
+int loader_read_changelog(struct loader *loader, const struct statement *block, struct error *err);

@@ -244,7 +244,7 @@ static const struct {
     {"fs_scan", PASS_REST, read_scan},
     {"log", PASS_NAMES, pass_over},
     {"listmanager", PASS_NAMES, pass_over},
-    {"changelog", PASS_NAMES, pass_over},
+    {"changelog", PASS_NAMES, loader_read_changelog},
     {"entryprocessor", PASS_NAMES, pass_over},
     {"db_update_params", PASS_NAMES, pass_over},
     {"db_update_policy", PASS_NAMES, pass_over},

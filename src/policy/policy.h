@@ -16,6 +16,7 @@ enum attribute {
     ATTRIBUTE_GROUP,
     ATTRIBUTE_XATTR,
     ATTRIBUTE_OUTPUT,
+    ATTRIBUTE_OST_POOL,
     ATTRIBUTE_STATUS,
     ATTRIBUTE_FILECLASS, /* only while it is read: it becomes the classes' definitions */
     ATTRIBUTE_TYPE,
@@ -26,7 +27,12 @@ enum attribute {
     ATTRIBUTE_ARCHIVE_ID,
     ATTRIBUTE_NO_ARCHIVE,
     ATTRIBUTE_NO_RELEASE,
-    ATTRIBUTE_UNKNOWABLE, /* one of Lustre's */
+    ATTRIBUTE_PROJID,
+    ATTRIBUTE_OST_INDEX,
+    ATTRIBUTE_STRIPE_COUNT,
+    ATTRIBUTE_MIRROR_COUNT,
+    ATTRIBUTE_MIRROR_STALE,
+    ATTRIBUTE_UNKNOWABLE, /* one that only robinhood keeps */
     /* The rest are times, which are compared as ages. */
     ATTRIBUTE_LAST_ACCESS,
     ATTRIBUTE_LAST_MOD,
@@ -39,6 +45,9 @@ enum attribute {
     ATTRIBUTE_LAST_SUCCESS,
     ATTRIBUTE_LAST_ALERT,
 };
+
+/* Whether it is one of a file's traits on Lustre. */
+bool attribute_is_trait(enum attribute attribute);
 
 /* The outcomes of a comparison that pass it, as bits. */
 enum { PASS_LESS = 1, PASS_EQUAL = 2, PASS_MORE = 4, PASS_ANY = 7 };
@@ -118,6 +127,9 @@ enum action_kind {
     ACTION_ENFORCE_MODE,
     ACTION_CHECKSUM,
     ACTION_COMMAND,
+    ACTION_RESTRIPE,
+    ACTION_MIRROR,
+    ACTION_DRAIN,
     /* The rest need an archive. */
     ACTION_ARCHIVE,
     ACTION_RELEASE,
@@ -158,7 +170,15 @@ struct run_limits {
 
 struct run_limits run_limits_tighter(struct run_limits a, struct run_limits b);
 
-enum trigger_kind { TRIGGER_PERIODIC, TRIGGER_GLOBAL, TRIGGER_USER, TRIGGER_GROUP, TRIGGER_NEVER };
+enum trigger_kind {
+    TRIGGER_PERIODIC,
+    TRIGGER_GLOBAL,
+    TRIGGER_OST,
+    TRIGGER_USER,
+    TRIGGER_GROUP,
+    TRIGGER_POOL,
+    TRIGGER_PROJECT,
+};
 
 struct threshold {
     bool is_set;
@@ -169,10 +189,10 @@ struct threshold {
 
 struct trigger {
     enum trigger_kind kind;
-    const char **names; /* of users or groups, followed by a NULL; NULL: all */
+    const char **names; /* of what its kind measures, followed by a NULL; NULL: all */
     int64_t interval_ms;
-    int64_t rest_ms; /* after it has fired */
-    struct threshold high, low;
+    int64_t rest_ms;            /* after it has fired */
+    struct threshold high, low; /* without them, a run takes all that `names` have */
     bool alerts_high, alerts_low;
     struct run_limits limits;
     struct parameter *parameters;
@@ -222,6 +242,7 @@ struct policies {
     struct exception *hidden; /* from every policy, with all that is below it */
     const char *fs_path;      /* NULL: the files name no file system */
     struct spot fs_path_spot;
+    const char *changelog_user; /* as that setting has it; NULL: there is no ChangeLog block */
     bool access_is_only_atime;
     int64_t set_mask, clear_mask; /* modeguard's */
 

@@ -68,8 +68,8 @@ static void mend_hints(struct run *run)
 static int note_state(struct run *run, const struct deed *deed, struct error *err)
 {
     const struct subject *subject = &deed->subject;
-    if (run->engine->setup.is_dry || !subject->knows_state || S_ISDIR(subject->item.entry.mode) ||
-        subject->item.hsm.state == deed->candidate.state)
+    if (run->engine->setup.is_dry || !subject->knows_state || subject->is_foreign ||
+        S_ISDIR(subject->item.entry.mode) || subject->item.hsm.state == deed->candidate.state)
         return 0;
     if (strings_add(&run->misjudged, deed->path.data, err) < 0)
         return -1;
@@ -145,7 +145,7 @@ static int64_t gain_of(const struct run *run, const struct deed *deed)
     const struct entry *entry = &deed->subject.item.entry;
     if (!goal || (deed->kind == ACTION_UNLINK && entry->nlink > 1))
         return 0;
-    return goal->counts_entries ? 1 : (int64_t)entry->blocks * 512;
+    return goal->counts_entries ? 1 : (int64_t)((double)entry->blocks * 512 * deed->share);
 }
 
 static int64_t add_capped(int64_t sum, int64_t more)
@@ -216,7 +216,7 @@ static int find_end(const struct run *run, struct error *err)
     if (goal && goal->kind == TRIGGER_GLOBAL && !run->engine->setup.is_dry &&
         usage_measure(run->engine, goal->counts_entries, &measured, &capacity, err) < 0)
         return -1;
-    if (goal && (used - run->expected <= goal->low || measured <= goal->low))
+    if (goal && goal->has_marks && (used - run->expected <= goal->low || measured <= goal->low))
         return RUN_AT_LOW_MARK;
     return is_reached(run->taken, run->order->limits) ? RUN_LIMITED : RUN_DONE;
 }
@@ -302,7 +302,7 @@ static int take_next(struct run *run, struct error *err)
     reserve(run, deed, 1);
     run->paced.count++;
     run->paced.bytes = add_capped(run->paced.bytes, (int64_t)deed->subject.item.entry.size);
-    if (run->engine->setup.is_dry || deed->kind < ACTION_ARCHIVE)
+    if (run->engine->setup.is_dry || deed->kind < ACTION_ARCHIVE || deed->goes_to_lustre)
         return (run->engine->setup.is_dry ? settle : perform)(run, deed, err) < 0 ? -1 : 1;
     subject_close(&deed->subject);
     run->batch.deeds[run->batch.count++] = TAKE(deed);

@@ -60,8 +60,13 @@ static int load(struct schedule *schedule, const struct config *config, struct r
             return -1;
     if (!(schedule->slots = calloc(policies->count + 1, sizeof(*schedule->slots))))
         return error_memory(err);
-    for (const struct policy *at = policies->first; at; at = at->next)
-        schedule->slots[at->index] = (struct slot){schedule, at, .due_ms = 0};
+    for (const struct policy *at = policies->first; at; at = at->next) {
+        bool is_barred = at->triggers && trigger_require_allowed(config, at, err) < 0;
+        if (is_barred)
+            report(&log, "%s is not run: %s", at->name, err->text);
+        schedule->slots[at->index] =
+            (struct slot){schedule, at, .due_ms = is_barred ? INT64_MAX : 0};
+    }
     /* A file system that is not mounted yet is no mistake; one that is another is. */
     AUTO(engine) engine = policies->first ? engine_open(&schedule->setup, err) : NULL;
     if (engine)
@@ -78,6 +83,11 @@ struct schedule *schedule_open(const struct config *config, struct reporter log,
     }
     pthread_mutex_init(&schedule->lock, NULL);
     return load(schedule, config, log, err) < 0 ? NULL : TAKE(schedule);
+}
+
+const char *schedule_changelog_user(const struct schedule *schedule)
+{
+    return schedule->setup.config->lustre.observe_only ? NULL : schedule->policies->changelog_user;
 }
 
 static int fire(struct engine *engine, const struct policy *policy, const struct trigger *trigger,

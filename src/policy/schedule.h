@@ -14,6 +14,10 @@ struct schedule *schedule_open(const struct config *config, struct reporter log,
 void schedule_close(struct schedule *schedule);
 DEFINE_AUTO(schedule, schedule_close)
 
+/* What the policies' ChangeLog block has for lustre { changelog_user }, or NULL. Beside another
+ * policy engine it is NULL, as that user is the other's. */
+const char *schedule_changelog_user(const struct schedule *schedule);
+
 /* Starts what is due now. Returns how many milliseconds may pass before the next call. */
 int64_t schedule_run_due(struct schedule *schedule);
 /* From any thread: makes the runs end soon, and no other start. */

@@ -21,6 +21,12 @@ void subject_close(struct subject *subject)
     close_fd(&subject->dir);
 }
 
+void subject_free(struct subject *subject)
+{
+    subject_close(subject);
+    free(TAKE(subject->live_traits));
+}
+
 char *subject_path(const struct subject *subject, struct error *err)
 {
     return path_join(fs_path(subject->engine->fs), subject->item.entry.path, err);
@@ -65,6 +71,8 @@ int subject_look(struct subject *subject, struct error *err)
     entry_from_statx(&file.status, entry);
     entry->target = "";
     subject->item.id = file.id;
+    subject->item.traits = NULL;
+    free(TAKE(subject->live_traits));
     subject->now = clock_wall_ns();
     return !file.is_foreign && parent.dev == engine->root.dev;
 }
@@ -80,6 +88,29 @@ int subject_is_unchanged(const struct subject *subject, struct error *err)
     return fs_id_equal(again.item.id, subject->item.id) &&
            entry_same_version(&again.item.entry, was) &&
            (S_ISLNK(was->mode) || entry_same_time(again.item.entry.atime, was->atime));
+}
+
+int subject_is_released(const struct subject *subject, struct error *err)
+{
+    const struct entry *entry = &subject->item.entry;
+    return S_ISREG(entry->mode)
+               ? fs_find_released(subject->engine->fs, subject->dir, path_name(entry->path),
+                                  &(struct fs_marker){0}, err)
+               : 0;
+}
+
+int subject_traits(struct subject *subject, struct traits *traits, struct error *err)
+{
+    const struct entry *entry = &subject->item.entry;
+    AUTO_BUFFER text = {0};
+    if (subject->dir >= 0 && !subject->live_traits && fs_lustre(subject->engine->fs)) {
+        if (traits_read(subject->engine->fs, subject->dir, path_name(entry->path), entry->mode,
+                        &text, err) < 0 ||
+            !(subject->live_traits = buffer_take(&text, err)))
+            return -1;
+        subject->item.traits = subject->live_traits;
+    }
+    return traits_parse(subject->item.traits, traits);
 }
 
 int subject_is_claimed(const struct subject *subject, struct error *err)
@@ -194,6 +225,27 @@ static int read_xattr(const struct subject *subject, const char *name, struct bu
     return 1;
 }
 
+/* Returns 1 if only Lustre's flags can tell its state. One of millrace's own ids is such only where
+ * it was lhsmtool_posix's before, or while millrace observes. */
+static int learn_foreign_state(struct subject *subject, bool has_own_copy, struct error *err)
+{
+    const struct config *config = subject->engine->setup.config;
+    struct catalog_hsm *hsm = &subject->item.hsm;
+    struct traits traits;
+    if (subject_traits(subject, &traits, err) < 0)
+        return -1;
+    uint32_t id = traits.state.archive_id;
+    enum catalog_state state = catalog_state_of_flags(traits.state.flags);
+    if (state == CATALOG_NEW ||
+        (traits_is_own(config, id) &&
+         (has_own_copy || !(traits_is_foreign(config, id) || config->lustre.observe_only))))
+        return 0;
+    hsm->state = state;
+    hsm->archive_id = id;
+    subject->is_foreign = subject->knows_state = true;
+    return 1;
+}
+
 static int learn_state(struct subject *subject, struct error *err)
 {
     struct engine *engine = subject->engine;
@@ -212,8 +264,9 @@ static int learn_state(struct subject *subject, struct error *err)
                     ? CATALOG_NEW
                     : hsm_state_of(engine->readers, engine->reader_count, &item, subject->item.id,
                                    &archive_id, &recorded, err);
-    if (state < 0)
-        return -1;
+    int is_foreign = state < 0 ? -1 : learn_foreign_state(subject, recorded != 0, err);
+    if (is_foreign != 0)
+        return is_foreign;
     hsm->state = (enum catalog_state)state;
     hsm->archive_id = (uint32_t)archive_id;
     hsm->archived_at = recorded / NS_PER_SECOND;
@@ -231,8 +284,13 @@ const char *subject_status_name(enum catalog_state state)
 static int find_hsm_fact(struct subject *subject, enum attribute attribute, struct fact *fact,
                          struct error *err)
 {
-    const struct catalog_hsm *hsm = &subject->item.hsm;
+    struct catalog_hsm *hsm = &subject->item.hsm;
     if (attribute == ATTRIBUTE_NO_ARCHIVE || attribute == ATTRIBUTE_NO_RELEASE) {
+        struct traits traits;
+        int has_traits = subject_traits(subject, &traits, err);
+        if (has_traits < 0)
+            return -1;
+        hsm->flags = has_traits ? catalog_flags_with(hsm->flags, traits.state.flags) : hsm->flags;
         uint32_t flag = attribute == ATTRIBUTE_NO_ARCHIVE ? CATALOG_NO_ARCHIVE : CATALOG_NO_RELEASE;
         fact->number = (hsm->flags & flag) != 0;
         return 1;
@@ -329,6 +387,26 @@ static bool find_plain_fact(const struct subject *subject, enum attribute attrib
     }
 }
 
+/* A catalog from before millrace knew Lustre has none, and leaves it to the live file. */
+static int find_trait(struct subject *subject, const struct test *test, struct fact *fact,
+                      struct error *err)
+{
+    uint64_t mode = subject->item.entry.mode;
+    struct traits traits;
+    int is_known = subject_traits(subject, &traits, err);
+    if (is_known == 0 && test->attribute != ATTRIBUTE_PROJID && !S_ISREG(mode))
+        is_known = fs_lustre(subject->engine->fs) != NULL;
+    if (test->attribute == ATTRIBUTE_OST_POOL)
+        buffer_add_text(&fact->text, traits.pools);
+    if (test->attribute == ATTRIBUTE_OST_INDEX)
+        buffer_add(&fact->text, traits.osts, strcspn(traits.osts, ";"));
+    fact->number = test->attribute == ATTRIBUTE_PROJID         ? traits.project
+                   : test->attribute == ATTRIBUTE_STRIPE_COUNT ? traits.stripe_count
+                   : test->attribute == ATTRIBUTE_MIRROR_COUNT ? traits.mirrors
+                                                               : traits.is_stale;
+    return is_known;
+}
+
 static int find_fact(struct subject *subject, const struct test *test, struct fact *fact,
                      struct error *err)
 {
@@ -343,6 +421,8 @@ static int find_fact(struct subject *subject, const struct test *test, struct fa
     }
     if (find_plain_fact(subject, attribute, &fact->number))
         return 1;
+    if (attribute_is_trait(attribute))
+        return find_trait(subject, test, fact, err);
     switch (attribute) {
     case ATTRIBUTE_OWNER:
     case ATTRIBUTE_GROUP:

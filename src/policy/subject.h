@@ -1,7 +1,8 @@
 /* An entry that a policy looks at, and its attributes. Finding them out never opens a regular file
- * that is released, and moves no access time. */
+ * that is released, but on Lustre, where that restores nothing. It moves no access time. */
 #pragma once
 
+#include "fs/lustre/layout_traits.h"
 #include "policy/engine.h"
 
 struct subject {
@@ -12,10 +13,14 @@ struct subject {
     int dir;                 /* holds the live file; else -1 */
     int64_t removed_at;      /* 0 unless it is a deleted file, of which only the archive knows */
     bool knows_state;        /* `item.hsm` is more than a hint */
+    bool is_foreign;         /* and is that of a copy which millrace did not make */
+    char *live_traits;       /* what `item.traits` points to, once the file has been asked */
 };
 
+/* Lets go of its directory. */
 void subject_close(struct subject *subject);
-#define AUTO_SUBJECT __attribute__((cleanup(subject_close))) struct subject
+void subject_free(struct subject *subject);
+#define AUTO_SUBJECT __attribute__((cleanup(subject_free))) struct subject
 
 /* Looks at what is at `item.entry.path` now, following no symlink, and fills in `dir`, `now`, and
  * the item's entry and id. Returns 1, or 0 if nothing that belongs to the tree is there. */
@@ -26,6 +31,10 @@ int subject_is_unchanged(const struct subject *subject, struct error *err);
 char *subject_path(const struct subject *subject, struct error *err);
 /* Returns 1 if it is a symlink that stands for a released file. */
 int subject_is_stub(const struct subject *subject, struct error *err);
+/* Returns 1 if it is a regular file that is released in place. */
+int subject_is_released(const struct subject *subject, struct error *err);
+/* Returns 1, or 0 if it has none. They point into the subject. */
+int subject_traits(struct subject *subject, struct traits *traits, struct error *err);
 /* Returns 1, and names the job in `err`, if one has named it. */
 int subject_is_claimed(const struct subject *subject, struct error *err);
 

@@ -24,6 +24,39 @@ static unsigned actions_of(const struct policy *policy)
     return kinds;
 }
 
+int trigger_require_allowed(const struct config *config, const struct policy *policy,
+                            struct error *err)
+{
+    unsigned harmless = 1U << ACTION_NONE | 1U << ACTION_LOG | 1U << ACTION_ALERT;
+    unsigned others = actions_of(policy) & ~harmless;
+    if (policy->before.kind == ACTION_COMMAND || policy->after.kind == ACTION_COMMAND)
+        others |= 1U << ACTION_COMMAND;
+    if (!config->lustre.observe_only || others == 0)
+        return 0;
+    return error_set(err, EPERM,
+                     "with lustre { observe_only }, policies only log and alert, and '%s' has the "
+                     "action %s; try it with --dry-run",
+                     policy->name, action_names[__builtin_ctz(others)]);
+}
+
+static int require_means(const struct engine *engine, const struct policy *policy,
+                         struct error *err)
+{
+    const struct config *config = engine->setup.config;
+    unsigned actions = actions_of(policy);
+    bool has_other_hsm =
+        fs_lustre(engine->fs) && (config->lustre.other_archives || config->lustre.observe_only);
+    if (actions >> ACTION_ARCHIVE && !config->archives && !has_other_hsm)
+        return spot_fail(err, policy->spot,
+                         "policy '%s' needs an archive; run millrace init FS_PATH --archive URL",
+                         policy->name);
+    if (actions & (1U << ACTION_RESTRIPE | 1U << ACTION_MIRROR | 1U << ACTION_DRAIN) &&
+        !fs_lustre(engine->fs))
+        return spot_fail(err, policy->spot, "policy '%s' changes layouts, and %s is not on Lustre",
+                         policy->name, fs_path(engine->fs));
+    return engine->setup.is_dry ? 0 : trigger_require_allowed(config, policy, err);
+}
+
 static int run_command(const struct firing *firing, const struct action *action, const char *name,
                        struct error *err)
 {
@@ -65,19 +98,24 @@ static int pursue(struct firing *firing, const struct trigger *trigger, const st
     struct run_limits all = left_of(run_limits_tighter(policy->limits, firing->limits), totals,
                                     &(struct run_totals){0});
     struct run_limits own = trigger ? left_of(trigger->limits, totals, before) : all;
-    struct run_order order = {{firing->engine, policy, goal, firing->tree, firing->queue},
+    struct osts osts = {0};
+    struct run_order order = {{firing->engine, policy, goal, firing->tree, firing->queue,
+                               usage_is_of_osts(goal) ? &osts : NULL},
                               trigger,
                               run_limits_tighter(all, own),
                               firing->listener};
     int64_t gained = 0;
-    if (goal && tell_of_usage(firing, goal, goal->used, ", which is at or above its high mark",
-                              trigger->alerts_high, err) < 0)
+    bool has_marks = goal && goal->has_marks;
+    if (order.choice.osts && usage_osts(firing->engine, goal, &osts, err) < 0)
+        return -1;
+    if (has_marks && tell_of_usage(firing, goal, goal->used, ", which is at or above its high mark",
+                                   trigger->alerts_high, err) < 0)
         return -1;
     if (order.limits.count < 0)
         totals->end = RUN_LIMITED;
     else if (run_policy(&order, totals, &gained, err) < 0)
         return -1;
-    if (!goal || totals->end == RUN_AT_LOW_MARK || goal->used - gained <= goal->low)
+    if (!has_marks || totals->end == RUN_AT_LOW_MARK || goal->used - gained <= goal->low)
         return 0;
     return tell_of_usage(firing, goal, goal->used - gained, " left, which is above its low mark",
                          trigger->alerts_low, err);
@@ -90,11 +128,8 @@ static int run_for(struct firing *firing, const struct trigger *trigger, const s
     const struct policy *policy = firing->policy;
     const struct run_totals before = firing->totals;
     unsigned actions = actions_of(policy);
-    if (actions >> ACTION_ARCHIVE && !engine->setup.config->archives)
-        return spot_fail(err, policy->spot,
-                         "policy '%s' needs an archive; run millrace init FS_PATH --archive URL",
-                         policy->name);
-    if ((!firing->queue && !(firing->queue = lineup_create(err))) ||
+    if (require_means(engine, policy, err) < 0 ||
+        (!firing->queue && !(firing->queue = lineup_create(err))) ||
         run_command(firing, &policy->before, "pre_run_command", err) < 0)
         return -1;
     if (!engine->setup.is_dry && (actions >> ACTION_ARCHIVE & 1 || policy->role == ROLE_REMOVED) &&

@@ -21,6 +21,9 @@ int trigger_fire(struct firing *firing, const struct trigger *trigger, struct er
 /* Fires those of usage, and then the first that is periodic. With no triggers it just runs. */
 int trigger_fire_all(struct firing *firing, struct error *err);
 
+/* Fails with EPERM if millrace only observes, and the policy would do more. */
+int trigger_require_allowed(const struct config *config, const struct policy *policy,
+                            struct error *err);
 /* Returns 1 if a scan has covered the whole tree. Before that, sums and candidates are partial. */
 int trigger_has_catalog(const struct config *config, struct error *err);
 /* Appends the totals, as a line for people. */

@@ -2,11 +2,12 @@
  * which is how archives and catalogs know their tree. */
 #include "fs/backend.h"
 
-#include "fs/lustre/files.h"
+#include "fs/lustre/layout_traits.h"
 
 struct mounted {
     struct fs_id root;
     struct lustre *lustre; /* NULL without the library, which backups do not need */
+    const struct config *config;
 };
 
 static void close_lustre(void *state)
@@ -17,7 +18,7 @@ static void close_lustre(void *state)
 
 static void *open_lustre(int root, const char *path, struct error *err)
 {
-    AUTO_FREE struct mounted *mounted = malloc(sizeof(*mounted));
+    AUTO_FREE struct mounted *mounted = calloc(1, sizeof(*mounted));
     if (!mounted || lustre_fid_at(root, "", &mounted->root) < 0) {
         error_sys(err, "cannot get its FID");
         return NULL;
@@ -42,4 +43,17 @@ const struct lustre *fs_lustre(const struct fs *fs)
 {
     const struct mounted *mounted = fs ? fs_state_of(fs, &fs_on_lustre) : NULL;
     return mounted ? mounted->lustre : NULL;
+}
+
+void fs_lustre_configure(struct fs *fs, const struct config *config)
+{
+    struct mounted *mounted = (struct mounted *)fs_state_of(fs, &fs_on_lustre);
+    if (mounted)
+        mounted->config = config;
+}
+
+const struct config *fs_lustre_config(const struct fs *fs)
+{
+    const struct mounted *mounted = fs_state_of(fs, &fs_on_lustre);
+    return mounted ? mounted->config : NULL;
 }

@@ -74,23 +74,9 @@ struct llapi_statfs {
     uint32_t padding[9];
 };
 
-enum { LLAPI_GET_QUOTA = 0x800007, LLAPI_QUOTA_OF_PROJECT = 2 };
-
-struct llapi_quota {
-    uint32_t command, type, id, status, valid, index;
-    uint64_t grace[3];
-    uint64_t byte_limits[2], bytes;
-    uint64_t file_limits[2], files;
-    uint64_t deadlines[2];
-    uint32_t has, padding;
-    char target_type[16];
-    char target[LLAPI_UUID_BYTES];
-};
-
 /* clang-format off */
 #define LLAPI_LAYOUT_FUNCTIONS(X)                                                          \
     X(int, obd_fstatfs, (int, uint32_t, uint32_t, struct llapi_statfs *, void *), false)   \
     X(int, get_poollist, (const char *, char **, int, char *, int), false)                 \
-    X(int, get_poolmembers, (const char *, char **, int, char *, int), false)              \
-    X(int, quotactl, (char *, struct llapi_quota *), false)
+    X(int, get_poolmembers, (const char *, char **, int, char *, int), false)
 /* clang-format on */
