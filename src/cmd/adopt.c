@@ -23,7 +23,7 @@ static const char link_help[] =
 int cmd_import(struct cli *cli)
 {
     static const struct option options[] = {VERB_RELEASED, VERB_OPTIONS};
-    AUTO_VERB verb = {.cli = cli};
+    AUTO_VERB verb = {.cli = cli, .changes_tree = true};
     bool as_released = false;
     while (verb_option(&verb, import_help, options) != -1)
         as_released = true;
@@ -49,8 +49,6 @@ int cmd_import(struct cli *cli)
 static int link_to_own(struct verb *verb)
 {
     struct error err;
-    if (enrol_require_acting(verb->config, &err) < 0)
-        return cli_fail(&err, EXIT_FAILURE);
     if (!enrol_applies(&verb->hsm))
         return cli_usage(verb->cli, "link takes a file and its copy, except on Lustre with "
                                     "lustre { hsm = yes }");
@@ -62,7 +60,7 @@ static int link_to_own(struct verb *verb)
 int cmd_link(struct cli *cli)
 {
     static const struct option options[] = {{"by-fid", no_argument, NULL, 'f'}, VERB_OPTIONS};
-    AUTO_VERB verb = {.cli = cli};
+    AUTO_VERB verb = {.cli = cli, .changes_tree = true};
     bool is_by_fid = false;
     while (verb_option(&verb, link_help, options) != -1)
         is_by_fid = true;

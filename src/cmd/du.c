@@ -24,6 +24,7 @@ static const char help[] =
     "      --inodes           count entries\n"
     "  -0, --null             end lines with NUL\n"
     "      --user NAME, --group NAME, --state STATE   count only these\n"
+    "      --projid N, --ost N, --pool NAME           the same, on Lustre\n"
     "      --json, --csv      print entries, bytes and disk_bytes\n";
 
 static const struct column columns[] = {{"path", NULL, COLUMN_TEXT},

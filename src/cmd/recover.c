@@ -5,6 +5,7 @@
 #include "cmd/setup.h"
 #include "cmd/verb.h"
 #include "hsm/commit.h"
+#include "hsm/enrol.h"
 #include "hsm/hollow.h"
 #include "hsm/names.h"
 #include "hsm/undelete.h"
@@ -102,6 +103,10 @@ int cmd_recover(struct cli *cli)
     AUTO_FREE char *to = path_from_here(cli->argv[optind], &err);
     if (!(request.to = to) || setup_choose(&setup, verb.config, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
+    const char *root = verb.config->filesystem.path;
+    AUTO_FREE char *inside = root ? fs_locate(root, to, &err) : NULL;
+    if (inside && enrol_require_acting(verb.config, &err) < 0)
+        return cli_fail(&err, EXIT_FAILURE);
     enum archive_access access = request.as_released ? ARCHIVE_WRITE : ARCHIVE_READ;
     int status =
         setup.archive ? verb_open(&verb, setup.archive, access) : verb_open_chosen(&verb, access);

@@ -15,7 +15,7 @@ int cmd_release(struct cli *cli)
                                             {"verify", no_argument, NULL, 'v'},
                                             VERB_NO_WAIT,
                                             VERB_OPTIONS};
-    AUTO_VERB verb = {.cli = cli};
+    AUTO_VERB verb = {.cli = cli, .changes_tree = true};
     struct release request = {.paths = &verb.paths};
     for (int option; (option = verb_option(&verb, help, options)) != -1;) {
         request.allows_stubs = request.allows_stubs || option == 's';

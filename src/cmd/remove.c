@@ -14,7 +14,7 @@ int cmd_remove(struct cli *cli)
 {
     static const struct option options[] = {
         {"deleted", no_argument, NULL, 'd'}, VERB_NO_WAIT, VERB_DIRECT, VERB_OPTIONS};
-    AUTO_VERB verb = {.cli = cli};
+    AUTO_VERB verb = {.cli = cli, .changes_tree = true};
     bool also_deleted = false;
     for (int option; (option = verb_option(&verb, help, options)) != -1;) {
         also_deleted = also_deleted || option == 'd';

@@ -33,7 +33,7 @@ int cmd_restore(struct cli *cli)
                                             VERB_DIRECT,
                                             CREW_OPTIONS,
                                             VERB_OPTIONS};
-    AUTO_VERB verb = {.cli = cli};
+    AUTO_VERB verb = {.cli = cli, .changes_tree = true};
     AUTO_CREW crew = {0};
     struct restore request = {.paths = &verb.paths};
     enum urgency urgency = URGENCY_RESTORE;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cmd/verb.h"
+#include "hsm/enrol.h"
 #include "hsm/hollow.h"
 
 static const char help[] =
@@ -70,10 +71,12 @@ static int undelete_all(struct verb *verb, struct undelete *request, struct erro
 static int open_for(struct verb *verb, const struct undelete *request)
 {
     struct error err;
-    if (!request->as_released || request->list)
-        return verb_open_chosen(verb, ARCHIVE_READ);
     AUTO_FREE char *inside =
         request->to ? fs_locate(verb->config->filesystem.path, request->to, &err) : NULL;
+    if (!request->list && (!request->to || inside) && enrol_require_acting(verb->config, &err) < 0)
+        return cli_fail(&err, EXIT_FAILURE);
+    if (!request->as_released || request->list)
+        return verb_open_chosen(verb, ARCHIVE_READ);
     if (request->to && !inside) {
         error_prefix(&err, "released files must be in the tree");
         return cli_fail(&err, EXIT_USAGE);

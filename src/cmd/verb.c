@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "hsm/enrol.h"
 #include "hsm/moment.h"
 
 void verb_free(struct verb *verb)
@@ -79,6 +80,8 @@ int verb_configure(struct verb *verb, char *const operands[], int count)
                        "no file system is configured; run millrace init FS_PATH --archive URL");
         return EXIT_USAGE;
     }
+    if (verb->changes_tree && enrol_require_acting(verb->config, &err) < 0)
+        return cli_fail(&err, EXIT_FAILURE);
     if (!archive_config_find(verb->config->archives, verb->archive_id, &err))
         return cli_fail(&err, EXIT_USAGE);
     for (int i = 0; i < count; i++) {

@@ -18,6 +18,7 @@ struct verb {
     bool is_quiet;
     bool goes_on_alone; /* --no-wait */
     bool is_direct;     /* it does not use the queue */
+    bool changes_tree;  /* so lustre { observe_only } bars it */
     int64_t start_ms;
 };
 

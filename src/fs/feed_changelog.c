@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/dir.h"
+#include "base/path.h"
 #include "base/pool.h"
 #include "fs/feed_backend.h"
 #include "fs/lustre/changelog.h"
 #include "fs/lustre/layout_targets.h"
 
-enum { LOOK_FOR_MDTS_MS = 10000, MOST_READERS = 64 };
+enum { LOOK_FOR_MDTS_MS = 10000, MOST_READERS = 64, MOST_TRIES = 8 };
 
 struct reader {
     uint32_t mdt;
@@ -74,11 +76,34 @@ static int add_readers(struct readers *readers, const struct fs *fs,
     return readers->count > 0 ? 0 : error_set(err, EHOSTDOWN, "none of its MDTs is active");
 }
 
+/* Before 2.16, a record in a striped directory names one of its shards, which cannot be opened by
+ * FID. Its path is the directory's, and is believed if it is the same afterwards. */
+static int open_by_path(const struct lustre *lustre, struct fs_id fid)
+{
+    struct error err = {.code = EAGAIN};
+    AUTO_FD int top = open(lustre_mount_point(lustre), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (int tries = 0; top >= 0 && tries < MOST_TRIES; tries++) {
+        AUTO_FREE char *path = lustre_path_of(lustre, fid, 0, &err);
+        if (!path)
+            break;
+        if (*path && path[strlen(path) - 1] == '/')
+            path[strlen(path) - 1] = '\0';
+        AUTO_FD int fd = dir_open_below(top, path, O_PATH | O_DIRECTORY);
+        AUTO_FREE char *again = lustre_path_of(lustre, fid, 0, &err);
+        const char *rest = again ? path_below(path, again) : NULL;
+        if (fd >= 0 && rest && !*rest)
+            return take_fd(&fd);
+    }
+    errno = top < 0 ? errno : err.code;
+    return -1;
+}
+
 static int open_file(const struct fs *fs, const char *handle)
 {
     struct fs_id fid;
     errno = ESTALE;
-    return lustre_fid_parse(handle, &fid) ? lustre_open_fid(fs_lustre(fs), fid, O_PATH) : -1;
+    int fd = lustre_fid_parse(handle, &fid) ? lustre_open_fid(fs_lustre(fs), fid, O_PATH) : -1;
+    return fd < 0 && errno == EPERM ? open_by_path(fs_lustre(fs), fid) : fd;
 }
 
 static int start(struct readers *readers, const struct fs *fs,

@@ -9,7 +9,7 @@
 #include "fs/lustre/files.h"
 
 /* An MDT writes records in parallel, so a later one may show for a moment before an earlier. */
-enum { HOLE_PATIENCE_MS = 3000, CHECK_MS = 10000, RECORDS_PER_READ = 8192 };
+enum { HOLE_PATIENCE_MS = 3000, CHECK_MS = 3000, RECORDS_PER_READ = 8192 };
 
 LLAPI_TABLE(changelog_api, LLAPI_CHANGELOG_FUNCTIONS);
 LLAPI_LOADER(changelog_api, LLAPI_CHANGELOG_FUNCTIONS)

@@ -99,10 +99,9 @@ static int clear(const struct caller *caller, struct call *call)
     uint64_t user = call->number[1], index = call->number[2] ?: log->count;
     if (index > log->count)
         return EINVAL;
-    if (!is_user(call))
+    if (!is_user(call) || index < log->users[user].cleared)
         return ENOENT;
-    if (index > log->users[user].cleared)
-        log->users[user].cleared = index;
+    log->users[user].cleared = index;
     log->users[user].is_registered = !call->number[3];
     purge(log);
     return 0;

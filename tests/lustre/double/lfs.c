@@ -87,6 +87,15 @@ static int show_mdts(const char *path)
 }
 EACH(mdts, "", show_mdts)
 
+static int show_osts(const char *path)
+{
+    puts("OBDS:");
+    for (int i = 0; i < OSTS; i++)
+        printf("%d: " FSNAME "-OST%04x_UUID ACTIVE\n", i, i);
+    return 0;
+}
+EACH(osts, "", show_osts)
+
 static int make_directory(const char *path)
 {
     AUTO_FREE char *copy = strdup(path);
@@ -312,6 +321,7 @@ int main(int argc, char **argv)
     static const struct command commands[] = {
         {"getname", getname},
         {"mdts", mdts},
+        {"osts", osts},
         {"mkdir", setdirstripe},
         {"setdirstripe", setdirstripe},
         {"setstripe", setstripe},

@@ -149,7 +149,7 @@ int llapi_obd_fstatfs(int fd, uint32_t kind, uint32_t index, struct llapi_statfs
     return 0;
 }
 
-/* It has no pools and no quotas. */
+/* It has no pools. */
 int llapi_get_poollist(const char *name, char **pools, int most, char *text, int room)
 {
     return 0;
@@ -158,11 +158,6 @@ int llapi_get_poollist(const char *name, char **pools, int most, char *text, int
 int llapi_get_poolmembers(const char *name, char **members, int most, char *text, int room)
 {
     return -ENOENT;
-}
-
-int llapi_quotactl(char *mount, struct llapi_quota *quota)
-{
-    return -EOPNOTSUPP;
 }
 
 struct reader {

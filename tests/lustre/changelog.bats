@@ -1,0 +1,236 @@
+load ../lib/lustre_policy
+load ../lib/feed
+
+mdt_names() { for ((i = 0; i < MDTS; i++)); do printf '%s-MDT%04x\n' "$FSNAME" "$i"; done; }
+
+# Registers a user on each MDT, and puts their ids in USERS.
+register() {
+  local mdt
+  USERS=()
+  for mdt in $(mdt_names); do
+    USERS+=("$(on_mds lctl --device "$mdt" changelog_register -n)")
+    echo "$mdt ${USERS[-1]}" >>"$T/registered"
+  done
+}
+
+setup() {
+  lustre_setup
+  needs_own_servers
+  needs_mdts 2
+  chown -R root: "$T"
+  millrace init "$TREE" --archive ark >/dev/null
+  configure 'feed { delay = 100ms }'
+  mkdir "$TREE/zero"
+  lfs mkdir -i 1 "$TREE/one"
+  register
+}
+
+teardown() {
+  local mdt user
+  [[ ! -e ${T:-}/registered ]] ||
+    while read -r mdt user; do on_mds lctl --device "$mdt" changelog_deregister "$user" &>/dev/null || true; done <"$T/registered"
+  lustre_teardown
+}
+
+name_users() {
+  sed -i '/changelog_user/d' home/millrace.conf
+  configure "lustre { changelog_user = \"$(IFS=, && echo "${USERS[*]}")\"; ${1:-} }"
+}
+
+follow() {
+  name_users "$@"
+  daemon_start
+  catch_up
+  equal "$(feed_field source)" changelog
+}
+
+scans() { grep -c ': scanned ' daemon.log; }
+records() { for mdt in $(mdt_names); do lfs changelog "$mdt"; done | grep -vc MARK || true; }
+has_no_records() { (($(records) == 0)); }
+
+@test "changes on both MDTs, from another client, reach the catalog with no scan" {
+  echo old >"$TREE/zero/old"
+  mkdir "$TREE/zero/sub" "$LUSTRE_TOP/outside" "$LUSTRE_TOP/outside/deep"
+  echo far >"$LUSTRE_TOP/outside/deep/far"
+  follow
+  cd "$TREE2"
+  echo a >zero/a
+  echo b >one/$'new\nline'
+  echo c >one/replaced
+  echo gone >one/gone
+  ln zero/a one/linked
+  ln -s ../zero/a one/symlink
+  mkfifo zero/pipe
+  cd "$T" && catch_up && cd "$TREE2"
+  echo more >>zero/a
+  chown -h 1234 one/symlink
+  chmod 700 zero/sub
+  touch zero/sub/inside
+  mv zero/sub one/moved
+  mv zero/old one/replaced
+  mv ../outside one/arrived
+  rm one/gone
+  cd "$T" && catch_up
+  equal "$(listed -regex '.*/\(far\|inside\|gone\)')" "one/arrived/deep/far one/moved/inside"
+  same_as_fresh_scan
+  mv "$TREE2/one/arrived" "$TREE2/../left"
+  catch_up
+  same_as_fresh_scan
+  equal "$(scans)" 1
+  lacks "$(<daemon.log)" cannot
+  await "$PATIENCE" has_no_records
+}
+
+@test "names in a striped directory are followed, also where records name its shards" {
+  needs_real_lustre
+  lfs mkdir -c 2 "$TREE/striped"
+  follow
+  touch "$TREE2"/striped/a{1..6}
+  catch_up
+  equal "$(listed -name 'a*' | wc -w)" 6
+  # Before 2.16 there is no such setting, and they always do.
+  on_mds lctl set_param 'mdd.*.enable_shard_pfid=1' || true
+  touch "$TREE2"/striped/b{1..6}
+  rm "$TREE2"/striped/a{1..6}
+  on_mds lctl set_param 'mdd.*.enable_shard_pfid=0' || true
+  catch_up
+  equal "$(listed -type f | sed 's,striped/,,g')" "b1 b2 b3 b4 b5 b6"
+  equal "$(scans)" 1
+}
+
+@test "a directory that moves to another MDT is followed" {
+  needs_real_lustre
+  mkdir "$TREE/zero/d"
+  echo data >"$TREE/zero/d/f"
+  follow
+  lfs migrate -m 1 "$TREE2/zero/d"
+  catch_up
+  same_as_fresh_scan
+  equal "[$(millrace find -name f -printf '%{fid}')]" "$(lfs path2fid "$TREE2/zero/d/f")"
+}
+
+@test "records stay until they are committed, so kill -9 loses none and costs no scan" {
+  follow
+  daemon_kill
+  touch "$TREE2"/{zero,one}/while-down
+  # Another writer keeps the catalog, so the manager reads them and cannot commit.
+  daemon_start
+  catch_up
+  exec {lock}>>home/catalog.db.lock
+  flock "$lock"
+  touch "$TREE2"/{zero,one}/uncommitted
+  await "$PATIENCE" has_read_ahead
+  daemon_kill
+  exec {lock}>&-
+  equal "$(listed -name uncommitted)" ""
+  (($(records) >= 2))
+
+  daemon_start
+  catch_up
+  equal "$(listed -type f)" "one/uncommitted one/while-down zero/uncommitted zero/while-down"
+  same_as_fresh_scan
+  equal "$(scans)" 1
+}
+has_read_ahead() { (($(feed_field waiting) >= 2)); }
+
+@test "after random changes and a kill -9 in their midst, the catalog equals a fresh scan" {
+  follow
+  python3 "$REPO/tests/lib/churn.py" "${FEED_SEED:-1}" 300 "$TREE2"/{zero,one} 3>&- &
+  local churner=$! applied
+  applied=$(feed_field applied)
+  await "$PATIENCE" has_applied_more_than "$applied"
+  daemon_kill
+  daemon_start
+  wait "$churner"
+  catch_up
+  same_as_fresh_scan
+  equal "$(scans)" 1
+}
+has_applied_more_than() { (($(feed_field applied) > $1)); }
+
+@test "a dropped registration brings a scan and says what to do, and a new one is followed" {
+  follow
+  on_mds lctl --device "$FSNAME-MDT0001" changelog_deregister "${USERS[1]}"
+  touch "$TREE2/one/unlogged"
+  await "$PATIENCE" feed_says source scans
+  has "$(feed_field reason)" "$FSNAME-MDT0001 has no changelog user ${USERS[1]}"
+  await "$PATIENCE" has_scanned 2
+  equal "$(listed -type f)" one/unlogged
+
+  daemon_stop
+  touch "$TREE2/one/between"
+  register
+  follow
+  equal "$(scans)" 3
+  touch "$TREE2/one/logged"
+  catch_up
+  equal "$(listed -type f)" "one/between one/logged one/unlogged"
+}
+has_scanned() { (($(scans) == $1)); }
+
+@test "records that another reader of the same user has cleared bring a scan" {
+  follow
+  daemon_stop
+  touch "$TREE2/one/stolen"
+  lfs changelog_clear "$FSNAME-MDT0001" "${USERS[1]}" 0
+  daemon_start
+  catch_up
+  equal "$(feed_field source) $(scans) $(listed -type f)" "changelog 2 one/stolen"
+}
+
+@test "robinhood's ChangeLog block names the users, but not while millrace only observes" {
+  policies <<EOF
+ChangeLog {
+    MDT { mdt_name = "MDT0001"; reader_id = "${USERS[1]}"; }
+    MDT { mdt_name = "MDT0000"; reader_id = "${USERS[0]}"; }
+    polling_interval = 1s;
+}
+EOF
+  daemon_start
+  catch_up
+  equal "$(feed_field source)" changelog
+  daemon_stop
+  configure 'lustre { observe_only = yes }'
+  touch "$TREE/one/for-robinhood"
+  daemon_start
+  catch_up
+  equal "$(feed_field source)" scans
+  has "$(lfs changelog "$FSNAME-MDT0001")" for-robinhood
+}
+
+@test "another copytool's archive, release and restore are followed, whatever their records say" {
+  echo data >"$TREE/zero/f"
+  follow 'observe_only = yes'
+  posix_copytool 7
+  state_is() { catch_up && equal "$(millrace find -name f -printf '%{state} %{archive}')" "$1"; }
+  lfs hsm_archive --archive 7 "$TREE2/zero/f"
+  await_hsm_flags "$TREE2/zero/f" 'exists archived'
+  state_is 'archived 7'
+  lfs hsm_release "$TREE2/zero/f"
+  state_is 'released 7'
+  equal "$(cat "$TREE2/zero/f")" data
+  state_is 'archived 7'
+  echo more >>"$TREE2/zero/f"
+  state_is 'dirty 7'
+  equal "$(scans)" 1
+}
+
+@test "a backup policy copies what the changelog names, and undelete brings a deleted file back" {
+  policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
+  follow
+  echo first >"$TREE2/zero/a"
+  echo kept >"$TREE2/one/b"
+  catch_up
+  equal "$(outcome backup_archive)" "2 0 0"
+  echo second >>"$TREE2/zero/a"
+  mv "$TREE2/one/b" "$TREE2/zero/renamed"
+  catch_up
+  equal "$(outcome backup_archive)" "1 0 0"
+  rm "$TREE2"/zero/{a,renamed}
+  catch_up
+  equal "$(outcome backup_archive)" "0 0 0"
+  millrace undelete -q "$TREE"/zero/{a,renamed}
+  equal "$(cat "$TREE2"/zero/{a,renamed} | xargs)" "first second kept"
+  equal "$(hsm_flags "$TREE/zero/a")" ""
+  equal "$(scans)" 1
+}
