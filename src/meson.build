@@ -248,6 +248,7 @@ policy_includes = files(
   '../examples/policy/includes/backup.inc',
   '../examples/policy/includes/check.inc',
   '../examples/policy/includes/hsm.inc',
+  '../examples/policy/includes/layout.inc',
   '../examples/policy/includes/lhsm.inc',
   '../examples/policy/includes/modeguard.inc',
   '../examples/policy/includes/rmdir.inc',

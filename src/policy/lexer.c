@@ -10,15 +10,16 @@
 #include "config/blocks.h"
 
 extern const char alerts_inc[], backup_inc[], check_inc[], hsm_inc[], lhsm_inc[], modeguard_inc[],
-    rmdir_inc[], rmdir_old_inc[], tmpfs_inc[];
+    rmdir_inc[], layout_inc[], rmdir_old_inc[], tmpfs_inc[];
 
 static const struct {
     const char *name;
     const char *text;
 } shipped[] = {
-    {"alerts.inc", alerts_inc}, {"backup.inc", backup_inc},       {"check.inc", check_inc},
-    {"hsm.inc", hsm_inc},       {"lhsm.inc", lhsm_inc},           {"modeguard.inc", modeguard_inc},
-    {"rmdir.inc", rmdir_inc},   {"rmdir_old.inc", rmdir_old_inc}, {"tmpfs.inc", tmpfs_inc},
+    {"alerts.inc", alerts_inc}, {"backup.inc", backup_inc}, {"check.inc", check_inc},
+    {"hsm.inc", hsm_inc},       {"lhsm.inc", lhsm_inc},     {"modeguard.inc", modeguard_inc},
+    {"layout.inc", layout_inc}, {"rmdir.inc", rmdir_inc},   {"rmdir_old.inc", rmdir_old_inc},
+    {"tmpfs.inc", tmpfs_inc},
 };
 
 struct input {
