@@ -86,6 +86,7 @@ endif
 subdir('tests/unit')
 subdir('tests/lustre/double')
 executable('queue-load', 'bench/queue_load.c', dependencies: millrace_dep, build_by_default: false)
+executable('idle-copytool', 'bench/idle_copytool.c', dependencies: millrace_dep, build_by_default: false)
 
 install_subdir('examples/policy', install_dir: get_option('datadir') / 'millrace')
 

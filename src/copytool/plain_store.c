@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "move/attrs.h"
+#include "move/draft.h"
 
 /* lhsmtool_posix writes over a FID_tmp that it finds, and would keep its attributes. */
 static const char draft_suffix[] = "_draft";
@@ -173,7 +174,7 @@ int plain_draft_open(int root, struct fs_id fid, int format, struct plain_draft 
     return draft->fd < 0 ? error_sys(err, "cannot make %s in the archive", path.text) : 0;
 }
 
-/* Lustre may have given up on a slow copy, and had another made since. */
+/* Lustre may have two copies made at once, or give up on a slow one and have another made. */
 static bool still_has_its_name(const struct plain_draft *draft, struct plain_path path)
 {
     struct stat named, own;
@@ -235,18 +236,34 @@ static int describe(const struct plain_draft *draft, const struct plain_descript
     return 0;
 }
 
+/* By way of a name of its own, where no later draft can take its place after the look. */
+static int take_name(const struct plain_draft *draft, struct plain_path to, struct error *err)
+{
+    struct plain_path shared = plain_path_of(draft->fid, draft->format, draft_suffix);
+    struct plain_path own = plain_path_of(draft->fid, draft->format, draft_name_unique().text);
+    if (!still_has_its_name(draft, shared))
+        return error_set(err, EBUSY, "another copy of it was begun meanwhile");
+    if (io_rename(draft->root, shared.text, draft->root, own.text, 0) < 0)
+        return error_sys(err, "cannot name its copy %s", to.text);
+    if (!still_has_its_name(draft, own))
+        error_set(err, EBUSY, "another copy of it was begun meanwhile");
+    else if (io_rename(draft->root, own.text, draft->root, to.text, 0) < 0)
+        error_sys(err, "cannot name its copy %s", to.text);
+    else
+        return 0;
+    unlinkat(draft->root, own.text, 0);
+    return -1;
+}
+
 int plain_draft_publish(struct plain_draft *draft, const struct plain_description *description,
                         struct error *err)
 {
-    struct plain_path from = plain_path_of(draft->fid, draft->format, draft_suffix);
     struct plain_path to = plain_path_of(draft->fid, draft->format, "");
     AUTO_BUFFER sum_line = {0};
     if (describe(draft, description, &sum_line, err) < 0)
         return -1;
-    if (!still_has_its_name(draft, from))
-        return error_set(err, EBUSY, "another copy of it was begun meanwhile");
-    if (io_rename(draft->root, from.text, draft->root, to.text, 0) < 0)
-        return error_sys(err, "cannot name its copy %s", to.text);
+    if (take_name(draft, to, err) < 0)
+        return -1;
     close_fd(&draft->fd);
     if (write_sidecar(draft, layout_suffix, description->layout, err) < 0 ||
         write_sidecar(draft, sum_suffix, &sum_line, err) < 0 ||
