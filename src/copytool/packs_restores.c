@@ -123,12 +123,10 @@ static int restore(struct restores *restores, const struct lustre *lustre,
                                   .own = {config, .mover.threads = (int)config->mover.threads},
                                   .told_ms = clock_steady_ms()};
     AUTO_BUFFER layout = {0};
-    int64_t size =
-        read_marker(lustre, &restoring, err) < 0 ? -1 : lustre_action_remains(action, &layout, err);
-    if (size >= 0 && size != restoring.marker.size)
-        return error_set(err, EBADMSG, "it has %lld bytes, but its marker is for %lld",
-                         (long long)size, (long long)restoring.marker.size);
-    int fd = size < 0 ? -1 : lustre_action_begin(action, &layout, err);
+    /* Its size proves nothing: truncate() sets that before it asks for the whole old content. */
+    if (read_marker(lustre, &restoring, err) < 0 || lustre_action_remains(action, &layout, err) < 0)
+        return -1;
+    int fd = lustre_action_begin(action, &layout, err);
     if (fd < 0)
         return -1;
     set_moving(restores, &restoring, true);

@@ -58,9 +58,21 @@ int enrol_check(struct hsm *hsm, int fd, struct fs_id id, struct lustre_state st
     return stands(hsm->archive, id, marker, err);
 }
 
-static int make_dirty(int fd, uint32_t archive_id, struct error *err)
+static int refuse_released(struct error *err)
 {
-    return lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, archive_id, err);
+    return error_set(err, EBUSY, "it is released, so the archive has its only copy");
+}
+
+/* Lustre does not restore a released file that is dirty. */
+static int make_dirty(int fd, struct error *err)
+{
+    struct lustre_state state;
+    if (lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, 0, err) < 0 ||
+        lustre_state_get(fd, &state, err) < 0)
+        return -1;
+    if (!(state.flags & LUSTRE_RELEASED))
+        return 0;
+    return lustre_state_change(fd, 0, LUSTRE_DIRTY, 0, err) < 0 ? -1 : refuse_released(err);
 }
 
 /* If it has changed, another may have enrolled its new content, and this has replaced that marker.
@@ -71,9 +83,8 @@ static int require_version(int fd, uint64_t data_version, struct error *err)
     int result = lustre_data_version(fd, &now, err);
     if (result == 0 && now == data_version)
         return 0;
-    return make_dirty(fd, 0, err) < 0 || result < 0
-               ? -1
-               : error_set(err, ENODATA, "it has just changed");
+    return make_dirty(fd, err) < 0 || result < 0 ? -1
+                                                 : error_set(err, ENODATA, "it has just changed");
 }
 
 int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_version,
@@ -83,7 +94,7 @@ int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_
     if (vetting_check_open(vetting, fd, id, &marker, data_version, err) < 0) {
         /* A client with a slow clock wrote it, and `archive` would go by the ctime for ever. */
         if (err->code == EILSEQ && lustre_marker_write(fd, id, NULL, err) == 0 &&
-            make_dirty(fd, 0, err) == 0)
+            make_dirty(fd, err) == 0)
             err->code = ENODATA;
         return -1;
     }
@@ -147,7 +158,9 @@ static int declare(struct enrolment *enrolment, int fd, uint64_t data_version, s
     return 1;
 }
 
-/* Returns 1 if it needs a marker and flags, and is then not clean under the archive's id. */
+enum { NEEDS_NOTHING, NEEDS_ENROLLING, NEEDS_ADOPTING };
+
+/* Unless it needs nothing, it is then not clean under the archive's id. */
 static int prepare(const struct enrolment *enrolment, int fd, struct fs_id id, struct error *err)
 {
     struct lustre_state state;
@@ -160,15 +173,15 @@ static int prepare(const struct enrolment *enrolment, int fd, struct fs_id id, s
                          "it is released to Lustre's archive id %u; run millrace restore first",
                          state.archive_id);
     if (state.flags & (LUSTRE_RELEASED | LUSTRE_NO_ARCHIVE))
-        return 0;
+        return NEEDS_NOTHING;
     if (!lustre_state_is_clean(state))
-        return 1;
+        return NEEDS_ENROLLING;
     if (state.archive_id != own_id(enrolment->hsm))
-        return enrolment->adopts;
+        return enrolment->adopts ? NEEDS_ADOPTING : NEEDS_NOTHING;
     int is_enrolled = enrol_check(enrolment->hsm, fd, id, state, &marker, err);
     if (is_enrolled != 0)
-        return is_enrolled < 0 ? -1 : 0;
-    return make_dirty(fd, 0, err) < 0 ? -1 : 1;
+        return is_enrolled < 0 ? -1 : NEEDS_NOTHING;
+    return make_dirty(fd, err) < 0 ? -1 : NEEDS_ENROLLING;
 }
 
 int enrolment_add(struct enrolment *enrolment, int fd, const char *path, struct fs_id id,
@@ -176,15 +189,16 @@ int enrolment_add(struct enrolment *enrolment, int fd, const char *path, struct 
 {
     AUTO_FD int taken = fd;
     uint64_t data_version;
-    int is_needed = prepare(enrolment, fd, id, err);
-    if (is_needed <= 0)
-        return is_needed;
-    if (enrol_mark(enrolment->vetting, fd, id, &data_version, err) < 0)
+    int need = prepare(enrolment, fd, id, err);
+    if (need <= NEEDS_NOTHING)
+        return need;
+    if (enrol_mark(enrolment->vetting, fd, id, &data_version, err) < 0 ||
+        (need == NEEDS_ADOPTING && make_dirty(fd, err) < 0))
         return -1;
     int is_declared = declare(enrolment, fd, data_version, err);
     if (is_declared != 0)
         return is_declared < 0 ? -1 : 0;
-    if (make_dirty(fd, own_id(enrolment->hsm), err) < 0)
+    if (lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, own_id(enrolment->hsm), err) < 0)
         return -1;
     if (window_add(enrolment->window, take_fd(&taken), path, 0, err) == 0)
         return 0;
@@ -245,9 +259,10 @@ int enrol_withdraw(const struct hsm *hsm, int fd, struct fs_id id, bool forgets,
         return -1;
     bool is_ours = state.archive_id == marker.archive_id && (state.flags & LUSTRE_EXISTS);
     if (is_ours && (state.flags & LUSTRE_RELEASED))
-        return error_set(err, EBUSY, "it is released, so the archive has its only copy");
+        return refuse_released(err);
     if (!forgets)
-        return is_ours ? make_dirty(fd, 0, err) : 0;
+        return is_ours ? make_dirty(fd, err) : 0;
+    /* Lustre refuses this if it has been released meanwhile. */
     uint32_t all = LUSTRE_EXISTS | LUSTRE_ARCHIVED | LUSTRE_DIRTY | LUSTRE_LOST;
     return is_ours && lustre_state_change(fd, 0, all, 0, err) < 0 ? -1
                                                                   : lustre_marker_remove(fd, err);

@@ -2,7 +2,8 @@
  *
  * 1. Lustre lets an owner release any file that it holds to be archived and clean. So a file gets
  *    those flags only after its marker names a committed, confirmed copy of its present content.
- * 2. A marker is written or removed only through an open descriptor, which keeps releases away.
+ * 2. Having a file open does not keep a release away. So a marker is written or removed only while
+ *    the file is not clean under the archive's id.
  * 3. `expire` spares every version that a marker names. A marker comes before the last look at the
  *    index, so that no `expire` can have missed it.
  * 4. A file that is clean under another archive id is left to whoever has that id. */

@@ -9,7 +9,7 @@
 /* A coordinator that runs dry sleeps for a second, so some rounds always wait. */
 enum { ROUNDS = 8, MOST_FILES = 256 };
 enum { LONGEST_PAUSE_MS = 50, SURVEY_MS = 1000, QUIET_MS = 30000 };
-/* Lustre drops a request unsaid while another is under way for the file. */
+/* Lustre drops a request unsaid if it does not suit the flags when its turn comes. */
 enum { SENDINGS = 2 };
 
 struct pane {

@@ -1,5 +1,5 @@
-/* The part of releasing that has Lustre do it. Lustre itself refuses a file that is open, or has
- * changed since it was enrolled. */
+/* The part of releasing that has Lustre do it. Lustre itself refuses a file that has changed since
+ * it was enrolled. It does release one that is open, and restores it at the next read or write. */
 #pragma once
 
 #include "hsm/enrol.h"

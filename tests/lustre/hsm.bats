@@ -23,6 +23,9 @@ load ../lib/lustre_hsm
   lfs hsm_restore "$TREE/big"
   await_hsm_flags "$TREE/big" 'exists archived'
   cmp big "$TREE/big"
+  lfs hsm_release "$TREE/big"
+  truncate -s 1000 big "$TREE/big"
+  cmp big "$TREE2/big"
 
   lfs hsm_remove "$TREE/big"
   await_hsm_flags "$TREE/big" ''
