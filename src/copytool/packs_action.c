@@ -34,7 +34,9 @@ void action_conclude(const struct lustre *lustre, struct lustre_action *action,
     const struct lustre_action was = *action;
     struct error err;
     bool is_wanted = !lustre_action_is_cancelled(action);
-    bool may_pass = why && (why->code == EHOSTUNREACH || why->code == ETIMEDOUT);
+    /* Lustre 2.17 sends a failed restore again with a volatile file that is gone. */
+    bool may_pass =
+        why && was.verb != LUSTRE_RESTORE && (why->code == EHOSTUNREACH || why->code == ETIMEDOUT);
     bool is_refused = lustre_action_end(action, why ? why->code : 0, may_pass, &err) < 0;
     if (is_wanted && (why || is_refused))
         action_complain(lustre, &was, why ? why : &err);

@@ -127,7 +127,7 @@ static int restore(struct restores *restores, const struct lustre *lustre,
     if (read_marker(lustre, &restoring, err) < 0 || lustre_action_remains(action, &layout, err) < 0)
         return -1;
     int fd = lustre_action_begin(action, &layout, err);
-    if (fd < 0)
+    if (fd < 0 || lustre_action_loosen(action, err) < 0)
         return -1;
     set_moving(restores, &restoring, true);
     int result = fill(restores, &restoring, fd, err);

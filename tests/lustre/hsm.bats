@@ -183,9 +183,9 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   wait "$reader"
 }
 
-@test "where the coordinator retries, a reader outlasts the copytool's stop and its death" {
+@test "a reader outlasts the copytool's death, and where the coordinator retries, its stop" {
   needs_real_lustre
-  set_coordinator policy=-NoRetryAction
+  needs_own_servers
   CONFIGURE='mover { bandwidth = 1M }' manage
   head -c 16M /dev/urandom >data
   cp data "$TREE/f"
@@ -193,9 +193,10 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   lfs hsm_release "$TREE/f"
   spawn reader cmp data "$TREE2/f"
   local reader=$! ending
-  for ending in daemon_stop daemon_kill; do
+  for ending in daemon_kill daemon_stop; do
+    [[ $ending == daemon_kill ]] || set_coordinator policy=-NoRetryAction
     await "$PATIENCE" is_under_way "$TREE/f"
-    sleep 3
+    sleep 4
     $ending
     equal "$(hsm_flags "$TREE/f")" 'released exists archived'
     daemon_start

@@ -209,6 +209,7 @@ void agent_let_go(struct held *held)
     bool is_done = --agent->in_hand == 0 && agent->is_closed;
     pthread_mutex_unlock(&agent->lock);
     close_fd(&held->fd);
+    free(held->loose);
     free(held);
     if (is_done)
         destroy(agent);

@@ -58,6 +58,10 @@ bool lustre_action_is_cancelled(const struct lustre_action *action);
  * `layout` is as lustre_layout_read() gives it, and may be empty or NULL. A removal gives 0. */
 int lustre_action_begin(struct lustre_action *action, const struct buffer *layout,
                         struct error *err);
+/* For a restore that has begun. Its progress then does not name the file that is being filled, so
+ * it can be done again after it was given back, or its process was killed. Else Lustre would take
+ * no other file for it. The event FIFO does not show that file either. */
+int lustre_action_loosen(struct lustre_action *action, struct error *err);
 /* Says how many bytes are done in all, which also keeps the action from timing out. Fails with
  * ECANCELED if it was cancelled or has timed out. */
 int lustre_action_progress(struct lustre_action *action, int64_t done, int64_t total,

@@ -85,6 +85,15 @@ int lustre_action_begin(struct lustre_action *action, const struct buffer *layou
     return has_layout && set_layout(fd, layout, err) < 0 ? -1 : fd;
 }
 
+/* One that begins as failed opens nothing, and is only memory. */
+int lustre_action_loosen(struct lustre_action *action, struct error *err)
+{
+    struct held *held = held_of(action);
+    return llapi_check(held->agent->api->hsm_action_begin(&held->loose, held->copytool,
+                                                          &held->record.item, -1, 0, true),
+                       "cannot begin", err);
+}
+
 int lustre_action_progress(struct lustre_action *action, int64_t done, int64_t total,
                            struct error *err)
 {
@@ -93,12 +102,13 @@ int lustre_action_progress(struct lustre_action *action, int64_t done, int64_t t
         return cancelled(held, err);
     if (!held->copy)
         return 0;
-    if (action->verb == LUSTRE_RESTORE && !held->record.is_bound) {
+    if (action->verb == LUSTRE_RESTORE && !held->loose && !held->record.is_bound) {
         held->record.is_bound = true;
         agent_write_slot(held->agent, held->slot, &held->record);
     }
     const struct llapi_extent extent = {0, (uint64_t)done};
-    int result = held->agent->api->hsm_action_progress(held->copy, &extent, (uint64_t)total, 0);
+    int result = held->agent->api->hsm_action_progress(held->loose ?: held->copy, &extent,
+                                                       (uint64_t)total, 0);
     if (result == -ECANCELED || result == -ENOENT)
         return cancelled(held, err);
     /* A coordinator that is stopped may be back before the end. */
@@ -146,6 +156,11 @@ int lustre_action_end(struct lustre_action *action, int code, bool retries, stru
 int lustre_action_give_back(struct lustre_action *action, struct error *err)
 {
     struct held *held = held_of(action);
+    /* The library closes the volatile file only by ending with it, so that is left to the exit. */
+    if (held->loose) {
+        free(held->copy);
+        held->copy = TAKE(held->loose);
+    }
     int result = call_end(held, EINTR, true, err);
     /* If the coordinator retries by itself, it takes this for a repeat. */
     if (result == 0 && action->verb != LUSTRE_CANCEL && !held->is_cancelled)

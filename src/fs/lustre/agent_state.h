@@ -49,7 +49,8 @@ struct held {
     struct lustre_agent *agent;
     struct llapi_copytool *copytool;
     size_t slot;
-    struct llapi_copy *copy; /* once it has begun */
+    struct llapi_copy *copy;  /* once it has begun */
+    struct llapi_copy *loose; /* if set, it speaks for `copy`, and names no volatile file */
     int fd;
     atomic_bool is_cancelled;
 };
