@@ -156,7 +156,7 @@ static int add_shape(struct planning *planning, const struct component *shape,
     struct strings *words = &planning->step->words;
     const char *pool = planning->wish.pool.length > 0 ? planning->wish.pool.data : shape->pool;
     if (shape->is_on_mdt)
-        return strings_add(words, "--layout=mdt", err);
+        return add_words(words, (const char *const[]){"-L", "mdt", NULL}, err);
     if ((shape->stripe_size > 0 &&
          strings_addf(words, err, "--stripe-size=%u", shape->stripe_size) < 0) ||
         (*pool && strings_addf(words, err, "--pool=%s", pool) < 0))

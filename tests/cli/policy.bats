@@ -10,7 +10,7 @@ load ../lib/policy
     has "$output" "1 trigger"
   done
   for include in "$REPO"/examples/policy/includes/*; do echo "%include \"${include##*/}\""; done >all.conf
-  equal "$(millrace policy check all.conf --json | jq '.policies | length')" 15
+  equal "$(millrace policy check all.conf --json | jq '.policies | length')" 18
   [[ ! -e home ]]
 }
 

@@ -163,18 +163,13 @@ matching() {
 }
 
 @test "drain gives a mirrored file a new mirror before it drops one, and never two on one OST" {
-  needs_real_lustre
-  laid f 1M -c 1 -i 0
-  lfs mirror extend -N -o 1 "$TREE/f"
-  always drain
-  if (($(lfs osts "$LUSTRE" | grep -c _UUID) == 2)); then
-    refused "no other OST has room" millrace policy run drain --target ost:0
-  else
-    equal "$(outcome drain --target ost:0)" "1 0 0"
-    lacks " $(osts_of f) " " 0 "
-  fi
-  equal "$(lfs getstripe -N "$TREE2/f")" 2
-  intact f
+  pool only 1
+  laid f 2M -E 1M -c 1 -i 0 -E -1 -c 1 -i 0
+  lfs mirror extend -N -o 0 "$TREE/f"
+  always drain 'pool = only;'
+  refused "no other OST of pool only has room" millrace policy run drain --target ost:0
+  equal "$(lfs getstripe -N "$TREE2/f"): $(osts_of f)" "2: 0 1"
+  for id in 2 3; do lfs mirror read -N "$id" "$TREE2/f" | cmp - f; done
 }
 
 @test "an OST above its high mark is rebalanced down to the low one, largest files first" {
