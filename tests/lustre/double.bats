@@ -125,6 +125,14 @@ refused() {
   await_hsm_flags "$TREE/f" "exists archived"
 }
 
+@test "a released file that is truncated is restored whole, and then cut" {
+  start_copytool
+  make_released "$TREE/f" 0123456789
+  truncate -s 4 "$TREE/f"
+  equal "$(cat "$TREE2/f")" 0123
+  await_hsm_flags "$TREE/f" "exists dirty archived"
+}
+
 @test "a missing copy fails the read, and a short one shrinks the file" {
   start_copytool
   make_released "$TREE/f" 0123456789

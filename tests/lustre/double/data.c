@@ -199,10 +199,16 @@ static void set_attributes(fuse_req_t req, fuse_ino_t id, struct stat *wanted, i
                            struct fuse_file_info *file)
 {
     struct access access = {NULL, req, node_of(id), run_change, .how = which, .wanted = *wanted};
-    if (which & FUSE_SET_ATTR_SIZE)
-        begin(access, NULL);
-    else
+    if (!(which & FUSE_SET_ATTR_SIZE)) {
         run_change(&access);
+        return;
+    }
+    /* A released file has its new size before its old data is asked for. */
+    if (access.node->flags & LUSTRE_RELEASED &&
+        ftruncate(pcc_data(access.node), wanted->st_size) < 0)
+        fuse_reply_err(req, errno);
+    else
+        begin(access, NULL);
 }
 
 void data_start(struct fuse_lowlevel_ops *ops)
