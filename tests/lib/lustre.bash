@@ -139,6 +139,17 @@ switch_coordinator() {
   await "$PATIENCE" coordinator_is "${1/shutdown/stopped}"
 }
 
+# Of the first MDT. Call needs_real_lustre and needs_servers first.
+restart_mdt() {
+  local device place
+  read -r device place < <(findmnt -rn -t lustre -o SOURCE,TARGET,OPTIONS | awk "/svname=$FSNAME-MDT0000/ { print \$1, \$2 }")
+  umount "$place"
+  mount -t lustre "$device" "$place"
+  await 300 timeout 10 touch "$TREE/back" "$TREE2/back"
+  switch_coordinator enabled
+  lctl set_param "mdt.$FSNAME-MDT0000."{hsm.loop_period=1,identity_upcall=NONE} >/dev/null
+}
+
 # What a test leaves in the queue would go to the next one's copytool. And until it stops, the
 # coordinator remembers a dead copytool's archive ids, and keeps the slots of its actions.
 reset_coordinator() {

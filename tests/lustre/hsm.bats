@@ -2,6 +2,12 @@
 # millraced as Lustre's copytool, driven by lfs and by plain reads.
 
 load ../lib/lustre_hsm
+load ../lib/s3
+
+teardown() {
+  s3_stop
+  lustre_teardown
+}
 
 @test "lfs archives, releases and removes, and a plain read restores" {
   manage compress=yes
@@ -202,6 +208,38 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
     daemon_start
   done
   wait "$reader"
+}
+
+@test "it serves again after the MDT has been restarted, also for what that had queued" {
+  needs_real_lustre
+  needs_servers
+  manage
+  echo one >"$TREE/one"
+  echo two >"$TREE/two"
+  shelve "$TREE/one"
+  switch_coordinator disabled
+  lfs hsm_archive "$TREE/two"
+  restart_mdt
+  equal "$(cat "$TREE2/one")" one
+  await_hsm_flags "$TREE/two" 'exists archived'
+}
+
+@test "a mover with an index of its own serves from S3, and learns of a removal at once" {
+  local obstacle
+  obstacle=$(s3_obstacle)
+  [[ -z $obstacle ]] || skip "$obstacle"
+  s3_start "$T/s3"
+  ARCHIVE_URL=s3://bucket/prefix CONFIGURE='queue { spare_mover = no }' manage keep=0
+  { cat home/millrace.conf && echo "catalog { file = $T/far/catalog.db }"; } >far.conf
+  spawn mover millraced -c far.conf mover
+  echo data >"$TREE/f"
+  shelve "$TREE/f"
+  equal "$(cat "$TREE2/f")" data
+  millrace remove -q --direct "$TREE/f"
+  equal "$(count expired expire)" 1
+  shelve "$TREE/f"
+  equal "$(cat "$TREE2/f")" data
+  [[ -d far/catalog.db.archives ]]
 }
 
 @test "a file outside the tree is refused, and one on another MDT is served" {

@@ -162,12 +162,7 @@ load ../lib/lustre_plain
   echo data >"$TREE/file"
   tool_start lhsmtool_millrace
   shelve "$TREE/file"
-  read -r device place < <(findmnt -rn -t lustre -o SOURCE,TARGET,OPTIONS | awk "/svname=$FSNAME-MDT0000/ { print \$1, \$2 }")
-  umount "$place"
-  mount -t lustre "$device" "$place"
-  await 300 timeout 10 touch "$TREE/back" "$TREE2/back"
-  switch_coordinator enabled
-  lctl set_param "mdt.$FSNAME-MDT0000."{hsm.loop_period=1,identity_upcall=NONE} >/dev/null
+  restart_mdt
   equal "$(cat "$TREE2/file")" data
 }
 
