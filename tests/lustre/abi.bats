@@ -17,7 +17,7 @@ is_declared() { grep -qrw "$1" "$INCLUDE"/{,linux/}lustre; }
 # compile SRC: what a release lacks is given a type that agrees with any, if we take it as optional.
 compile() {
   local name options=()
-  for name in OS_STATFS_NOCREATE LU_PCC_READONLY; do
+  for name in OS_STATFS_NOCREATE LU_PCC_READONLY PCC_DETACH_FL_UNCACHE; do
     ! is_declared $name || options+=("-D${name}_KNOWN")
   done
   for name in $(cat "$ADAPTER"/*_api.h | tr -d '\\\n' | sed 's/X(/\n/g' | awk -F, '/, *true\)/ { print $2 }'); do

@@ -173,6 +173,11 @@ SAME(LLAPI_LEASE_PCC_ATTACH, LL_LEASE_PCC_ATTACH)
 SIZE(llapi_lease, ll_ioc_lease)
 MEMBER(llapi_lease, flags, ll_ioc_lease, lil_flags)
 MEMBER(llapi_lease, count, ll_ioc_lease, lil_count)
+#ifdef PCC_DETACH_FL_UNCACHE_KNOWN
+SAME(LLAPI_PCC_UNCACHE, PCC_DETACH_FL_UNCACHE)
+#else
+SAME(LLAPI_PCC_UNCACHE, PCC_DETACH_OPT_UNCACHE)
+#endif
 SIZE(llapi_pcc_state, lu_pcc_state)
 MEMBER(llapi_pcc_state, type, lu_pcc_state, pccs_type)
 MEMBER(llapi_pcc_state, open_count, lu_pcc_state, pccs_open_count)
