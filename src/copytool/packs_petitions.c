@@ -138,7 +138,8 @@ static int prepare(struct petition *petition, struct error *err)
     if (mark(petition, err) == 0)
         return 0;
     /* The queue pauses for an archive that is away, and raises the alert. */
-    if (err->code == EINPROGRESS || !(petition->path = find_in_tree(petition, err)))
+    if (err->code == EINPROGRESS || err->code == EALREADY ||
+        !(petition->path = find_in_tree(petition, err)))
         return -1;
     if (fstat(petition->fd, &file) < 0)
         return error_sys(err, "cannot examine it");
@@ -172,11 +173,26 @@ void petitions_serve(struct petitions *petitions, const struct lustre *lustre,
         wake(petitions);
 }
 
+/* Lustre takes the flags of a file that has been released since it asked, too. */
+static int require_unreleased(const struct petition *petition, struct error *err)
+{
+    struct lustre_state state;
+    AUTO_FD int fd =
+        lustre_open_fid(petition->lustre, petition->action->fid, O_RDONLY | O_NONBLOCK);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : error_sys(err, "cannot open it");
+    if (lustre_state_get(fd, &state, err) < 0)
+        return -1;
+    return state.flags & LUSTRE_RELEASED ? error_set(err, EBUSY, "it has been released meanwhile")
+                                         : 0;
+}
+
 static void finish(void *task)
 {
     AUTO(petition) petition = task;
     struct error err;
-    bool has_failed = petition->action->verb == LUSTRE_ARCHIVE && mark(petition, &err) < 0;
+    bool has_failed =
+        (petition->action->verb == LUSTRE_ARCHIVE ? mark : require_unreleased)(petition, &err) < 0;
     if (has_failed && err.code == ENODATA)
         error_prefix(&err, "its ticket is over, and yet");
     action_conclude(petition->lustre, petition->action, has_failed ? &err : NULL);

@@ -221,7 +221,8 @@ static int visit(void *context, const struct walk_item *item, struct fs_id id, s
         return errno == ENOENT ? 0 : error_sys(err, "cannot open it");
     if (enrolment_add(enrolment, fd, item->entry.path, id, err) == 0 || enrolment->has_stopped)
         return 0;
-    bool is_unready = err->code == ENODATA || err->code == EINPROGRESS || err->code == EAGAIN;
+    bool is_unready = err->code == ENODATA || err->code == EINPROGRESS || err->code == EAGAIN ||
+                      err->code == EALREADY;
     return is_unready && !enrolment->must_tell ? 0 : -1;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "fs/lustre/files.h"
+#include "fs/lustre/hsm.h"
 #include "hsm/fetch.h"
 #include "hsm/reading.h"
 #include "hsm/state.h"
@@ -122,6 +122,11 @@ static int compare_open(struct hsm *hsm, int fd, struct fs_id id, const struct n
                         const struct version *version, uint64_t *data_version, struct error *err)
 {
     AUTO_READING reading = READING_INIT;
+    struct lustre_state state;
+    if (lustre_state_get(fd, &state, err) < 0)
+        return -1;
+    if (state.flags & LUSTRE_RELEASED)
+        return error_set(err, EALREADY, "it has been released meanwhile");
     if (reading_reopen(&reading, hsm, fd, err) < 0)
         return -1;
     *data_version = reading.data_version;

@@ -32,7 +32,7 @@ struct fs_marker vetting_marker(const struct archive *archive, const struct vers
 int vetting_check(struct vetting *vetting, const struct walk_item *item, struct fs_id id,
                   struct vetted *vetted, struct error *err);
 /* The same for an open file on Lustre, while it has `data_version`. Fails with EILSEQ if its
- * content has changed but its ctime has not. */
+ * content has changed but its ctime has not, and with EALREADY if it is released. */
 int vetting_check_open(struct vetting *vetting, int fd, struct fs_id id, struct fs_marker *marker,
                        uint64_t *data_version, struct error *err);
 /* The same for the copy alone. */

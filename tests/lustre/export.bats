@@ -40,6 +40,23 @@ choose_posix() {
   daemon_stop
 }
 
+@test "a file that is released while its removal waits keeps its flags" {
+  echo old >"$TREE/file"
+  tool_start lhsmtool_millrace
+  lfs hsm_archive "$TREE/file"
+  await_hsm_flags "$TREE/file" 'exists archived'
+  tool_stop
+  back_up
+  configure "lustre { hsm = yes; posix_archives = \"1=$T/hsm\" }"
+  spawn mover millraced mover
+  lfs hsm_remove "$TREE/file"
+  await "$PATIENCE" grep -q 'requests to remove wait' mover.log
+  lfs hsm_release "$TREE/file"
+  daemon_start
+  await "$PATIENCE" is_idle "$TREE/file"
+  equal "$(hsm_flags "$TREE/file") $(cat "$TREE2/file")" 'released exists archived old'
+}
+
 @test "posix_archives needs no hsm, and a bad one stops millraced" {
   echo old >"$TREE/file"
   tool_start lhsmtool_millrace --archive-format=v2

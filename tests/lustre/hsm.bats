@@ -277,3 +277,24 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   lfs hsm_remove --mntpath "$LUSTRE" --archive 1 "$fid"
   await "$PATIENCE" refused 'has nothing' millrace undelete --list "$TREE/f"
 }
+
+@test "a file that is released while its archive request waits stays released, and readable" {
+  back_up
+  configure 'lustre { hsm = yes }'
+  spawn mover millraced mover
+  local name
+  for name in ended cancelled; do echo $name >"$TREE/$name"; done
+  lfs hsm_archive "$TREE"/*
+  for name in ended cancelled; do await "$PATIENCE" is_under_way "$TREE/$name"; done
+  await "$PATIENCE" grep -q 'requests to archive wait' mover.log
+  millrace archive -q --direct
+  lfs hsm_release "$TREE"/*
+  lfs hsm_cancel "$TREE/cancelled"
+  await "$PATIENCE" is_idle "$TREE/cancelled"
+  daemon_start
+  await "$PATIENCE" is_idle "$TREE/ended"
+  for name in ended cancelled; do
+    await_hsm_flags "$TREE/$name" 'released exists archived'
+    equal "$(cat "$TREE2/$name")" $name
+  done
+}

@@ -126,6 +126,18 @@ static int code_to_send(const struct held *held, int code)
     return code == ECANCELED ? EINTR : code == ENOSYS || code < 0 || code > 127 ? EIO : code;
 }
 
+/* When an archive fails, Lustre 2.17 makes the file dirty, even if it has been archived and
+ * released in another way meanwhile. It would then never restore it. */
+static void keep_restorable(const struct held *held)
+{
+    struct error ignored;
+    struct lustre_state state;
+    AUTO_FD int fd = lustre_open_fid(held->agent->lustre, held->action.fid, O_RDONLY | O_NONBLOCK);
+    if (fd >= 0 && lustre_state_get(fd, &state, &ignored) == 0 && (state.flags & LUSTRE_RELEASED) &&
+        (state.flags & LUSTRE_DIRTY))
+        lustre_state_change(fd, 0, LUSTRE_DIRTY, 0, &ignored);
+}
+
 static int call_end(struct held *held, int code, bool retries, struct error *err)
 {
     const struct agent_api *api = held->agent->api;
@@ -139,6 +151,8 @@ static int call_end(struct held *held, int code, bool retries, struct error *err
     if (result == 0)
         result =
             api->hsm_action_end(&held->copy, &extent, sent && retries ? LLAPI_END_RETRY : 0, sent);
+    if (held->action.verb == LUSTRE_ARCHIVE && (sent != 0 || result != 0))
+        keep_restorable(held);
     if (result == -EBUSY && held->action.verb == LUSTRE_ARCHIVE)
         return error_set(err, EBUSY, "it changed while it was being archived");
     if (result == 0 && code == 0 && sent != 0)
@@ -161,8 +175,8 @@ int lustre_action_give_back(struct lustre_action *action, struct error *err)
         free(held->copy);
         held->copy = TAKE(held->loose);
     }
-    int result = call_end(held, EINTR, true, err);
-    /* If the coordinator retries by itself, it takes this for a repeat. */
+    /* A coordinator that retries would have any other request twice. */
+    int result = call_end(held, EINTR, action->verb == LUSTRE_RESTORE, err);
     if (result == 0 && action->verb != LUSTRE_CANCEL && !held->is_cancelled)
         result = lustre_request(held->agent->lustre, action->verb, action->archive_id, &action->fid,
                                 1, err);

@@ -341,6 +341,8 @@ static int end(const struct caller *caller, struct call *call)
     int code = has_changed ? EBUSY : (int)call->number[1];
     if (code == 0)
         succeed(node, verb, node_find(call->number[3]));
+    else if (verb == LUSTRE_ARCHIVE && code != EALREADY && node->flags & LUSTRE_ARCHIVED)
+        node->flags |= LUSTRE_DIRTY;
     record(node,
            verb == LUSTRE_ARCHIVE   ? ARCHIVED
            : verb == LUSTRE_RESTORE ? RESTORED
