@@ -43,7 +43,8 @@ int reshape_share(const struct subject *subject, const struct osts *osts, double
     return 0;
 }
 
-/* lfs exits with the errno of its failure. */
+/* lfs exits with the errno of its failure: EUCLEAN if a write has just made the other mirrors
+ * stale. */
 static int run_lfs(struct deed *deed, struct strings *words, struct error *err)
 {
     const struct lustre *lustre = fs_lustre(deed->subject.engine->fs);
@@ -57,7 +58,8 @@ static int run_lfs(struct deed *deed, struct strings *words, struct error *err)
                      lustre_fid_show(deed->subject.item.id).text) < 0)
         return -1;
     int status = act_run(deed, (const char *const *)words->items, err);
-    deed->was_skipped = status == EBUSY || status == EAGAIN || status == ETXTBSY;
+    deed->was_skipped =
+        status == EBUSY || status == EAGAIN || status == ETXTBSY || status == EUCLEAN;
     return status == 0 || deed->was_skipped ? 0 : -1;
 }
 
@@ -72,9 +74,11 @@ int reshape_perform(struct deed *deed, struct error *err)
             deed->was_skipped = steps == 0;
             return 0;
         }
-        if (run_lfs(deed, &step.words, err) < 0 ||
-            (!deed->was_skipped && step.after.count > 0 && run_lfs(deed, &step.after, err) < 0))
+        if (run_lfs(deed, &step.words, err) < 0)
             return -1;
+        for (size_t i = 0; i < COUNT_OF(step.after) && !deed->was_skipped; i++)
+            if (step.after[i].count > 0 && run_lfs(deed, &step.after[i], err) < 0)
+                return -1;
         if (deed->kind == ACTION_RESTRIPE)
             return 0;
     }

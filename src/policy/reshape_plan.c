@@ -28,7 +28,8 @@ struct planning {
 void step_free(struct step *step)
 {
     strings_free(&step->words);
-    strings_free(&step->after);
+    for (size_t i = 0; i < COUNT_OF(step->after); i++)
+        strings_free(&step->after[i]);
 }
 
 static int read_number(const struct deed *deed, const char *name, int64_t most, int64_t *number,
@@ -282,6 +283,18 @@ static const struct component *find_leaving(const struct planning *planning)
     return NULL;
 }
 
+/* lfs looks for another current mirror before it has the file alone, so a write in between could go
+ * to the one that it destroys. No write goes to a stale one, and the MDT refuses to make the last
+ * current one stale. */
+static int plan_drop(const struct component *leaving, struct strings after[2], struct error *err)
+{
+    if (add_words(&after[0], WORDS("setstripe", "--comp-set", "--comp-flags=stale"), err) < 0 ||
+        strings_addf(&after[0], err, "--component-id=%u", leaving->id) < 0 ||
+        add_words(&after[1], WORDS("mirror", "split", "--destroy"), err) < 0)
+        return -1;
+    return strings_addf(&after[1], err, "--mirror-id=%u", leaving->mirror);
+}
+
 static int plan_drain(struct planning *planning, struct error *err)
 {
     const struct component *leaving = find_leaving(planning);
@@ -295,8 +308,7 @@ static int plan_drain(struct planning *planning, struct error *err)
     if (planning->layout->mirrors == 1
             ? add_words(&step->words, WORDS("migrate", "--non-block"), err) < 0
             : add_words(&step->words, WORDS("mirror", "extend", "-N"), err) < 0 ||
-                  add_words(&step->after, WORDS("mirror", "split", "--destroy"), err) < 0 ||
-                  strings_addf(&step->after, err, "--mirror-id=%u", leaving->mirror) < 0)
+                  plan_drop(leaving, step->after, err) < 0)
         return -1;
     return add_mirror(planning, leaving->mirror, &barred, err);
 }

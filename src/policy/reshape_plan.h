@@ -6,8 +6,8 @@
 #include "policy/deed.h"
 
 struct step {
-    struct strings words; /* but for the file's name */
-    struct strings after; /* to be run too, if there are any */
+    struct strings words;    /* but for the file's name */
+    struct strings after[2]; /* to be run too, if there are any */
 };
 
 void step_free(struct step *step);

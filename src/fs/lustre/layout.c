@@ -67,10 +67,13 @@ static bool add_components(struct parsing *parsing, const char *bytes, size_t le
         memcpy(&entry, bytes + sizeof(struct llapi_composite) + i * sizeof(entry), sizeof(entry));
         uint32_t flags = le32toh(entry.flags);
         size_t offset = le32toh(entry.offset), size = le32toh(entry.size);
-        struct component component = {
-            le64toh(entry.start), le64toh(entry.end), le32toh(entry.id) >> 16,
-            .is_extension = flags & LLAPI_COMPONENT_EXTENSION,
-            .is_stale = (flags & LLAPI_COMPONENT_STALE) && !(flags & LLAPI_COMPONENT_NO_SYNC)};
+        struct component component = {le64toh(entry.start),
+                                      le64toh(entry.end),
+                                      le32toh(entry.id) >> 16,
+                                      le32toh(entry.id),
+                                      .is_extension = flags & LLAPI_COMPONENT_EXTENSION,
+                                      .is_stale = (flags & LLAPI_COMPONENT_STALE) &&
+                                                  !(flags & LLAPI_COMPONENT_NO_SYNC)};
         if (offset > length || size > length - offset ||
             !add_component(parsing, component, flags & LLAPI_COMPONENT_INIT, bytes + offset, size))
             return false;

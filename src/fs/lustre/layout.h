@@ -9,6 +9,7 @@
 struct component {
     uint64_t start, end;
     uint32_t mirror;
+    uint32_t id;
     uint32_t stripe_size;
     int stripe_count; /* as lfs takes it: where it has no objects, 0 is the default and -1 all */
     char pool[16];
