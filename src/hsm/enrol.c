@@ -4,6 +4,7 @@
 
 #include "fs/guard.h"
 #include "fs/lustre/marker.h"
+#include "fs/lustre/pcc_loan.h"
 #include "hsm/sight.h"
 #include "hsm/window.h"
 
@@ -261,6 +262,10 @@ int enrol_withdraw(const struct hsm *hsm, int fd, struct fs_id id, bool forgets,
     bool is_ours = state.archive_id == marker.archive_id && (state.flags & LUSTRE_EXISTS);
     if (is_ours && (state.flags & LUSTRE_RELEASED))
         return refuse_released(err);
+    if (forgets && (state.flags & LUSTRE_RELEASED) &&
+        pcc_loan_read(fd, &(struct pcc_loan){0}, err) != 0)
+        return error_set(
+            err, EBUSY, "it is attached to a node's PCC, so the archive has its only durable copy");
     if (!forgets)
         return is_ours ? make_dirty(fd, err) : 0;
     /* Lustre refuses this if it has been released meanwhile. */
