@@ -1,5 +1,6 @@
 #include "copytool/pcc_keeper.h"
 
+#include <string.h>
 #include <sys/file.h>
 
 #include "base/log.h"
@@ -8,6 +9,7 @@
 #include "copytool/copytool.h"
 #include "copytool/plain.h"
 #include "fs/lustre/pcc.h"
+#include "fs/lustre/pcc_loan.h"
 
 struct pcc_keeper {
     const struct config *config;
@@ -41,6 +43,26 @@ static const char *find_directory(struct pcc_keeper *keeper, const struct lustre
     return config->pcc.directory ? config->pcc.directory : keeper->backend.directory;
 }
 
+/* Lustre asks any one of the nodes that share an id. An old read-only copy here has the same name
+ * as the writable one there, and would take the place of the job's writes. */
+static int require_lent_here(const struct lustre *lustre, const struct lustre_action *action,
+                             struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct pcc_loan loan;
+    if (action->verb != LUSTRE_RESTORE)
+        return 0;
+    AUTO_FD int place = lustre_open_fid(lustre, action->fid, O_PATH);
+    int is_lent = place < 0 ? error_sys(err, "cannot find it") : pcc_loan_read(place, &loan, err);
+    gethostname(host, HOST_NAME_MAX);
+    if (is_lent <= 0 || loan.rwid != action->archive_id || strcmp(loan.host, host) == 0)
+        return is_lent < 0 ? -1 : 0;
+    return error_set(
+        err, EXDEV,
+        "it is attached on %s, which has rwid %u too; give each node's PCC an id of its own",
+        loan.host, loan.rwid);
+}
+
 static void serve(void *context, const struct lustre *lustre, struct lustre_action *action)
 {
     struct pcc_keeper *keeper = context;
@@ -48,9 +70,10 @@ static void serve(void *context, const struct lustre *lustre, struct lustre_acti
     struct fid_text fid = lustre_fid_show(action->fid);
     struct plain_archive cache = {find_directory(keeper, lustre, &err),
                                   .stop = &keeper->is_stopping, .is_cache = true};
-    if (!cache.root)
+    bool is_refused = !cache.root || require_lent_here(lustre, action, &err) < 0;
+    if (is_refused)
         lustre_action_end(action, ENODEV, false, &(struct error){0});
-    if (!cache.root || plain_serve(&cache, lustre, action, &err) < 0)
+    if (is_refused || plain_serve(&cache, lustre, action, &err) < 0)
         log_line("PCC: %s: %s", fid.text, err.text);
 }
 
