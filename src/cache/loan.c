@@ -133,6 +133,10 @@ static int lend_file(void *context, const struct attachment *noted, struct error
         return 0;
     if (fd < 0 || lend(lending, fd, &file, err) < 0)
         return refuse(lending, &entry, err);
+    /* Before 2.16 the copy has the time of attaching, which would pass for that of a write. */
+    AUTO_FREE char *copy = pcc_copy_path(&lending->attachments.backend, file.fid, err);
+    if (copy)
+        utimensat(AT_FDCWD, copy, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, entry.mtime}, 0);
     lending->lent_files++;
     lending->lent_bytes += (int64_t)entry.size;
     mover->files_moved++;

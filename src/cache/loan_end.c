@@ -76,13 +76,28 @@ static int keep_copy(struct ending *ending, const struct attachment *file, struc
     return 0;
 }
 
+/* A restore gives the file the MDT's mtime, which writes to the copy have not moved. */
+static int carry_mtime(const struct attachments *attachments, int fd, struct fs_id fid,
+                       struct error *err)
+{
+    struct stat copy, file;
+    AUTO_FREE char *path = pcc_copy_path(&attachments->backend, fid, err);
+    if (!path || stat(path, &copy) < 0 || fstat(fd, &file) < 0 || copy.st_mtime <= file.st_mtime)
+        return path ? 0 : -1;
+    return futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, copy.st_mtim}) < 0
+               ? error_sys(err, "cannot set its mtime")
+               : 0;
+}
+
 static int take_back(struct ending *ending, int fd, const struct attachment *file, uint32_t home_id,
                      struct error *err)
 {
     struct stat restored;
     if (ending->drops_writes)
         return pcc_loan_void(fd, home_id, err);
-    if (await_restore(ending, fd, file->fid, err) < 0 || pcc_loan_end(fd, home_id, err) < 0)
+    if (await_restore(ending, fd, file->fid, err) < 0 ||
+        carry_mtime(&ending->attachments, fd, file->fid, err) < 0 ||
+        pcc_loan_end(fd, home_id, err) < 0)
         return -1;
     ending->written_files++;
     ending->written_bytes += fstat(fd, &restored) == 0 ? restored.st_size : 0;

@@ -111,6 +111,14 @@ as_user() {
   equal "${lines[1]} $(node_figure .placement,.attached)" "input local false"
 }
 
+@test "a node that only observes attaches nothing" {
+  read_only_node
+  node_configure "lustre { observe_only = yes }"
+  run -0 node run -q --ro "$DATA" -- true
+  has "$output" "is staged without PCC: attaching changes layouts"
+  equal "$(kinds "$DATA"/*) $(copies)" "none none none 0"
+}
+
 @test "a node takes its ids from lfsccm.conf" {
   read_only_node
   printf 'NodeName=%s rwid=2 roid=%s\n' another 6 "$(hostname -s)" 5 >lfsccm.conf
@@ -200,6 +208,28 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
 @test "a node daemon refuses an rwid that an archive has" {
   node_configure "filesystem { path = $TREE2 } pcc { rwid = 1; native_rw = yes } archive { url = $T/ark }"
   refused "rwid 1 is also an archive's id" env MILLRACE_HOME="$T/node" timeout 60 millraced --listen 127.0.0.1 node
+}
+
+@test "a node does not restore a file that another with the same rwid has attached" {
+  writable_node
+  start_job 'echo job >>a'
+  setfattr -n trusted.millrace.pcc -v "1 1 2 another" "$ELSEWHERE/a"
+  run ! cat "$ELSEWHERE/a"
+  await "$PATIENCE" grep -q "it is attached on another, which has rwid 2 too" node.log
+  setfattr -n trusted.millrace.pcc -v "1 1 2 $(hostname)" "$ELSEWHERE/a"
+  resume
+  equal "$(xargs <"$ELSEWHERE/a")" "a job"
+}
+
+@test "a job's write to an attached file moves its mtime, and attaching does not" {
+  writable_node
+  touch -d @1000000000 "$ELSEWHERE"/[ab]
+  millrace archive -q "$ELSEWHERE"
+  start_job 'echo j 1<>a'
+  equal "$(state a)" "released exists archived, archive_id:2"
+  resume
+  (($(stat -c %Y "$ELSEWHERE/a") > 1000000000))
+  equal "$(stat -c %Y "$ELSEWHERE/b")" 1000000000
 }
 
 @test "a job may rename and remove attached files" {
