@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/dir.h"
@@ -177,6 +178,16 @@ int attachments_each(const struct attachments *attachments, int threads, attachm
             return -1;
         if (count < BATCH)
             return 0;
+    }
+}
+
+int attachments_lock_file(const struct cache *cache, struct fs_id fid, struct error *err)
+{
+    struct token name = token_from(XXH3_64bits(&fid, sizeof(fid)));
+    for (int64_t pause = 1;; clock_back_off(&pause, 100)) {
+        int lock = cache_lock_dataset(cache, name.text, err);
+        if (lock >= 0 || err->code != EAGAIN)
+            return lock;
     }
 }
 

@@ -61,6 +61,9 @@ typedef int attachment_visitor(void *context, const struct attachment *file, str
 int attachments_each(const struct attachments *attachments, int threads, attachment_visitor *visit,
                      void *context, struct error *err);
 
+/* To be held from a look at the file's state until its copy is made writable, or removed. Closing
+ * the result unlocks. */
+int attachments_lock_file(const struct cache *cache, struct fs_id fid, struct error *err);
 /* Detaches the file and removes its copy, whatever that holds. It needs root. */
 int attachments_remove_copy(const struct attachments *attachments, struct fs_id fid,
                             struct error *err);

@@ -10,6 +10,7 @@
 enum { THREADS = 8 };
 
 struct sweep {
+    const struct cache *cache;
     const struct attachments *own;
     int root;
     struct attachments *others;
@@ -26,11 +27,10 @@ static void sweep_free(struct sweep *sweep)
 }
 
 /* Without their rows, the worst is that a job reads some files from Lustre. */
-static int open_others(struct sweep *sweep, const struct cache *cache, const struct tree *tree,
-                       struct error *err)
+static int open_others(struct sweep *sweep, const struct tree *tree, struct error *err)
 {
     AUTO_TREES trees = {0};
-    if (cache_list(cache, NULL, &trees, err) < 0)
+    if (cache_list(sweep->cache, NULL, &trees, err) < 0)
         return -1;
     if (!(sweep->others = calloc(trees.count + 1, sizeof(*sweep->others))))
         return error_memory(err);
@@ -65,14 +65,16 @@ static int remove_as_user(const struct sweep *sweep, const struct attachment *fi
 }
 
 /* Both kinds of copy have the same name, and a writable one may be the only one. So where there can
- * be such, a copy stays unless Lustre says that the file does not depend on it. While the file is
- * open, nobody can make it so. */
+ * be such, a copy stays unless Lustre says that the file does not depend on it. */
 static int remove_as_root(const struct sweep *sweep, struct fs_id fid, struct error *err)
 {
     const struct lustre *lustre = sweep->own->lustre;
     struct lustre_state state;
     if (sweep->rwid == 0)
         return attachments_remove_copy(sweep->own, fid, err);
+    AUTO_FD int lock = attachments_lock_file(sweep->cache, fid, err);
+    if (lock < 0)
+        return -1;
     AUTO_FD int fd = lustre ? lustre_open_fid(lustre, fid, O_RDONLY | O_NONBLOCK) : -1;
     bool is_needless = fd < 0
                            ? lustre && errno == ENOENT
@@ -105,10 +107,9 @@ static int detach(const struct cache *cache, const struct tree *tree, const stru
                   struct error *err)
 {
     __attribute__((cleanup(sweep_free))) struct sweep sweep = {
-        own, dir_open_canonical(tree->root, O_PATH), .rwid = writable_id(own)};
-    return open_others(&sweep, cache, tree, err) < 0
-               ? -1
-               : attachments_each(own, THREADS, visit, &sweep, err);
+        cache, own, dir_open_canonical(tree->root, O_PATH), .rwid = writable_id(own)};
+    return open_others(&sweep, tree, err) < 0 ? -1
+                                              : attachments_each(own, THREADS, visit, &sweep, err);
 }
 
 int detach_evicted(const struct cache *cache, const struct tree *tree, struct error *err)

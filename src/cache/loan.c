@@ -10,7 +10,7 @@
 #include "move/listing.h"
 
 struct lending {
-    const struct config *config;
+    const struct cache *cache;
     const struct dataset_order *order;
     struct source source;
     int threads;
@@ -47,7 +47,7 @@ static int is_in_known_archive(const struct lending *lending, int fd, struct fs_
     struct fs_marker marker;
     if (id == lending->terms.rwid)
         return 0;
-    if (loan_is_posix_archive(lending->config, id))
+    if (loan_is_posix_archive(lending->cache->config, id))
         return 1;
     int found = lustre_marker_read(fd, fid, &marker, err);
     return found <= 0 ? found : marker.archive_id == id;
@@ -105,7 +105,8 @@ static int choose_file(void *context, const struct entry *entry, struct error *e
 static int lend(const struct lending *lending, int fd, struct attachment *file, struct error *err)
 {
     struct pcc_loan loan = lending->terms;
-    if (pcc_lease(fd, err) < 0 || require_durable(lending, fd, file, err) < 0)
+    AUTO_FD int lock = attachments_lock_file(lending->cache, file->fid, err);
+    if (lock < 0 || pcc_lease(fd, err) < 0 || require_durable(lending, fd, file, err) < 0)
         return -1;
     loan.home_id = (uint32_t)file->home_id;
     if (pcc_loan_begin(fd, &loan, err) < 0)
@@ -156,8 +157,7 @@ static int require_copytool(const struct cache *cache, const struct pcc_backend 
                : error_set(err, ENOTCONN, "no node daemon is the copytool of this node's PCC");
 }
 
-static int choose(struct lending *lending, const struct cache *cache, struct tree *tree,
-                  struct error *err)
+static int choose(struct lending *lending, struct tree *tree, struct error *err)
 {
     const struct dataset_order *order = lending->order;
     lending->threads = mover_threads(order->mover, lending->source.root, tree->dir);
@@ -172,8 +172,8 @@ static int choose(struct lending *lending, const struct cache *cache, struct tre
     }
     tree->files = lending->chosen;
     tree->state = TREE_READY;
-    if (attachments_charge(&lending->attachments, cache, tree, NULL, err) < 0 ||
-        dataset_place(cache, order, tree, err) < 0)
+    if (attachments_charge(&lending->attachments, lending->cache, tree, NULL, err) < 0 ||
+        dataset_place(lending->cache, order, tree, err) < 0)
         return -1;
     order->path->attached = true;
     return job_save(order->job, err);
@@ -207,7 +207,7 @@ int loan_path(const struct cache *cache, const struct dataset_order *order, stru
 {
     struct job_path *path = order->path;
     AUTO_PCC_BACKEND backend = {0};
-    __attribute__((cleanup(lending_free))) struct lending lending = {cache->config, order,
+    __attribute__((cleanup(lending_free))) struct lending lending = {cache, order,
                                                                      .source = {order->actor, -1}};
     if (geteuid() != 0)
         return error_set(err, EPERM, "native rw needs root, or a job under Slurm");
@@ -222,7 +222,7 @@ int loan_path(const struct cache *cache, const struct dataset_order *order, stru
     tree = attachments_make_tree(cache, order, TREE_LENT, token_random().text, &backend, err);
     if (!tree)
         return -1;
-    if (choose(&lending, cache, tree, err) == 0) {
+    if (choose(&lending, tree, err) == 0) {
         lend_all(&lending);
         return 0;
     }

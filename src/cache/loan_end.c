@@ -49,7 +49,7 @@ static int await_restore(const struct ending *ending, int fd, struct fs_id fid, 
                              "the node daemon, which is its copytool, is not running");
         if (pending)
             continue;
-        /* Lustre drops a request that meets another. */
+        /* Lustre drops a request while one that is about to fail is still listed. */
         if (requests++ == RESTORE_REQUESTS)
             return error_set(err, EIO, "its restore failed; the node daemon's log says why");
         if (lustre_request(ending->attachments.lustre, LUSTRE_RESTORE, 0, &fid, 1, err) < 0)
@@ -109,6 +109,9 @@ static int end_loan(struct ending *ending, const struct attachment *file, struct
     const struct attachments *attachments = &ending->attachments;
     struct lustre_state state;
     struct pcc_loan loan;
+    AUTO_FD int lock = attachments_lock_file(ending->cache, file->fid, err);
+    if (lock < 0)
+        return -1;
     AUTO_FD int fd = lustre_open_fid(attachments->lustre, file->fid, O_RDONLY | O_NONBLOCK);
     if (fd < 0 && errno != ENOENT)
         return error_sys(err, "cannot open it");

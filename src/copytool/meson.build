@@ -8,5 +8,4 @@ sources += files(
   'packs_scout.c',
 )
 sources += files('export.c', 'legacy.c', 'plain.c', 'plain_chores.c', 'plain_flow.c', 'plain_store.c')
-sources += files('plain.c', 'plain_chores.c', 'plain_flow.c', 'plain_store.c')
 sources += files('pcc_keeper.c')

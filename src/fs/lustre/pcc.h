@@ -38,7 +38,7 @@ int pcc_detach(const struct lustre *lustre, struct fs_id fid, struct error *err)
 /* Detaches the open file's read-only copy and removes it. Does nothing if it has none attached. */
 int pcc_uncache(int fd, struct error *err);
 
-/* Makes `fd`, which is open for writing, the file's only opening. Fails with EBUSY if there is
+/* Makes `fd`, which is open for writing, the file's only writer. Fails with EBUSY if there is
  * another, or if this client still holds a copy. */
 int pcc_lease(int fd, struct error *err);
 /* Moves the leased file's data to a writable copy, and ends the lease. Fails with EBUSY if it was
