@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/files.h"
 
 static const char *const state_names[] = {
     "staging", "running", "writing-back", "write-back-failed", "lingering", "done", NULL};
@@ -163,7 +164,9 @@ bool job_has_output(const struct job *job)
 
 bool job_path_is_overlay(const struct job *job, const struct job_path *path)
 {
-    return path->request.mode == STAGE_OUT && !job->is_relayed && job->purpose != JOB_RELAYS;
+    /* Linux will not lay one on Lustre. */
+    return path->request.mode == STAGE_OUT && !job->is_relayed && job->purpose != JOB_RELAYS &&
+           path->survey.filesystem_type != LUSTRE_MAGIC;
 }
 
 int job_path_is_stuck(const struct cache *cache, const struct job_path *path, struct error *err)

@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "cache/attachments.h"
+#include "fs/lustre/layout_traits.h"
 #include "fs/lustre/marker.h"
 #include "fs/lustre/pcc_loan.h"
 #include "move/listing.h"
@@ -29,17 +30,6 @@ static void lending_free(struct lending *lending)
     close_fd(&lending->source.root);
 }
 
-bool loan_is_posix_archive(const struct config *config, int64_t id)
-{
-    for (const char *item = config->lustre.posix_archives; item; item = strchr(item, ',')) {
-        char *end;
-        item += *item == ',';
-        if (strtoll(item, &end, 10) == id && *end == '=')
-            return true;
-    }
-    return false;
-}
-
 /* Any other id may be that of another node's cache. */
 static int is_in_known_archive(const struct lending *lending, int fd, struct fs_id fid, uint32_t id,
                                struct error *err)
@@ -47,7 +37,7 @@ static int is_in_known_archive(const struct lending *lending, int fd, struct fs_
     struct fs_marker marker;
     if (id == lending->terms.rwid)
         return 0;
-    if (loan_is_posix_archive(lending->cache->config, id))
+    if (traits_is_foreign(lending->cache->config, id))
         return 1;
     int found = lustre_marker_read(fd, fid, &marker, err);
     return found <= 0 ? found : marker.archive_id == id;

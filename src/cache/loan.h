@@ -13,9 +13,6 @@
 /* In the cache. The node daemon locks it for as long as it is the copytool of the node's PCC. */
 #define LOAN_COPYTOOL_LOCK "copytool.lock"
 
-/* Whether lustre { posix_archives } has this id. */
-bool loan_is_posix_archive(const struct config *config, int64_t id);
-
 /* Places the path locally, and saves the job. After a failure nothing is lent, and the path can
  * still be staged as a copy. */
 int loan_path(const struct cache *cache, const struct dataset_order *order, struct error *err);

@@ -187,7 +187,7 @@ static int screen_output(const struct stage *stage, const struct job *job, struc
                          "they could not be written back");
     if (job_path_is_overlay(job, path) && survey->mounts > 0)
         return error_set(err, EXDEV, "another file system is mounted inside it");
-    if (path->request.mode == STAGE_OUT && geteuid() != 0 && survey->foreign > 0)
+    if (job_path_is_overlay(job, path) && geteuid() != 0 && survey->foreign > 0)
         return error_set(err, EOVERFLOW,
                          "without root, --out cannot change files of another user "
                          "or of a secondary group; use --rw");
@@ -235,7 +235,9 @@ static int try_pcc(const struct stage *stage, const struct dataset_order *order,
     if (path->survey.filesystem_type != LUSTRE_MAGIC || path->survey.files == 0 ||
         order->listing < 0 || !(reads || writes))
         return 0;
-    if (path->survey.mounts > 0)
+    if (stage->cache->config->lustre.observe_only)
+        error_set(err, EPERM, "attaching changes layouts, and lustre { observe_only } is set");
+    else if (path->survey.mounts > 0)
         error_set(err, EXDEV, "another file system is mounted inside it");
     else if (stage->cache->config->lustre.observe_only)
         error_set(err, EPERM, "attaching changes layouts, and lustre { observe_only } is set");

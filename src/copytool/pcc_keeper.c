@@ -8,6 +8,7 @@
 #include "cache/loan.h"
 #include "copytool/copytool.h"
 #include "copytool/plain.h"
+#include "fs/lustre/layout_traits.h"
 #include "fs/lustre/pcc.h"
 #include "fs/lustre/pcc_loan.h"
 
@@ -84,7 +85,7 @@ static int check(const struct config *config, struct error *err)
         return error_set(err, EINVAL,
                          "files that are attached rw need filesystem { path }, and "
                          "an rwid for this node");
-    bool is_taken = loan_is_posix_archive(config, config->pcc.rwid);
+    bool is_taken = traits_is_listed(config, config->pcc.rwid);
     for (const struct archive_config *archive = config->archives; archive; archive = archive->next)
         is_taken = is_taken || archive->id == config->pcc.rwid;
     return is_taken ? error_set(err, EINVAL,

@@ -62,6 +62,9 @@ static int restore(const struct plain_archive *archive, int root, struct lustre_
     if (plain_copy_open(root, action->fid, archive->format, &copy, err) < 0 ||
         (!archive->is_cache && !*copy.checksum.text && check_size(action, &copy.entry, err) < 0))
         return -1;
+    /* PCC keeps no striping beside a copy. */
+    if (archive->is_cache && copy.layout.length == 0)
+        lustre_action_remains(action, &copy.layout, &(struct error){0});
     int fd = lustre_action_begin(action, &copy.layout, err);
     if (fd < 0 || plain_flow(archive, action, copy.fd, &copy.entry, fd, &checksum, err) < 0)
         return -1;

@@ -109,6 +109,27 @@ as_user() {
   run -0 node run -q --ro "$DATA" -- cat "$DATA/file"
   has "${lines[0]}" "has no read-only PCC backend with roid=5, which takes Lustre 2.16"
   equal "${lines[1]} $(node_figure .placement,.attached)" "input local false"
+  node_configure "lustre { observe_only = yes }"
+  has "$(node run -q --ro "$DATA" -- true 2>&1)" "observe_only"
+}
+
+@test "an out path is a local copy, since no overlay can lie on Lustre" {
+  echo old | tee "$ELSEWHERE"/{changed,kept} >"$ELSEWHERE/removed"
+  run -0 node run -q --strict --out "$DATA" -- bash -ec 'cd "$0"; echo job | tee -a changed >new; rm removed; ls "$1" | xargs' \
+    "$DATA" "$ELSEWHERE"
+  equal "$output; $(names_in "$ELSEWHERE"); $(cat "$ELSEWHERE"/* | xargs)" "changed kept removed; changed kept new; old job old job"
+}
+
+@test "with pcc_mode a user attaches what they may read of another's files" {
+  needs_real_lustre
+  needs_own_servers
+  read_only_node
+  chmod 600 "$ELSEWHERE/f00002"
+  lctl get_param 'llite.*.pcc_mode' >modes
+  lctl set_param 'llite.*.pcc_mode=0444'
+  run as_user cache warm -q "$DATA"
+  xargs lctl set_param <modes
+  equal "$status$output $(kinds "$DATA"/*)" "0 readonly readonly none"
 }
 
 @test "a node that only observes attaches nothing" {
@@ -146,6 +167,7 @@ writable_node() {
   manage
   add_backend "rwid=2 rwpcc=1 ${1:-}"
   node_configure "filesystem { path = $TREE2 } pcc { rwid = 2; native_rw = yes }"
+  lfs setstripe -c 2 "$ELSEWHERE/b"
   echo a | tee "$ELSEWHERE/a" >"$ELSEWHERE/b"
   millrace archive -q "$ELSEWHERE"
   start_node
@@ -170,6 +192,7 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
   resume
   equal "$(<job.log)" ""
   equal "$(state a); $(state b)" "exists dirty archived, archive_id:1; exists dirty archived, archive_id:1"
+  equal "$(lfs getstripe -c "$ELSEWHERE/b")" 2
   equal "$(copies) $(cached)$(getfattr -m millrace.pcc "$ELSEWHERE"/[ab])" "0 "
   kill_node
   millrace archive -q "$ELSEWHERE"
@@ -278,12 +301,13 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
   writable_node "roid=2 ropcc=1"
   node_configure "pcc { roid = 2 }"
   node cache warm -q "$DATA"
+  equal "$(kinds "$DATA"/[ab]) $(state a)" "readonly readonly exists archived, archive_id:1"
   start_job 'echo job >>a'
   equal "$(kinds "$DATA"/[ab])" "readwrite readwrite"
   refused "is kept" node cache evict --all
   equal "$(cached)" lent:8192
   resume
-  equal "$(xargs <"$ELSEWHERE/a")" "a job"
+  equal "$(xargs <"$ELSEWHERE/a") $(lfs getstripe -c "$ELSEWHERE/b")" "a job 2"
 }
 
 @test "a file that the backend's rule makes in the cache is flushed too" {

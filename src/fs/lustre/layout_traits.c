@@ -37,10 +37,15 @@ bool traits_is_other(const struct config *config, uint32_t archive_id)
     return is_listed(config->lustre.other_archives, archive_id) && !is_cache(config, archive_id);
 }
 
+bool traits_is_listed(const struct config *config, int64_t id)
+{
+    return is_listed(config->lustre.other_archives, id) ||
+           is_listed(config->lustre.posix_archives, id);
+}
+
 bool traits_is_foreign(const struct config *config, uint32_t archive_id)
 {
-    return traits_is_other(config, archive_id) ||
-           (is_listed(config->lustre.posix_archives, archive_id) && !is_cache(config, archive_id));
+    return traits_is_listed(config, archive_id) && !is_cache(config, archive_id);
 }
 
 int traits_check_settings(const struct config *config, struct error *err)

@@ -19,6 +19,8 @@ const struct config *fs_lustre_config(const struct fs *fs);
 bool traits_is_own(const struct config *config, uint32_t archive_id);
 bool traits_is_other(const struct config *config, uint32_t archive_id);
 bool traits_is_foreign(const struct config *config, uint32_t archive_id);
+/* Whether posix_archives or other_archives has the id, even if PCC has it too. */
+bool traits_is_listed(const struct config *config, int64_t id);
 /* Fails with EINVAL if lustre { other_archives } is malformed, or has an id of PCC's. */
 int traits_check_settings(const struct config *config, struct error *err);
 
