@@ -237,6 +237,12 @@ int loan_cancel(const struct cache *cache, const struct job *job, struct job_pat
     return end_all(&ending, 1, err);
 }
 
+/* A request keeps the id that it was made with, and Lustre passes even its cancel to the copytool.
+ */
+#define STILL_AWAITED                                                                       \
+    ", but a restore still waits for that node; to end it, run on the MDS: lctl set_param " \
+    "mdt.*.hsm_control=purge"
+
 struct reclaiming {
     const char *host;
     const char *root;
@@ -263,8 +269,9 @@ static int reclaim_file(struct reclaiming *reclaiming, int place, const char *be
         pcc_loan_forget(fd, err) < 0)
         return -1;
     if (loses)
-        report(reclaiming->losses, "%s%s%s has its archived version again", reclaiming->root,
-               *below ? "/" : "", below);
+        report(reclaiming->losses, "%s%s%s has its archived version again%s", reclaiming->root,
+               *below ? "/" : "", below,
+               lustre_pending(fd, err) == LUSTRE_RESTORE ? STILL_AWAITED : "");
     reclaiming->count++;
     return 0;
 }

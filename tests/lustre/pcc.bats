@@ -281,7 +281,7 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
 
 @test "losing the node loses only the job's writes, and they are kept if it comes back" {
   writable_node
-  start_job 'echo job >>a; echo job >>b'
+  start_job 'echo overwritten >a; echo job >>b'
   equal "$(xargs <"$ELSEWHERE/b")" "a job"
   kill_node "$JOB"
   touch go
@@ -293,7 +293,7 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
   start_node
   run -0 node cache flush
   has "$output" "$DATA/a was reclaimed from this node; the job's version is kept in $T/pcc/0x"
-  equal "$(cat pcc/0x* | xargs); $(cat "$DATA/a" "$ELSEWHERE/a" | xargs)" "a job a job; a a"
+  equal "$(cat pcc/0x* | sort | xargs); $(cat "$DATA/a" "$ELSEWHERE/a" | xargs)" "a job overwritten; a a"
 }
 
 @test "evicting a dataset's read-only copies spares one that has become writable" {
