@@ -79,7 +79,7 @@ static void wake(void *context)
     pthread_cond_signal(&petitions->changed);
 }
 
-/* Fails with ENODATA if the archive lacks what the file now holds. */
+/* Returns what enrol_mark() does. After 1, Lustre would not accept this action's end. */
 static int mark(const struct petition *petition, struct error *err)
 {
     struct petitions *petitions = petition->petitions;
@@ -94,6 +94,8 @@ static int mark(const struct petition *petition, struct error *err)
             return -1;
         petitions->has_noted_use = true;
         int result = enrol_mark(vetting, petition->fd, petition->action->fid, &data_version, err);
+        if (result > 0)
+            return result;
         int is_current = shelf_is_current(shelf, &why);
         if (is_current < 0)
             *err = why;
@@ -124,7 +126,8 @@ static char *find_in_tree(const struct petition *petition, struct error *err)
     return NULL;
 }
 
-/* Returns 1 if it needs a ticket. */
+enum { IS_DONE, NEEDS_REPEATING, NEEDS_TICKET };
+
 static int prepare(struct petition *petition, struct error *err)
 {
     struct stat file;
@@ -133,10 +136,11 @@ static int prepare(struct petition *petition, struct error *err)
     if (petition->action->verb == LUSTRE_REMOVE) {
         petition->path =
             text_format(err, LUSTRE_BY_FID "%s", lustre_fid_show(petition->action->fid).text);
-        return petition->path ? 1 : -1;
+        return petition->path ? NEEDS_TICKET : -1;
     }
-    if (mark(petition, err) == 0)
-        return 0;
+    int marked = mark(petition, err);
+    if (marked >= 0)
+        return marked > 0 ? NEEDS_REPEATING : IS_DONE;
     /* The queue pauses for an archive that is away, and raises the alert. */
     if (err->code == EINPROGRESS || err->code == EALREADY ||
         !(petition->path = find_in_tree(petition, err)))
@@ -144,7 +148,7 @@ static int prepare(struct petition *petition, struct error *err)
     if (fstat(petition->fd, &file) < 0)
         return error_sys(err, "cannot examine it");
     petition->size = file.st_size;
-    return 1;
+    return NEEDS_TICKET;
 }
 
 static void hand_in(struct petitions *petitions, struct petition *petition)
@@ -163,13 +167,15 @@ void petitions_serve(struct petitions *petitions, const struct lustre *lustre,
     if (petition)
         *petition = (struct petition){.petitions = petitions, .lustre = lustre, .action = action};
     petitions->arriving++;
-    int must_wait = petition ? prepare(petition, &err) : error_memory(&err);
-    if (must_wait <= 0)
-        action_conclude(lustre, action, must_wait < 0 ? &err : NULL);
-    else
+    int need = petition ? prepare(petition, &err) : error_memory(&err);
+    if (need == NEEDS_TICKET)
         hand_in(petitions, TAKE(petition));
+    else if (need == NEEDS_REPEATING)
+        action_return(lustre, action);
+    else
+        action_conclude(lustre, action, need < 0 ? &err : NULL);
     petitions->arriving--;
-    if (must_wait > 0)
+    if (need == NEEDS_TICKET)
         wake(petitions);
 }
 
@@ -191,11 +197,14 @@ static void finish(void *task)
 {
     AUTO(petition) petition = task;
     struct error err;
-    bool has_failed =
-        (petition->action->verb == LUSTRE_ARCHIVE ? mark : require_unreleased)(petition, &err) < 0;
-    if (has_failed && err.code == ENODATA)
+    int result =
+        (petition->action->verb == LUSTRE_ARCHIVE ? mark : require_unreleased)(petition, &err);
+    if (result < 0 && err.code == ENODATA)
         error_prefix(&err, "its ticket is over, and yet");
-    action_conclude(petition->lustre, petition->action, has_failed ? &err : NULL);
+    if (result > 0)
+        action_return(petition->lustre, petition->action);
+    else
+        action_conclude(petition->lustre, petition->action, result < 0 ? &err : NULL);
 }
 
 static struct ticket wish_for(const struct petition *petition)

@@ -76,16 +76,33 @@ static int make_dirty(int fd, struct error *err)
     return lustre_state_change(fd, 0, LUSTRE_DIRTY, 0, err) < 0 ? -1 : refuse_released(err);
 }
 
-/* If it has changed, another may have enrolled its new content, and this has replaced that marker.
- */
-static int require_version(int fd, uint64_t data_version, struct error *err)
+/* Returns 1, having made it dirty, if it no longer has this data version. */
+static int has_moved_on(int fd, uint64_t data_version, struct error *err)
 {
     uint64_t now;
     int result = lustre_data_version(fd, &now, err);
     if (result == 0 && now == data_version)
         return 0;
-    return make_dirty(fd, err) < 0 || result < 0 ? -1
-                                                 : error_set(err, ENODATA, "it has just changed");
+    return make_dirty(fd, err) < 0 || result < 0 ? -1 : 1;
+}
+
+static int refuse_changed(struct error *err)
+{
+    return error_set(err, ENODATA, "it has just changed");
+}
+
+/* Vetting can take hours, in which another may have enrolled it. */
+static int replace_marker(int fd, struct fs_id id, const struct fs_marker *marker,
+                          struct error *err)
+{
+    struct lustre_state state;
+    if (lustre_state_get(fd, &state, err) < 0)
+        return -1;
+    if (state.flags & LUSTRE_RELEASED)
+        return error_set(err, EALREADY, "it has been released meanwhile");
+    return lustre_state_is_clean(state) && make_dirty(fd, err) < 0
+               ? -1
+               : lustre_marker_write(fd, id, marker, err);
 }
 
 int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_version,
@@ -94,17 +111,19 @@ int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_
     struct fs_marker marker, old;
     if (vetting_check_open(vetting, fd, id, &marker, data_version, err) < 0) {
         /* A client with a slow clock wrote it, and `archive` would go by the ctime for ever. */
-        if (err->code == EILSEQ && lustre_marker_write(fd, id, NULL, err) == 0 &&
-            make_dirty(fd, err) == 0)
+        if (err->code == EILSEQ && make_dirty(fd, err) == 0 &&
+            lustre_marker_write(fd, id, NULL, err) == 0)
             err->code = ENODATA;
         return -1;
     }
     int found = lustre_marker_read(fd, id, &old, err);
     bool is_same = found > 0 && old.archive_id == marker.archive_id &&
                    strcmp(old.version, marker.version) == 0;
-    if (found < 0 || (!is_same && (lustre_marker_write(fd, id, &marker, err) < 0 ||
-                                   require_version(fd, *data_version, err) < 0)))
+    if (found < 0 || (!is_same && replace_marker(fd, id, &marker, err) < 0))
         return -1;
+    int has_moved = is_same ? 0 : has_moved_on(fd, *data_version, err);
+    if (has_moved != 0)
+        return has_moved;
     int still = stands(vetting->hsm->archive, id, &marker, err);
     return still == 0  ? error_set(err, ENODATA, "it is not archived; run millrace archive first")
            : still < 0 ? -1
@@ -144,8 +163,10 @@ void enrolment_close(struct enrolment *enrolment)
 
 /* Returns 1, or 0 if only a copytool can. Lustre takes no note of a write before it has the flags.
  */
-static int declare(struct enrolment *enrolment, int fd, uint64_t data_version, struct error *err)
+static int declare(struct enrolment *enrolment, int fd, struct fs_id id, uint64_t data_version,
+                   struct error *err)
 {
+    struct fs_marker marker;
     if (enrolment->needs_copytool)
         return 0;
     if (lustre_state_declare(fd, own_id(enrolment->hsm), data_version, err) < 0) {
@@ -153,15 +174,19 @@ static int declare(struct enrolment *enrolment, int fd, uint64_t data_version, s
             enrolment->needs_copytool = true;
         return err->code == EOPNOTSUPP ? 0 : -1;
     }
-    if (require_version(fd, data_version, err) < 0)
-        return -1;
+    int has_moved = has_moved_on(fd, data_version, err);
+    if (has_moved != 0)
+        return has_moved < 0 ? -1 : refuse_changed(err);
+    /* A removal may have taken it since it was written. */
+    if (lustre_marker_read(fd, id, &marker, err) <= 0)
+        return make_dirty(fd, err) < 0 ? -1 : refuse_changed(err);
     enrolment->count++;
     return 1;
 }
 
 enum { NEEDS_NOTHING, NEEDS_ENROLLING, NEEDS_ADOPTING };
 
-/* Unless it needs nothing, it is then not clean under the archive's id. */
+/* If it needs enrolling it is then not clean. One to adopt stays so until its copy is vetted. */
 static int prepare(const struct enrolment *enrolment, int fd, struct fs_id id, struct error *err)
 {
     struct lustre_state state;
@@ -182,6 +207,10 @@ static int prepare(const struct enrolment *enrolment, int fd, struct fs_id id, s
     int is_enrolled = enrol_check(enrolment->hsm, fd, id, state, &marker, err);
     if (is_enrolled != 0)
         return is_enrolled < 0 ? -1 : NEEDS_NOTHING;
+    /* lhsmtool_posix's archive may share the id. */
+    if (enrolment->hsm->config->lustre.posix_archives &&
+        lustre_marker_read(fd, id, &marker, err) == 0)
+        return NEEDS_ADOPTING;
     return make_dirty(fd, err) < 0 ? -1 : NEEDS_ENROLLING;
 }
 
@@ -193,10 +222,14 @@ int enrolment_add(struct enrolment *enrolment, int fd, const char *path, struct 
     int need = prepare(enrolment, fd, id, err);
     if (need <= NEEDS_NOTHING)
         return need;
-    if (enrol_mark(enrolment->vetting, fd, id, &data_version, err) < 0 ||
-        (need == NEEDS_ADOPTING && make_dirty(fd, err) < 0))
+    int marked = enrol_mark(enrolment->vetting, fd, id, &data_version, err);
+    if (marked > 0)
+        marked = enrol_mark(enrolment->vetting, fd, id, &data_version, err);
+    if (marked != 0)
+        return marked < 0 ? -1 : refuse_changed(err);
+    if (need == NEEDS_ADOPTING && make_dirty(fd, err) < 0)
         return -1;
-    int is_declared = declare(enrolment, fd, data_version, err);
+    int is_declared = declare(enrolment, fd, id, data_version, err);
     if (is_declared != 0)
         return is_declared < 0 ? -1 : 0;
     if (lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, own_id(enrolment->hsm), err) < 0)
@@ -250,6 +283,24 @@ int64_t hsm_enrol(struct hsm *hsm, const struct strings *paths, enum enrol_purpo
     return enrolment->count;
 }
 
+/* Whoever has seen the marker may be about to make the file clean, and then it must stay. */
+static int forget(int fd, struct fs_id id, const struct fs_marker *marker, bool was_clean,
+                  struct error *err)
+{
+    struct lustre_state state = {0};
+    if (lustre_marker_remove(fd, err) < 0)
+        return -1;
+    int pending = was_clean ? 0 : lustre_pending(fd, err);
+    bool has_failed = pending < 0 || lustre_state_get(fd, &state, err) < 0;
+    bool is_needed = pending == LUSTRE_ARCHIVE ||
+                     (lustre_state_is_clean(state) && state.archive_id == marker->archive_id);
+    if (!has_failed && !is_needed)
+        return 0;
+    return lustre_marker_write(fd, id, marker, err) < 0 || has_failed
+               ? -1
+               : error_set(err, EBUSY, "it is being archived");
+}
+
 int enrol_withdraw(const struct hsm *hsm, int fd, struct fs_id id, bool forgets, struct error *err)
 {
     struct lustre_state state;
@@ -270,6 +321,7 @@ int enrol_withdraw(const struct hsm *hsm, int fd, struct fs_id id, bool forgets,
         return is_ours ? make_dirty(fd, err) : 0;
     /* Lustre refuses this if it has been released meanwhile. */
     uint32_t all = LUSTRE_EXISTS | LUSTRE_ARCHIVED | LUSTRE_DIRTY | LUSTRE_LOST;
-    return is_ours && lustre_state_change(fd, 0, all, 0, err) < 0 ? -1
-                                                                  : lustre_marker_remove(fd, err);
+    return is_ours && lustre_state_change(fd, 0, all, 0, err) < 0
+               ? -1
+               : forget(fd, id, &marker, lustre_state_is_clean(state), err);
 }

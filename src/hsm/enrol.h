@@ -2,8 +2,8 @@
  *
  * 1. Lustre lets an owner release any file that it holds to be archived and clean. So a file gets
  *    those flags only after its marker names a committed, confirmed copy of its present content.
- * 2. Having a file open does not keep a release away. So a marker is written or removed only while
- *    the file is not clean under the archive's id.
+ * 2. Having a file open does not keep a release away. So a marker is written only while the
+ *    file is not clean, and removed only while it is not clean under the archive's id.
  * 3. `expire` spares every version that a marker names. A marker comes before the last look at the
  *    index, so that no `expire` can have missed it.
  * 4. A file that is clean under another archive id is left to whoever has that id. */
@@ -22,9 +22,10 @@ int enrol_require_acting(const struct config *config, struct error *err);
  * version that this has for it. */
 int enrol_check(struct hsm *hsm, int fd, struct fs_id id, struct lustre_state state,
                 struct fs_marker *marker, struct error *err);
-/* Writes the marker of an open file that is neither released nor clean, and gives the data version
- * that it holds for. Fails with ENODATA if the file must be archived first, and with EINPROGRESS if
- * its copy is not yet confirmed. */
+/* Writes the marker of an open file, and gives the data version that it holds for. Fails with
+ * ENODATA if the file must be archived first, with EINPROGRESS if its copy is not yet confirmed,
+ * and with EALREADY if it is released. Returns 1 if that version has moved meanwhile, so that it is
+ * to be done again: on Lustre 2.15 the marker itself moves that of a file with data on the MDT. */
 int enrol_mark(struct vetting *vetting, int fd, struct fs_id id, uint64_t *data_version,
                struct error *err);
 

@@ -32,6 +32,9 @@ choose_posix() {
   lfs hsm_remove "$TREE/other"
   await "$PATIENCE" grep -q 'other: cannot remove .* only restored from' daemon.log
 
+  refused 'not archived' millrace release "$TREE/same"
+  equal "$(hsm_flags "$TREE/same")" 'exists archived'
+
   # The old copy has the same size, and is now stale.
   echo 'new same' >"$TREE/same"
   shelve "$TREE/same"

@@ -298,3 +298,17 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
     equal "$(cat "$TREE2/$name")" $name
   done
 }
+
+@test "a file with data on the MDT is archived at the first request, and comes back" {
+  needs_real_lustre
+  manage
+  head -c 100K /dev/urandom >data
+  lfs setstripe -E 64K -L mdt -E -1 -c 1 "$TREE"/{asked,linked}
+  cat data >>"$TREE/asked"
+  cat data >>"$TREE/linked"
+  shelve "$TREE/asked"
+  millrace archive -q --direct
+  lfs hsm_release "$TREE/linked"
+  cmp data "$TREE2/asked"
+  cmp data "$TREE2/linked"
+}
