@@ -78,7 +78,7 @@ int reading_describe(const struct reading *reading, struct buffer *xattrs, struc
 bool reading_proves(uint64_t data_version, const struct entry *entry, const struct node *node)
 {
     uint64_t stored;
-    return data_version != 0 && entry->size == node->entry.size &&
+    return data_version != 0 && entry_looks_same(entry, &node->entry) &&
            attrs_find(&node->xattrs, DATA_VERSION, &stored, sizeof(stored)) &&
            be64toh(stored) == data_version;
 }

@@ -29,7 +29,9 @@ void reading_close(struct reading *reading);
 /* Appends its attributes, and with them its data version, for its record. */
 int reading_describe(const struct reading *reading, struct buffer *xattrs, struct error *err);
 /* Whether these show, with nothing read, that a file has the content of that record. Clients set a
- * file's times on Lustre, each by its own clock, so there the data version is the better proof. */
+ * file's times on Lustre, each by its own clock, so there the data version is the better proof. It
+ * is no proof alone: a restore or a migration starts it anew, from the counters of other targets.
+ */
 bool reading_proves(uint64_t data_version, const struct entry *entry, const struct node *node);
 
 int reading_part(const struct reading *reading, struct part part, struct checksum *checksum,

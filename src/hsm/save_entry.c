@@ -242,7 +242,7 @@ static int save_if_proven(struct matter *matter, struct error *err)
     const struct node *was = &matter->same.node;
     struct hsm *hsm = matter->saver->hsm;
     AUTO_READING reading = READING_INIT;
-    if (!fs_lustre(hsm->fs) || was->id == 0 || was->entry.size != seen->entry.size ||
+    if (!fs_lustre(hsm->fs) || was->id == 0 || !entry_looks_same(&was->entry, &seen->entry) ||
         matter->same.is_damaged || saver_must_tie(matter->saver, seen) || seen->delivery)
         return 1;
     if (reading_open(&reading, hsm, seen->dir, seen->name, &seen->entry, err) < 0)

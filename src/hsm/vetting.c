@@ -152,7 +152,7 @@ int vetting_check_open(struct vetting *vetting, int fd, struct fs_id id, struct 
     if (entry_stat(fd, "", ENTRY_CACHED, &entry) < 0)
         return error_sys(err, "cannot examine it");
     bool is_proven = reading_proves(*data_version, &entry, &known.node);
-    if (!is_proven && !entry_looks_same(&entry, &known.node.entry))
+    if (!entry_looks_same(&entry, &known.node.entry))
         return refuse_state(CATALOG_DIRTY, err);
     if (find_version(archive, known.node.version.text, &row, err) < 0)
         return -1;
