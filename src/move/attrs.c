@@ -26,7 +26,7 @@ static const char *const never_copied[] = {
     "trusted.lov",       "trusted.lma",   "trusted.lmv",       "trusted.dmv",     "trusted.link",
     "trusted.hsm",       "trusted.som",   "trusted.fid",       "trusted.version", "trusted.projid",
     "trusted.glusterfs", "trusted.gfid",  "trusted.gfid2path", "trusted.overlay", "user.overlay",
-    "trusted.millrace",  "user.millrace", "security.selinux",  "security.evm",
+    "trusted.millrace",  "user.millrace", "security.selinux",  "security.evm",    "trusted.dataver",
 };
 
 static bool is_copied(const char *name, enum xattr_scope scope)
