@@ -218,6 +218,7 @@ int enrolment_add(struct enrolment *enrolment, int fd, const char *path, struct 
                   struct error *err)
 {
     AUTO_FD int taken = fd;
+    struct stat file;
     uint64_t data_version;
     int need = prepare(enrolment, fd, id, err);
     if (need <= NEEDS_NOTHING)
@@ -234,7 +235,9 @@ int enrolment_add(struct enrolment *enrolment, int fd, const char *path, struct 
         return is_declared < 0 ? -1 : 0;
     if (lustre_state_change(fd, LUSTRE_EXISTS | LUSTRE_DIRTY, 0, own_id(enrolment->hsm), err) < 0)
         return -1;
-    if (window_add(enrolment->window, take_fd(&taken), path, 0, err) == 0)
+    if (fstat(fd, &file) < 0)
+        return error_sys(err, "cannot examine it");
+    if (window_add(enrolment->window, take_fd(&taken), path, file.st_size, err) == 0)
         return 0;
     enrolment->has_stopped = true;
     return -1;

@@ -9,6 +9,8 @@
 /* A coordinator that runs dry sleeps for a second, so some rounds always wait. */
 enum { ROUNDS = 8, MOST_FILES = 256 };
 enum { LONGEST_PAUSE_MS = 50, SURVEY_MS = 1000, QUIET_MS = 30000 };
+/* By default Lustre itself gives up on a silent copytool after an hour. */
+enum { SLOWEST_BYTES_PER_MS = 10000, LONGEST_READ_MS = 3600000 };
 /* Lustre drops a request unsaid if it does not suit the flags when its turn comes. */
 enum { SENDINGS = 2 };
 
@@ -144,13 +146,23 @@ static void collect(struct window *window)
     window->surveyed_ms = is_survey ? clock_steady_ms() : window->surveyed_ms;
 }
 
-/* A restore may wait for a tape, but these archives copy nothing. */
+/* These archives copy nothing, but the copytool may read the file and its copy. */
+static int64_t time_to_read_ms(const struct window *window)
+{
+    int64_t ms = 0;
+    for (size_t i = 0; i < window->count; i++)
+        ms += window->panes[i].size / SLOWEST_BYTES_PER_MS;
+    return MIN(ms, LONGEST_READ_MS);
+}
+
+/* A restore may wait for a tape. */
 static int check_patience(struct window *window, struct error *err)
 {
     static const char advice[] = "is millraced running as a mover, or another copytool?";
-    if (clock_steady_ms() - window->moved_ms < QUIET_MS)
+    int64_t quiet_ms = clock_steady_ms() - window->moved_ms;
+    if (quiet_ms < QUIET_MS)
         return mover_check_cancelled(&window->plan.hsm->mover, err);
-    if (window->plan.verb == LUSTRE_ARCHIVE)
+    if (window->plan.verb == LUSTRE_ARCHIVE && quiet_ms >= QUIET_MS + time_to_read_ms(window))
         return error_set(err, ETIMEDOUT, "Lustre's coordinator does not go on; %s", advice);
     if (!window->has_warned)
         report(&window->plan.hsm->warnings, "waiting for Lustre's coordinator; %s", advice);
