@@ -43,6 +43,22 @@ choose_posix() {
   daemon_stop
 }
 
+@test "a restore that names an older archive of the file is refused" {
+  is_double || skip "the real lfs cannot name an id for a restore"
+  echo old >"$TREE/file"
+  tool_start lhsmtool_millrace
+  lfs hsm_archive --archive 5 "$TREE/file"
+  await_hsm_flags "$TREE/file" 'exists archived'
+  tool_stop
+  echo new >"$TREE/file"
+  LUSTRE_SETTINGS="posix_archives = \"5=$T/hsm\"" manage
+  millrace archive -q
+  lfs hsm_release "$TREE/file"
+  lfs hsm_restore --archive 5 "$TREE/file"
+  await "$PATIENCE" is_idle "$TREE/file"
+  equal "$(cat "$TREE2/file")" new
+}
+
 @test "a file that is released while its removal waits keeps its flags" {
   echo old >"$TREE/file"
   tool_start lhsmtool_millrace
