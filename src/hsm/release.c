@@ -171,7 +171,10 @@ static void release_one_by_lustre(void *context, size_t i)
     const struct candidate *candidate = &releasing->batch[i];
     struct error err;
     if (!candidate->has_failed)
-        conclude(releasing, candidate, yield_file(releasing->hsm, candidate->id, &err), &err);
+        conclude(
+            releasing, candidate,
+            yield_file(releasing->hsm, releasing->enrolment, candidate->path, candidate->id, &err),
+            &err);
 }
 
 static void release_by_lustre(struct releasing *releasing)

@@ -1,6 +1,7 @@
 #include "hsm/yield.h"
 
 #include "base/clock.h"
+#include "fs/lustre/layout.h"
 
 /* Whoever only looks at a file's flags has it open for a moment. */
 enum { MOST_TRIES = 3, PAUSE_MS = 50 };
@@ -38,18 +39,53 @@ int yield_prepare(struct vetting *vetting, struct enrolment *enrolment,
     return enrolment_add(enrolment, take_fd(&fd), item->entry.path, id, err);
 }
 
-int yield_file(struct hsm *hsm, struct fs_id id, struct error *err)
+static int ask_lustre(struct hsm *hsm, struct fs_id id, struct error *err)
 {
     for (int tries = 1;; tries++) {
         if (lustre_request(fs_lustre(hsm->fs), LUSTRE_RELEASE, 0, &id, 1, err) == 0)
             return 0;
         if (err->code != EBUSY && err->code != ESTALE)
-            break;
+            return -1;
         if (tries == MOST_TRIES)
             return error_set(err, EBUSY, "it is in use");
         clock_sleep_ms(PAUSE_MS);
     }
-    return err->code == EPERM
-               ? error_set(err, EPERM, "Lustre refuses: it has just changed, or has mirrors")
-               : -1;
+}
+
+static int refuse_changed(struct error *err)
+{
+    return error_set(err, EPERM, "Lustre refuses: it has just changed");
+}
+
+/* Before Lustre 2.16 a migration leaves a file clean, with a data version that is no longer the
+ * archived one. Nothing else would ever mend that. */
+static int enrol_anew(struct hsm *hsm, struct enrolment *enrolment, const char *path,
+                      struct fs_id id, struct error *err)
+{
+    struct lustre_state state;
+    AUTO_STRIPING striping = {0};
+    AUTO_FD int fd = lustre_open_fid(fs_lustre(hsm->fs), id, O_RDONLY | O_NONBLOCK);
+    if (fd < 0)
+        return error_sys(err, "cannot open it");
+    if (lustre_state_get(fd, &state, err) < 0 || require_releasable(hsm, state, err) < 0 ||
+        striping_read(fd, &striping, err) < 0)
+        return -1;
+    if (striping.mirrors > 1)
+        return error_set(err, EPERM, "it has mirrors, and Lustre releases no such file");
+    if (!lustre_state_is_clean(state))
+        return refuse_changed(err);
+    if (enrol_withdraw(hsm, fd, id, false, err) < 0 ||
+        enrolment_add(enrolment, take_fd(&fd), path, id, err) < 0)
+        return -1;
+    return enrolment_finish(enrolment, err);
+}
+
+int yield_file(struct hsm *hsm, struct enrolment *enrolment, const char *path, struct fs_id id,
+               struct error *err)
+{
+    if (ask_lustre(hsm, id, err) == 0)
+        return 0;
+    if (err->code != EPERM || enrol_anew(hsm, enrolment, path, id, err) < 0)
+        return -1;
+    return ask_lustre(hsm, id, err) == 0 ? 0 : err->code == EPERM ? refuse_changed(err) : -1;
 }

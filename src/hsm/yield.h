@@ -9,4 +9,5 @@ int yield_prepare(struct vetting *vetting, struct enrolment *enrolment,
                   const struct walk_item *item, struct fs_id id, struct vetted *vetted,
                   struct error *err);
 /* After enrolment_finish(). */
-int yield_file(struct hsm *hsm, struct fs_id id, struct error *err);
+int yield_file(struct hsm *hsm, struct enrolment *enrolment, const char *path, struct fs_id id,
+               struct error *err);

@@ -67,6 +67,22 @@ teardown() {
   refused 'not permitted' lfs hsm_release "$TREE/queued"
 }
 
+@test "release enrols a clean file anew if only its data version has moved" {
+  manage
+  echo same | tee "$TREE/same" >"$TREE/other"
+  touch -d 2020-01-01 "$TREE"/{same,other}
+  millrace archive -q
+  echo same >"$TREE/same"
+  echo SAME >"$TREE/other"
+  touch -d 2020-01-01 "$TREE"/{same,other}
+  await_hsm_flags "$TREE/other" 'exists dirty archived'
+  lfs hsm_clear --dirty "$TREE"/{same,other}
+  refused 'not permitted' lfs hsm_release "$TREE/same"
+  refused 'other: it has changed' millrace release "$TREE"
+  equal "$(hsm_flags "$TREE/same")" 'released exists archived'
+  equal "$(cat "$TREE2"/{same,other})" $'same\nSAME'
+}
+
 @test "requests that wait in Lustre's queue share packs" {
   make_files "$TREE/d" 30 1K
   manage
