@@ -1,5 +1,7 @@
 #include "hsm/yield.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "fs/lustre/layout.h"
 
