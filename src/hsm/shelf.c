@@ -15,6 +15,7 @@ struct volume {
     char *source;
     char *key;
     int readers;
+    bool has_failed;     /* a download keeps its first failure */
     struct store *store; /* NULL: the archive's own */
     struct download *download;
 };
@@ -79,7 +80,7 @@ static void close_volumes(struct shelf *shelf, int kept)
 {
     for (struct volume **at = &shelf->volumes; *at;) {
         struct volume *volume = *at;
-        if (volume->readers > 0 || kept-- > 0) {
+        if (volume->readers > 0 || (!volume->has_failed && kept-- > 0)) {
             at = &volume->next;
         } else {
             *at = volume->next;
@@ -206,8 +207,8 @@ static struct volume *borrow(struct shelf *shelf, const struct version *version,
 {
     HOLD(&shelf->lock);
     struct volume **at = &shelf->volumes;
-    while (*at &&
-           (strcmp((*at)->key, version->key) != 0 || strcmp((*at)->source, version->source) != 0))
+    while (*at && ((*at)->has_failed || strcmp((*at)->key, version->key) != 0 ||
+                   strcmp((*at)->source, version->source) != 0))
         at = &(*at)->next;
     struct volume *volume = *at ? *at : volume_open(shelf->hsm.archive, version, err);
     if (!volume)
@@ -236,6 +237,7 @@ int shelf_write(struct shelf *shelf, const struct fs_marker *marker, int fd, str
     int result = fetched_write(&(struct fetched){version, .stretch = &stretch}, fd, err);
     HOLD(&shelf->lock);
     volume->readers--;
+    volume->has_failed = volume->has_failed || (result < 0 && err->code != ECANCELED);
     close_volumes(shelf, KEPT_OBJECTS);
     return result;
 }

@@ -328,3 +328,17 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   cmp data "$TREE2/asked"
   cmp data "$TREE2/linked"
 }
+
+@test "a pack that could not be fetched is tried again for the next reader" {
+  mkdir tape
+  local settings
+  mapfile -t settings < <(command_settings | grep -v ^get)
+  ln -s "$(command -v cp)" get
+  ARCHIVE_URL=command: manage "${settings[@]}" "index_url=$T/index" "get_command='$T/get' '$T/tape/{key}' {file}"
+  echo data >"$TREE/f"
+  shelve "$TREE/f"
+  mv get away
+  run ! cat "$TREE/f"
+  mv away get
+  equal "$(cat "$TREE2/f")" data
+}
