@@ -19,7 +19,7 @@ setup() {
   needs_mdts 2
   chown -R root: "$T"
   millrace init "$TREE" --archive ark >/dev/null
-  configure 'feed { delay = 100ms }'
+  ! is_double || configure 'feed { delay = 100ms }'
   mkdir "$TREE/zero"
   lfs mkdir -i 1 "$TREE/one"
   register
