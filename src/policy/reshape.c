@@ -1,5 +1,8 @@
 #include "policy/reshape.h"
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/act.h"
@@ -43,6 +46,20 @@ int reshape_share(const struct subject *subject, const struct osts *osts, double
     return 0;
 }
 
+/* The objects that lfs makes are charged to no project until the file's is set again. */
+static int charge_project(const struct subject *subject, struct error *err)
+{
+    struct fsxattr attributes;
+    AUTO_FD int fd =
+        lustre_open_fid(fs_lustre(subject->engine->fs), subject->item.id, O_RDONLY | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT)
+        return 0;
+    if (fd < 0 || ioctl(fd, FS_IOC_FSGETXATTR, &attributes) < 0 ||
+        (attributes.fsx_projid != 0 && ioctl(fd, FS_IOC_FSSETXATTR, &attributes) < 0))
+        return error_sys(err, "it has its new layout, but that is not charged to its project");
+    return 0;
+}
+
 /* lfs exits with the errno of its failure: EUCLEAN if a write has just made the other mirrors
  * stale. */
 static int run_lfs(struct deed *deed, struct strings *words, struct error *err)
@@ -60,7 +77,7 @@ static int run_lfs(struct deed *deed, struct strings *words, struct error *err)
     int status = act_run(deed, (const char *const *)words->items, err);
     deed->was_skipped =
         status == EBUSY || status == EAGAIN || status == ETXTBSY || status == EUCLEAN;
-    return status == 0 || deed->was_skipped ? 0 : -1;
+    return status == 0 ? charge_project(&deed->subject, err) : deed->was_skipped ? 0 : -1;
 }
 
 int reshape_perform(struct deed *deed, struct error *err)

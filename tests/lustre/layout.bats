@@ -90,7 +90,7 @@ matching() {
 
 @test "restripe keeps a file's data, owner, times and project, and is done once" {
   needs_real_lustre
-  laid f 3M -c 1
+  laid f 4M -c 1 -i 0
   chown 1234:5678 "$TREE/f"
   lfs project -p 44 "$TREE/f"
   touch -d '3 days ago' "$TREE/f"
@@ -103,6 +103,8 @@ matching() {
   equal "$(look)" "$before"
   intact f
   equal "$(listed -ost 0 -ost 1)" f
+  is_charged() { (($(lfs quota -v -p 44 "$LUSTRE" | xargs | grep -oP 'OST0001\S* \K\d+') >= 1024)); }
+  await "$PATIENCE" is_charged
   equal "$(outcome restripe)" "0 1 0"
   always restripe 'stripe_size = 1000;'
   refused "a multiple of 64KB" millrace policy run restripe
