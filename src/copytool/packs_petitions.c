@@ -57,6 +57,9 @@ struct petitions {
     bool is_woken;
     struct petition *inbox;
 
+    pthread_mutex_t marking_lock;
+    struct petition *marking; /* their actions are the chore's */
+
     /* The chore's. */
     struct petition *waiting; /* the youngest first */
     struct group *groups;
@@ -80,7 +83,7 @@ static void wake(void *context)
 }
 
 /* Returns what enrol_mark() does. After 1, Lustre would not accept this action's end. */
-static int mark(const struct petition *petition, struct error *err)
+static int mark_by_current_index(const struct petition *petition, struct error *err)
 {
     struct petitions *petitions = petition->petitions;
     for (int looks = 1;; looks++) {
@@ -105,6 +108,34 @@ static int mark(const struct petition *petition, struct error *err)
         if (looks == MOST_LOOKS)
             return error_set(err, EAGAIN, "this host's index does not catch up with the archive");
     }
+}
+
+static void set_marking(struct petition *petition, bool is_marking)
+{
+    HOLD(&petition->petitions->marking_lock);
+    struct petition **place = &petition->petitions->marking;
+    while (*place && *place != petition)
+        place = &(*place)->next;
+    *place = is_marking ? petition : petition->next;
+    petition->next = NULL;
+}
+
+/* It may have to read the file and its copy, for longer than Lustre waits for a sign of life. */
+static int mark(struct petition *petition, struct error *err)
+{
+    petition->next = NULL;
+    petition->told_ms = clock_steady_ms();
+    set_marking(petition, true);
+    int result = mark_by_current_index(petition, err);
+    set_marking(petition, false);
+    return result;
+}
+
+static void tend_marking(struct petitions *petitions)
+{
+    HOLD(&petitions->marking_lock);
+    for (struct petition *at = petitions->marking; at; at = at->next)
+        action_goes_on(at->action, at->size, at->size, &at->told_ms);
 }
 
 /* The first of its names that is in the tree. */
@@ -180,7 +211,7 @@ void petitions_serve(struct petitions *petitions, const struct lustre *lustre,
 }
 
 /* Lustre takes the flags of a file that has been released since it asked, too. */
-static int require_unreleased(const struct petition *petition, struct error *err)
+static int require_unreleased(struct petition *petition, struct error *err)
 {
     struct lustre_state state;
     AUTO_FD int fd =
@@ -383,6 +414,7 @@ static void empty_inbox(struct petitions *petitions, int64_t wait_ms)
 static int64_t tend(void *context)
 {
     struct petitions *petitions = context;
+    tend_marking(petitions);
     tend_waiting(petitions);
     tend_groups(petitions);
     shelves_tidy(petitions->shelves);
@@ -398,6 +430,7 @@ struct petitions *petitions_create(const struct config *config, int threads, str
         return NULL;
     }
     *petitions = (struct petitions){config, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .marking_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .changed = PTHREAD_COND_INITIALIZER};
     if (!(petitions->shelves = shelves_create(config, SHELF_MS, err)) ||
         !(petitions->finishers = pool_create(threads, err)) ||
