@@ -24,7 +24,8 @@ struct feed_backend {
 
     /* A source that keeps logs has these three instead. */
 
-    /* Adds what the logs have, and returns 1 if that is not all. Sets *has_moved if a place has. */
+    /* Adds what the logs have, and returns 1 if that is not all. Sets *has_moved if there is
+     * anything to commit. */
     int (*fetch)(void *state, const struct fs *fs, const struct fs_feed_options *options,
                  struct backlog *changes, bool *has_moved, struct error *err);
     const struct fs_place *(*place)(const void *state, size_t index);

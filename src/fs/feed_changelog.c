@@ -30,8 +30,11 @@ struct readers {
 static void close_readers(void *state)
 {
     struct readers *readers = state;
-    for (size_t i = 0; i < readers->count; i++)
+    for (size_t i = 0; i < readers->count; i++) {
         backlog_free(&readers->all[i].arrived);
+        backlog_free(&readers->all[i].log.written);
+        backlog_free(&readers->all[i].log.settling);
+    }
     free(readers->all);
     free(readers);
 }
@@ -157,7 +160,8 @@ static int fetch(void *state, const struct fs *fs, const struct fs_feed_options 
         if (backlog_merge(changes, &at->arrived, err) < 0)
             return -1;
         has_more = has_more || at->has_more;
-        *has_moved = *has_moved || at->log.place.position != at->log.acknowledged;
+        *has_moved =
+            *has_moved || changes->set.count > 0 || at->log.place.position != at->log.acknowledged;
     }
     changes->has_gap = changes->has_gap || readers->needs_scan;
     readers->needs_scan = false;

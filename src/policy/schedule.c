@@ -54,6 +54,11 @@ static int load(struct schedule *schedule, const struct config *config, struct r
     if (!policies)
         return -1;
     schedule->setup = (struct engine_setup){config, policies, log, log, log, false};
+    if (policies->changelog_user && !config->lustre.changelog_user &&
+        !schedule_changelog_user(schedule))
+        report(&log,
+               "the ChangeLog block is not used, as robinhood may still need its records; give "
+               "millrace a user of its own in lustre { changelog_user }");
     /* They can name commands, which root will run. */
     for (size_t i = 0; i < policies->files.count; i++)
         if (config_require_safe(&(struct config){.file = policies->files.items[i]}, err) < 0)
@@ -87,7 +92,9 @@ struct schedule *schedule_open(const struct config *config, struct reporter log,
 
 const char *schedule_changelog_user(const struct schedule *schedule)
 {
-    return schedule->setup.config->lustre.observe_only ? NULL : schedule->policies->changelog_user;
+    const struct config *config = schedule->setup.config;
+    return config->lustre.hsm && !config->lustre.observe_only ? schedule->policies->changelog_user
+                                                              : NULL;
 }
 
 static int fire(struct engine *engine, const struct policy *policy, const struct trigger *trigger,

@@ -14,8 +14,8 @@ struct schedule *schedule_open(const struct config *config, struct reporter log,
 void schedule_close(struct schedule *schedule);
 DEFINE_AUTO(schedule, schedule_close)
 
-/* What the policies' ChangeLog block has for lustre { changelog_user }, or NULL. Beside another
- * policy engine it is NULL, as that user is the other's. */
+/* What the policies' ChangeLog block has for lustre { changelog_user }. NULL unless millrace is the
+ * file system's HSM: until then that user may be a running robinhood's. */
 const char *schedule_changelog_user(const struct schedule *schedule);
 
 /* Starts what is due now. Returns how many milliseconds may pass before the next call. */

@@ -1,5 +1,6 @@
 load ../lib/lustre_policy
 load ../lib/feed
+load ../lib/postgres
 
 mdt_names() { for ((i = 0; i < MDTS; i++)); do printf '%s-MDT%04x\n' "$FSNAME" "$i"; done; }
 
@@ -29,6 +30,7 @@ teardown() {
   local mdt user
   [[ ! -e ${T:-}/registered ]] ||
     while read -r mdt user; do on_mds lctl --device "$mdt" changelog_deregister "$user" &>/dev/null || true; done <"$T/registered"
+  postgres_stop
   lustre_teardown
 }
 
@@ -148,6 +150,34 @@ has_read_ahead() { (($(feed_field waiting) >= 2)); }
 }
 has_applied_more_than() { (($(feed_field applied) > $1)); }
 
+@test "on PostgreSQL too it goes on from its place, and entries without FIDs get theirs" {
+  need_postgres
+  postgres_create "$T/postgres"
+  local server
+  server=$(postgres_database catalog)
+  configure "catalog { postgres = \"$server\" }"
+  touch "$TREE/one/old"
+  millrace scan -q
+  postgres_sql "$server" "UPDATE millrace_catalog.entries SET id_high = ino, id_low = mode >> 12, target = '', digest = 0, first_seen = 1"
+  follow
+  daemon_kill
+  touch "$TREE2/one/new"
+  daemon_start
+  catch_up
+  equal "$(scans) $(listed -type f -projid 0)" "1 one/new one/old"
+  equal "[$(millrace find -name old -printf '%{fid}')]" "$(lfs path2fid "$TREE/one/old")"
+  equal "$(postgres_sql "$server" 'SELECT count(*) FROM millrace_catalog.entries WHERE first_seen = 1')" 4
+}
+
+@test "a written file's blocks reach the catalog, though its OST counts them late" {
+  needs_real_lustre
+  follow
+  head -c 2M /dev/urandom >"$TREE2/one/f"
+  has_blocks() { (($(millrace find -name f -printf '%k') + 0 >= 2048)); }
+  catch_up
+  await "$PATIENCE" has_blocks
+}
+
 @test "a dropped registration brings a scan and says what to do, and a new one is followed" {
   follow
   on_mds lctl --device "$FSNAME-MDT0001" changelog_deregister "${USERS[1]}"
@@ -178,7 +208,7 @@ has_scanned() { (($(scans) == $1)); }
   equal "$(feed_field source) $(scans) $(listed -type f)" "changelog 2 one/stolen"
 }
 
-@test "robinhood's ChangeLog block names the users, but not while millrace only observes" {
+@test "robinhood's ChangeLog block names the users, but only once millrace is the HSM" {
   policies <<EOF
 ChangeLog {
     MDT { mdt_name = "MDT0001"; reader_id = "${USERS[1]}"; }
@@ -186,16 +216,17 @@ ChangeLog {
     polling_interval = 1s;
 }
 EOF
-  daemon_start
-  catch_up
-  equal "$(feed_field source)" changelog
-  daemon_stop
-  configure 'lustre { observe_only = yes }'
   touch "$TREE/one/for-robinhood"
   daemon_start
   catch_up
   equal "$(feed_field source)" scans
+  has "$(<daemon.log)" "the ChangeLog block is not used"
   has "$(lfs changelog "$FSNAME-MDT0001")" for-robinhood
+  daemon_stop
+  configure 'lustre { hsm = yes }'
+  daemon_start
+  catch_up
+  equal "$(feed_field source)" changelog
 }
 
 @test "another copytool's archive, release and restore are followed, whatever their records say" {

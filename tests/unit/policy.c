@@ -220,6 +220,11 @@ static void errors_say_where_and_what(void **state)
         {"define_policy s { scope = all; status_manager = lhsm(removed); default_action = "
          "common.move; }",
          "is for deleted files"},
+        {"ChangeLog { MDT { mdt_name = MDT1; } }", "'MDT1' is not an MDT's name"},
+        {"ChangeLog { MDT { reader_id = cl1; } MDT { reader_id = cl2; } }", "has a block already"},
+        {WHEN("size > 0") "p_parameters { action = lustre.restripe; }", "stripe_count"},
+        {DEFINED "p_trigger { trigger_on = ost_usage(3-1); }", "not a list of OSTs"},
+        {DEFINED "p_trigger { trigger_on = project_usage(x); }", "not a project's number"},
         {"FS_Scan { scan_only = /a; }", "scan_only"},
         {"%include \"site.conf\"", "1:1: site.conf includes itself"},
         {"%include \"mine/tmpfs.inc\"", "cannot read mine/tmpfs.inc"},

@@ -9,7 +9,7 @@
 #include "fs/lustre/files.h"
 
 /* An MDT writes records in parallel, so a later one may show for a moment before an earlier. */
-enum { HOLE_PATIENCE_MS = 3000, CHECK_MS = 3000, RECORDS_PER_READ = 8192 };
+enum { HOLE_PATIENCE_MS = 3000, CHECK_MS = 3000, RECORDS_PER_READ = 8192, SETTLE_MS = 15000 };
 
 LLAPI_TABLE(changelog_api, LLAPI_CHANGELOG_FUNCTIONS);
 LLAPI_LOADER(changelog_api, LLAPI_CHANGELOG_FUNCTIONS)
@@ -69,6 +69,8 @@ static int each_record(const struct changelog *log, int64_t first, record_visito
     if (!api)
         return -1;
     int got = api->changelog_start(&reader, 0, log->place.log, first);
+    if (got == -ENOENT)
+        return error_set(err, ENOTSUP, "there is no /dev/changelog-%s", log->place.log);
     if (got < 0)
         return fail(log, got, "open", err);
     int result = 0;
@@ -223,11 +225,23 @@ static int take_record(void *context, const struct llapi_record *record, struct 
                    : 0;
     if (position > 0 && (int64_t)record->index > position + 1)
         return HALT_HOLE;
-    if (is_news(record) && add_record(record, reading->changes, err) < 0)
+    if (is_news(record) && (add_record(record, reading->changes, err) < 0 ||
+                            (record->type == LLAPI_RECORD_CLOSE &&
+                             add_change(&log->written, record->target, "", 0, err) < 0)))
         return -1;
     pass_record(log, record, err);
     log->hole_ms = 0;
     return ++reading->count == RECORDS_PER_READ ? HALT_FULL : 0;
+}
+
+static int add_settled(struct changelog *log, struct backlog *changes, struct error *err)
+{
+    if (clock_steady_ms() - log->period_ms < SETTLE_MS)
+        return 0;
+    log->period_ms = clock_steady_ms();
+    return backlog_merge(changes, &log->settling, err) < 0
+               ? -1
+               : backlog_merge(&log->settling, &log->written, err);
 }
 
 int changelog_read(struct changelog *log, struct backlog *changes, struct error *err)
@@ -237,7 +251,7 @@ int changelog_read(struct changelog *log, struct backlog *changes, struct error 
     int64_t now = clock_steady_ms();
     bool is_due = log->checked_ms == 0 || now - log->checked_ms >= CHECK_MS;
     int is_whole = halt < 0 ? -1 : is_due ? check(log, err) : 1;
-    if (is_whole < 0)
+    if (is_whole < 0 || add_settled(log, changes, err) < 0)
         return -1;
     if (halt == HALT_HOLE && log->hole_ms == 0)
         log->hole_ms = now;

@@ -5,7 +5,9 @@
  * 2. So the log is whole from a place if it can be cleared up to it, the record there is the one
  *    that was read or is gone, and those after it follow without a hole. An MDT that has lost its
  *    last transactions fails the second of these, if not the first.
- * 3. A record is cleared only once it is acknowledged, or just before a scan that makes it moot. */
+ * 3. A record is cleared only once it is acknowledged, or just before a scan that makes it moot.
+ * 4. An OST on ZFS counts a file's blocks seconds after its close, and logs nothing then. So a
+ *    written file is given once more, later, unless the reader has stopped by then. */
 #pragma once
 
 #include "fs/backlog.h"
@@ -15,6 +17,9 @@ struct changelog {
     struct fs_place place; /* of the last record that was read */
     int64_t acknowledged;
     int64_t checked_ms;
+    /* Files that were written: in this period, and in the one before. The caller frees them. */
+    struct backlog written, settling;
+    int64_t period_ms;
     int64_t hole_ms; /* since when the next record has been missing, or 0 */
 };
 

@@ -19,9 +19,10 @@ static bool is_listed(const char *list, int64_t id)
     return false;
 }
 
+/* Read-only copies set no HSM flags. */
 static bool is_cache(const struct config *config, uint32_t archive_id)
 {
-    return archive_id == config->pcc.roid || archive_id == config->pcc.rwid;
+    return archive_id == config->pcc.rwid;
 }
 
 bool traits_is_own(const struct config *config, uint32_t archive_id)
@@ -54,11 +55,15 @@ int traits_check_settings(const struct config *config, struct error *err)
     if (list && list[strspn(list, "0123456789, ")])
         return error_set(err, EINVAL, "lustre { other_archives } is '%s'; write it like \"2,3\"",
                          list);
-    if (is_listed(list, config->pcc.roid) || is_listed(list, config->pcc.rwid))
+    if (is_listed(list, config->pcc.rwid))
         return error_set(err, EINVAL,
-                         "lustre { other_archives } has an id of PCC's, and a cache is no archive");
+                         "lustre { other_archives } has PCC's rwid, and a cache is no archive");
     for (const struct archive_config *at = config->archives; at; at = at->next)
-        if (is_listed(list, at->id))
+        if (is_cache(config, (uint32_t)at->id))
+            return error_set(err, EINVAL,
+                             "pcc { rwid } is %d, which is an archive's id; choose another",
+                             (int)at->id);
+        else if (is_listed(list, at->id))
             return error_set(err, EINVAL,
                              "lustre { other_archives } has %d, the id of one of millrace's own",
                              (int)at->id);
