@@ -70,14 +70,16 @@ static int open_with(struct attachments *attachments, const struct tree *tree,
         return -1;
     if (!attachments->backend.mount_point)
         return error_set(err, EINVAL, "cached tree %s names no mount", tree->id);
-    attachments->pass = clock_wall_ns();
-    attachments->lustre = lustre_open(attachments->backend.mount_point, &(struct error){0});
     return 0;
 }
 
 int attachments_open(struct attachments *attachments, const struct tree *tree, struct error *err)
 {
-    return open_with(attachments, tree, db_open, err);
+    if (open_with(attachments, tree, db_open, err) < 0)
+        return -1;
+    attachments->pass = clock_wall_ns();
+    attachments->lustre = lustre_open(attachments->backend.mount_point, &(struct error){0});
+    return 0;
 }
 
 int attachments_open_to_read(struct attachments *attachments, const struct tree *tree,

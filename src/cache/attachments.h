@@ -38,7 +38,7 @@ struct tree *attachments_make_tree(const struct cache *cache, const struct datas
                                    const struct pcc_backend *backend, struct error *err);
 
 int attachments_open(struct attachments *attachments, const struct tree *tree, struct error *err);
-/* Fails with ENOENT if the tree never had any. */
+/* It does not touch Lustre. Fails with ENOENT if the tree never had any. */
 int attachments_open_to_read(struct attachments *attachments, const struct tree *tree,
                              struct error *err);
 

@@ -97,9 +97,6 @@ static int start_node(struct daemon *daemon, struct error *err)
         return -1;
     if (lfsccm_complete(daemon->config, err) < 0)
         log_line("%s", err->text);
-    if (pcc_keeper_is_needed(daemon->cache) &&
-        !(daemon->keeper = pcc_keeper_start(daemon->cache, err)))
-        return -1;
     gethostname(host, sizeof(host) - 1);
     daemon->own_name = client_audience(host);
     daemon->shepherd = (struct shepherd){config, daemon->cache, daemon->worker};
@@ -109,9 +106,12 @@ static int start_node(struct daemon *daemon, struct error *err)
                                      .audience = daemon->own_name.name,
                                      .routes = node_routes,
                                      .context = &daemon->shepherd};
-    return (daemon->server = serve(config, options, err))
-               ? chores_add(&daemon->chores, tend_jobs, &daemon->shepherd, err)
-               : -1;
+    if (!(daemon->server = serve(config, options, err)))
+        return -1;
+    if (pcc_keeper_is_needed(daemon->cache) &&
+        !(daemon->keeper = pcc_keeper_start(daemon->cache, err)))
+        return -1;
+    return chores_add(&daemon->chores, tend_jobs, &daemon->shepherd, err);
 }
 
 /* A manager that has lost its lease must stop at once, and forget all that it knew. */

@@ -266,8 +266,12 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
   writable_node
   start_job 'echo job >>a; echo job >>b'
   equal "$(xargs <"$ELSEWHERE/b")" "a job"
-  for verb in archive release remove; do millrace "$verb" "$ELSEWHERE/a" || true; done
-  millrace release "$ELSEWHERE/b" || true
+  configure 'define_policy keep { status_manager = lhsm; scope { type == file } default_action = lhsm.archive; }
+    define_policy free { status_manager = lhsm; scope { type == file } default_action = lhsm.release; }
+    keep_rules { rule default { condition = true; } } free_rules { rule default { condition = true; } }'
+  millrace scan -q
+  millrace policy run -q keep
+  millrace policy run -q free
   equal "$(state a); $(state b)" "released exists archived, archive_id:2; exists archived, archive_id:2"
   kill_node
   touch go
@@ -279,10 +283,22 @@ state() { lfs hsm_state "$ELSEWHERE/$1" | sed 's/.*) *//'; }
   equal "$(cat "$ELSEWHERE"/[ab] | xargs) $(copies)" "a job a job 0"
 }
 
+@test "discarding a job's output gives its files their archived versions" {
+  writable_node
+  start_job 'echo job >>a'
+  kill_node
+  touch go
+  ! wait "$JOB" || false
+  node cache discard "$(node jobs --local --json | jq -r '.jobs[-1].id')"
+  equal "$(state a) $(copies) $(cached)" "released exists archived, archive_id:1 0 "
+  equal "$(cat "$DATA/a" "$ELSEWHERE/b" | xargs)" "a a"
+}
+
 @test "losing the node loses only the job's writes, and they are kept if it comes back" {
   writable_node
   start_job 'echo overwritten >a; echo job >>b'
   equal "$(xargs <"$ELSEWHERE/b")" "a job"
+  refused "released" millrace remove "$ELSEWHERE/a"
   kill_node "$JOB"
   touch go
   equal "$(millrace cache reclaim another "$ELSEWHERE")" "reclaimed 0 files from another"
