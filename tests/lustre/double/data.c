@@ -203,9 +203,11 @@ static void set_attributes(fuse_req_t req, fuse_ino_t id, struct stat *wanted, i
         run_change(&access);
         return;
     }
-    /* A released file has its new size before its old data is asked for. */
+    /* A released file has its new size and mtime before its old data is asked for. */
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_nsec = UTIME_NOW}};
     if (access.node->flags & LUSTRE_RELEASED &&
-        ftruncate(pcc_data(access.node), wanted->st_size) < 0)
+        (ftruncate(pcc_data(access.node), wanted->st_size) < 0 ||
+         utimensat(access.node->fd, "", times, AT_EMPTY_PATH) < 0))
         fuse_reply_err(req, errno);
     else
         begin(access, NULL);
