@@ -11,7 +11,7 @@ struct attaching {
     const struct cache *cache;
     const struct dataset_order *order;
     struct source source;
-    const struct attachments *attachments;
+    struct attachments *attachments;
     _Atomic int64_t copied_files;
     _Atomic int64_t copied_bytes;
 };
@@ -113,16 +113,15 @@ static int fill(struct attaching *attaching, struct tree *tree, struct error *er
 {
     const struct dataset_order *order = attaching->order;
     const struct survey *survey = &order->path->survey;
-    AUTO_ATTACHMENTS attachments = {0};
+    struct attachments *attachments = attaching->attachments;
     int threads = mover_threads(order->mover, attaching->source.root, tree->dir);
     bool may_prune = is_only_user(tree, order->job) && !serves_another_path(tree, order->job);
-    attaching->attachments = &attachments;
     tree->state = TREE_BUILDING;
     tree->files = survey->files;
-    if (tree_save(tree, FILE_ATOMIC, err) < 0 || attachments_open(&attachments, tree, err) < 0 ||
+    if (tree_save(tree, FILE_ATOMIC, err) < 0 || attachments_open(attachments, tree, err) < 0 ||
         listing_read_parallel(order->listing, threads, note_file, attaching, err) < 0 ||
-        (may_prune && detach_unlisted(attaching->cache, tree, &attachments, err) < 0) ||
-        attachments_charge(&attachments, attaching->cache, tree, order->job->wish, err) < 0)
+        (may_prune && detach_unlisted(attaching->cache, tree, attachments, err) < 0) ||
+        attachments_charge(attachments, attaching->cache, tree, order->job->wish, err) < 0)
         return -1;
     return listing_read_parallel(order->listing, threads, attach_file, attaching, err);
 }
@@ -177,6 +176,8 @@ static int refresh(const struct cache *cache, const struct dataset_order *order,
         return 0;
     AUTO_FD int root = survey_open_root(order->actor, &order->path->survey, err);
     struct attaching attaching = {cache, order, .source = {order->actor, root, false}};
+    AUTO_ATTACHMENTS attachments = {0};
+    attaching.attachments = &attachments;
     int result = root < 0 ? -1 : fill(&attaching, tree, err);
     order->path->copied_files += attaching.copied_files;
     order->path->copied_bytes += attaching.copied_bytes;

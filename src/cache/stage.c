@@ -239,8 +239,6 @@ static int try_pcc(const struct stage *stage, const struct dataset_order *order,
         error_set(err, EPERM, "attaching changes layouts, and lustre { observe_only } is set");
     else if (path->survey.mounts > 0)
         error_set(err, EXDEV, "another file system is mounted inside it");
-    else if (stage->cache->config->lustre.observe_only)
-        error_set(err, EPERM, "attaching changes layouts, and lustre { observe_only } is set");
     else if ((reads ? attach_path : loan_path)(stage->cache, order, err) == 0)
         return 1;
     if (stage->mover->cancelled || err->code == ENOSPC)

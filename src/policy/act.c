@@ -91,6 +91,8 @@ int act_command(struct deed *deed, const char *const *words, struct error *err)
     AUTO_STRINGS filled = {0};
     if (fill_words(deed, words, &filled, err) < 0)
         return -1;
+    if (!filled.items)
+        return error_set(err, EINVAL, "its command is empty");
     return act_run(deed, (const char *const *)filled.items, err) == 0 ? 0 : -1;
 }
 
