@@ -79,22 +79,35 @@ plugin_options += {
   'install_dir': private_dir,
 }
 shared_module('millrace_lua', 'src/cmd/lua_module.c', kwargs: plugin_options)
-if cc.has_header('slurm/spank.h', required: get_option('spank'))
-  shared_module('spank_millrace', 'src/cmd/spank.c', kwargs: plugin_options)
+slurm_prefix = get_option('slurm_prefix')
+slurm_args = slurm_prefix == '' ? [] : ['-isystem', slurm_prefix / 'include']
+# The compiler would go on to the system's headers, which may be of another release.
+if slurm_prefix != '' and not import('fs').is_file(slurm_prefix / 'include/slurm/spank.h')
+  error('there is no include/slurm/spank.h in', slurm_prefix)
+endif
+if cc.has_header('slurm/spank.h', args: slurm_args, required: get_option('spank'))
+  shared_module('spank_millrace', 'src/cmd/spank.c', kwargs: plugin_options + {'c_args': plugin_options['c_args'] + slurm_args})
 endif
 
 subdir('tests/unit')
+subdir('tests/gpu')
 subdir('tests/lustre/double')
 executable('queue-load', 'bench/queue_load.c', dependencies: millrace_dep, build_by_default: false)
 executable('idle-copytool', 'bench/idle_copytool.c', dependencies: millrace_dep, build_by_default: false)
 
-install_subdir('examples/policy', install_dir: get_option('datadir') / 'millrace')
+foreach examples : ['examples/monitoring', 'examples/policy']
+  install_subdir(examples, install_dir: get_option('datadir') / 'millrace')
+endforeach
+install_data('examples/millrace.conf')
+subdir('packaging')
 
 install_man(
   'man/millrace.1',
   'man/millrace-cache.1',
   'man/millrace-check.1',
   'man/millrace-copy.1',
+  'man/millrace-dashboard.1',
+  'man/millrace-doctor.1',
   'man/millrace-enter.1',
   'man/millrace-du.1',
   'man/millrace-feed.1',

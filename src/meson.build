@@ -4,7 +4,7 @@ core_deps = [dependency('threads'), dependency('jansson', version: '>= 2.13'), d
 net_deps = [dependency('libcurl'), dependency('libmicrohttpd'), dependency('openssl'), dependency('libzstd'), dependency('munge')]
 net_deps += [dependency('expat')]
 # Only its header: base/libpq.c loads the library when a site uses it.
-core_deps += [dependency('libpq', version: '>= 14').partial_dependency(compile_args: true), cc.find_library('dl', required: false)]
+core_deps += [dependency('libpq', version: '>= 13').partial_dependency(compile_args: true), cc.find_library('dl', required: false)]
 
 # Some distributions build xxHash to choose its vector instructions at run time.
 has_dispatch = cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_128bits_dispatch', dependencies: core_deps)
@@ -88,6 +88,7 @@ sources = files(
   'catalog/edit.c',
   'catalog/filter.c',
   'catalog/folder.c',
+  'catalog/groups.c',
   'catalog/hints.c',
   'catalog/lock.c',
   'catalog/places.c',
@@ -194,11 +195,13 @@ sources = files(
   'queue/table.c',
   'queue/ticket.c',
   'queue/vantage.c',
+  'slurm/annals.c',
   'slurm/deferral.c',
   'slurm/directives.c',
   'slurm/dispatch.c',
   'slurm/explain.c',
   'slurm/followers.c',
+  'slurm/gpu_report.c',
   'slurm/holdings.c',
   'slurm/hooks.c',
   'slurm/hostlist.c',
@@ -223,14 +226,13 @@ sources = files(
   'slurm/summary.c',
   'slurm/suspend.c',
   'slurm/task.c',
+  'slurm/timeline.c',
   'slurm/warm.c',
   'slurm/words.c',
-  'api/feed_routes.c',
-  'api/line_routes.c',
-  'api/manager_routes.c',
-  'api/node_routes.c',
-  'api/queue_routes.c',
 )
+subdir('api')
+subdir('doctor')
+subdir('gpu')
 subdir('cache')
 subdir('copytool')
 subdir('policy')
@@ -241,6 +243,7 @@ embedded = [embedded, embed.process('base/db_move.sql', 'base/election.sql', 'ba
 embedded = [embedded, embed.process('catalog/catalog_postgres.sql', 'queue/requests_postgres.sql', 'slurm/ledger_postgres.sql')]
 embedded = [embedded, embed.process('hsm/archive.sql', 'hsm/placer.sql')]
 embedded = [embedded, embed.process('queue/requests.sql')]
+embedded = [embedded, embed.process('slurm/annals.sql', 'slurm/annals_postgres.sql', web_files)]
 
 # The programs hold these too, so that an include is found with nothing installed.
 policy_includes = files(
@@ -272,6 +275,8 @@ cli_sources = files(
   'cmd/copy.c',
   'cmd/copy_crew.c',
   'cmd/crew.c',
+  'cmd/dashboard.c',
+  'cmd/doctor.c',
   'cmd/enter.c',
   'cmd/du.c',
   'cmd/feed.c',
@@ -299,6 +304,7 @@ cli_sources = files(
   'cmd/verb.c',
   'cmd/verify.c',
   'cmd/jobs.c',
+  'cmd/jobs_time.c',
   'cmd/managed.c',
   'cmd/migrate.c',
   'cmd/millrace.c',
@@ -307,6 +313,7 @@ cli_sources = files(
   'cmd/policy_run.c',
   'cmd/progress.c',
   'cmd/report.c',
+  'cmd/report_gpu.c',
   'cmd/run.c',
   'cmd/scan.c',
   'cmd/script.c',
@@ -316,7 +323,7 @@ cli_sources = files(
   'cmd/warm.c',
 )
 
-daemon_sources = files('cmd/manager_role.c', 'cmd/millraced.c', 'cmd/rebirth.c', 'cmd/serve.c')
+daemon_sources = files('cmd/manager_role.c', 'cmd/millraced.c', 'cmd/node_role.c', 'cmd/rebirth.c', 'cmd/serve.c')
 lhsmtool_sources = files('cmd/cli.c', 'cmd/lhsmtool.c', 'cmd/lhsmtool_options.c', 'cmd/lhsmtool_serve.c')
 gate_sources = files('cmd/gate.c', 'gate/keep.c', 'gate/marks.c', 'gate/mount.c', 'gate/serve.c')
 

@@ -53,26 +53,27 @@ static int release(void *manager, struct call *call, struct error *err)
 static int list(void *manager, struct call *call, struct error *err)
 {
     const char *id = call->parts[0];
-    const char *wanted = call_query(call, "limit");
-    int64_t limit = USUAL_LIMIT;
-    if (id && require_id(id, err) < 0)
+    struct job_query query = {id, call_query(call, "before"), call_viewer(call), USUAL_LIMIT,
+                              call_query(call, "quiet")};
+    if ((id && require_id(id, err) < 0) ||
+        call_number(call, "limit", LIMIT_JOBS_LISTED, &query.limit, err) < 0)
         return -1;
-    if (wanted && !text_to_number(wanted, LIMIT_JOBS_LISTED, &limit))
-        return error_set(err, EINVAL, "limit must be a number up to %d", LIMIT_JOBS_LISTED);
-    json_auto_t *jobs =
-        overview_jobs(manager, id, call->is_privileged ? -1 : (int64_t)call->uid, (int)limit, err);
+    json_auto_t *jobs = overview_jobs(manager, &query, err);
     if (!jobs)
         return -1;
     if (id && json_array_size(jobs) == 0)
-        return error_set(err, ENOENT, "you have no job %s with directives", id);
-    call->reply = json_pack("{sO}", "jobs", jobs);
+        return error_set(err, ENOENT, "you have no job %s with directives or GPUs", id);
+    bool has_more = !id && json_array_size(jobs) == (size_t)query.limit;
+    call->reply = json_pack("{sO sO?}", "jobs", jobs, "next",
+                            has_more ? json_object_get(json_array_get(jobs, 0), "key") : NULL);
     return 0;
 }
 
 static int ping(void *context, struct call *call, struct error *err)
 {
     const struct manager *manager = context;
-    call->reply = json_pack("{sI}", "term", (json_int_t)manager->config->catalog.term);
+    call->reply = json_pack("{sI ss}", "term", (json_int_t)manager->config->catalog.term, "version",
+                            MILLRACE_VERSION);
     return 0;
 }
 

@@ -12,6 +12,7 @@
 #include "cache/peer.h"
 #include "cache/stage.h"
 #include "cache/supply.h"
+#include "doctor/doctor.h"
 
 enum { LONGEST_WAIT_MS = 10000, DATASET_WAIT_MS = 1000, DOWNLOAD_MS = 5 * 60 * 1000 };
 
@@ -190,7 +191,14 @@ static int show_dataset(void *context, struct call *call, struct error *err)
     return 0;
 }
 
+static int check_up(void *context, struct call *call, struct error *err)
+{
+    call->reply = doctor_examine_node(((const struct shepherd *)context)->config, call->body, err);
+    return call->reply ? 0 : -1;
+}
+
 const struct route node_routes[] = {
+    {"POST", "/v1/node/checkup", PRIVILEGED, check_up},
     {"PUT", "/v1/node/agenda", PRIVILEGED, take_agenda},
     {"GET", "/v1/node/output", PRIVILEGED, list_output},
     {"GET", "/v1/node/datasets/*", ROOT_ONLY, show_dataset},

@@ -13,11 +13,6 @@ static struct queue *queue_of(const struct coordinator *coordinator, struct erro
     return coordinator ? coordinator_queue(coordinator) : NULL;
 }
 
-static int64_t seen_by(const struct call *call)
-{
-    return call->is_privileged ? -1 : (int64_t)call->uid;
-}
-
 static int number_in(const char *text, const char *what, int64_t most, int64_t *number,
                      struct error *err)
 {
@@ -29,7 +24,10 @@ static int number_in(const char *text, const char *what, int64_t most, int64_t *
 static int describe(void *coordinator, struct call *call, struct error *err)
 {
     struct queue *queue = queue_of(coordinator, err);
-    return queue && (call->reply = queue_describe(queue, seen_by(call), err)) ? 0 : -1;
+    int64_t skip = 0;
+    if (!queue || call_number(call, "skip", LIMIT_TICKETS, &skip, err) < 0)
+        return -1;
+    return (call->reply = queue_describe(queue, call_viewer(call), skip, err)) ? 0 : -1;
 }
 
 /* A user's own configuration may name another tree, and still find the site's manager. */
@@ -99,9 +97,8 @@ static int find(void *coordinator, struct call *call, struct error *err)
     AUTO_TICKET ticket = {0};
     int64_t id = 0, wait_ms = 0, skipped = 0;
     if (!queue || number_in(call->parts[0], "a ticket's id", INT64_MAX, &id, err) < 0 ||
-        number_in(call_query(call, "wait_ms"), "wait_ms", QUEUE_LONGEST_WAIT_MS, &wait_ms, err) <
-            0 ||
-        number_in(call_query(call, "skip"), "skip", INT64_MAX, &skipped, err) < 0 ||
+        call_number(call, "wait_ms", QUEUE_LONGEST_WAIT_MS, &wait_ms, err) < 0 ||
+        call_number(call, "skip", INT64_MAX, &skipped, err) < 0 ||
         queue_find(queue, id, 0, NULL, &ticket, err) < 0)
         return -1;
     if (!call->is_privileged && ticket.uid != call->uid)
@@ -131,7 +128,7 @@ static int cancel(void *coordinator, struct call *call, struct error *err)
     AUTO_STRINGS paths = body.paths;
     if (result == 0 && body.id == 0 && paths.count == 0)
         return error_set(err, EINVAL, "name a ticket by \"id\", or \"paths\"");
-    struct cancellation which = {seen_by(call), body.id, paths.count > 0 ? &paths : NULL};
+    struct cancellation which = {call_viewer(call), body.id, paths.count > 0 ? &paths : NULL};
     int touched = result < 0 ? -1 : queue_cancel(queue, &which, err);
     call->reply = json_pack("{si}", "tickets", touched);
     return touched < 0 ? -1 : 0;

@@ -1,4 +1,4 @@
-/* The HTTP routes of each of millraced's roles. docs/api.md describes them. */
+/* The HTTP routes of each of millraced's roles. api/web/openapi.yaml describes them. */
 #pragma once
 
 #include "cache/shepherd.h"

@@ -110,7 +110,7 @@ int dir_make_all(const char *path, mode_t mode, struct error *err)
 }
 
 /* Root's daemons trust what they find here, so nobody else may be able to swap the directory. */
-static int check_ancestors(const char *path, struct error *err)
+int dir_check_ancestors(const char *path, struct error *err)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
@@ -146,7 +146,7 @@ int dir_open_private(const char *path, struct error *err)
         return error_set(err, EPERM, "%s is open to all users; name a directory inside it", path);
     if ((found.st_mode & 07777) != 0700 && fchmod(fd, 0700) < 0)
         return error_sys(err, "cannot make %s private", path);
-    if (geteuid() == 0 && check_ancestors(path, err) < 0)
+    if (geteuid() == 0 && dir_check_ancestors(path, err) < 0)
         return -1;
     return take_fd(&fd);
 }

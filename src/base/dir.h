@@ -28,6 +28,8 @@ int dir_make_all(const char *path, mode_t mode, struct error *err);
 /* Makes and opens a directory that only the caller may enter. Refuses one that another user owns
  * or could replace. */
 int dir_open_private(const char *path, struct error *err);
+/* Fails if anyone could replace a directory on the way to `path`. */
+int dir_check_ancestors(const char *path, struct error *err);
 
 /* Calls `visit` for each entry but "." and "..", until it returns other than 0, and returns that.
  * `type` is a DT_ value. */

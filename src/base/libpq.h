@@ -6,6 +6,14 @@
 
 #include "base/error.h"
 
+/* RHEL 9 has the header of release 13. A site that uses PostgreSQL needs only a newer library. */
+#ifndef LIBPQ_HAS_PIPELINING
+#define PGRES_PIPELINE_SYNC ((ExecStatusType)(PGRES_SINGLE_TUPLE + 1))
+int PQenterPipelineMode(PGconn *connection);
+int PQexitPipelineMode(PGconn *connection);
+int PQpipelineSync(PGconn *connection);
+#endif
+
 /* clang-format off */
 #define LIBPQ_FUNCTIONS(X)                                                                       \
     X(clear) X(cmdTuples) X(connectdbParams) X(conninfoFree) X(conninfoParse)       \

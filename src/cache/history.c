@@ -4,6 +4,7 @@
 
 #include "base/dir.h"
 #include "base/io.h"
+#include "cache/traffic.h"
 
 json_t *history_report(const struct cache *cache, const char *key, struct error *err)
 {
@@ -68,5 +69,6 @@ void history_add(const struct cache *cache, const struct job *job)
     json_auto_t *report = job_report(job, &ignored);
     if (report)
         json_write(cache->history, job->key, report, FILE_ATOMIC, &ignored);
+    traffic_count(cache, job, TRAFFIC_WRITTEN_BACK);
     trim_history(cache);
 }

@@ -42,6 +42,7 @@ sources += files(
   'stage.c',
   'supply.c',
   'survey.c',
+  'traffic.c',
   'tree.c',
   'uplink.c',
   'view.c',

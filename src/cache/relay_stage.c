@@ -7,6 +7,7 @@
 #include "cache/logs.h"
 #include "cache/relay.h"
 #include "cache/skeleton.h"
+#include "cache/traffic.h"
 #include "move/stream.h"
 #include "net/client.h"
 
@@ -159,5 +160,6 @@ int relay_stage(const struct stage *stage, struct job *job, struct error *err)
     if (job_save(job, err) == 0)
         json_decref(uplink_call(&fetch.uplink, "unpin", NULL, NULL, err));
     job->staged_at = clock_wall_ms();
+    traffic_count(stage->cache, job, TRAFFIC_STAGED);
     return 0;
 }

@@ -11,6 +11,7 @@
 #include "cache/escapes.h"
 #include "cache/loan.h"
 #include "cache/skeleton.h"
+#include "cache/traffic.h"
 #include "fs/lustre/files.h"
 
 /* How often a source that loses files under our hands is listed again. */
@@ -342,5 +343,6 @@ int stage_job(const struct stage *stage, struct job *job, struct error *err)
         return -1;
     run_phase(stage, job, place);
     job->staged_at = clock_wall_ms();
+    traffic_count(stage->cache, job, TRAFFIC_STAGED);
     return 0;
 }

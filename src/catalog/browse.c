@@ -64,6 +64,29 @@ int catalog_each(struct catalog *catalog, const char *path, catalog_visitor *vis
     return catalog_walk(catalog, path, &(struct catalog_walk){visit, NULL, context}, err);
 }
 
+static int first_children(struct catalog *catalog, int64_t key, const char *after,
+                          struct page *page, struct error *err)
+{
+    HOLD(&catalog->lock);
+    return rows_fetch(catalog, "children", DB_ARGS(db_int(key), db_text(after), db_int(PAGE_ROWS)),
+                      page, err);
+}
+
+int catalog_list(struct catalog *catalog, int64_t directory_key, const char *after,
+                 catalog_visitor *visit, void *context, struct error *err)
+{
+    AUTO_PAGE page = {0};
+    int count = first_children(catalog, directory_key, after, &page, err);
+    for (; count > 0; count = rows_page(catalog, "children", directory_key, &page, err)) {
+        for (const struct row *row = page.rows; row < page.rows + count; row++) {
+            int result = visit(context, &row->item, err);
+            if (result < 0 || result == CATALOG_STOP)
+                return result < 0 ? -1 : 0;
+        }
+    }
+    return count;
+}
+
 int catalog_at(struct catalog *catalog, const char *path, catalog_visitor *visit, void *context,
                struct error *err)
 {

@@ -113,6 +113,10 @@ struct catalog_walk {
 
 int catalog_walk(struct catalog *catalog, const char *path, const struct catalog_walk *walk,
                  struct error *err);
+/* Visits the names directly in a directory that sort after `after`, until it is told to stop. Their
+ * paths are the names alone. */
+int catalog_list(struct catalog *catalog, int64_t directory_key, const char *after,
+                 catalog_visitor *visit, void *context, struct error *err);
 /* Visits `path` alone, unless `visit` is NULL. Returns 1, or 0 if the catalog does not have it. */
 int catalog_at(struct catalog *catalog, const char *path, catalog_visitor *visit, void *context,
                struct error *err);

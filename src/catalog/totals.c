@@ -32,6 +32,18 @@ int catalog_children(struct catalog *catalog, const struct catalog_item *directo
     return found < 0 ? -1 : 0;
 }
 
+int catalog_below(struct catalog *catalog, int64_t directory_key, struct catalog_sum *sum,
+                  uint64_t *linked, struct error *err)
+{
+    uint64_t sums[TALLY_SUMS];
+    HOLD(&catalog->lock);
+    int found =
+        rows_numbers(catalog, "directory", DB_ARGS(db_int(directory_key)), sums, TALLY_SUMS, err);
+    *sum = (struct catalog_sum){sums[SUM_COUNT], sums[SUM_SIZE], sums[SUM_BLOCKS]};
+    *linked = sums[SUM_LINKED];
+    return found < 0 ? -1 : 0;
+}
+
 struct summing {
     struct catalog_filter filter;
     enum catalog_grouping grouping;

@@ -44,6 +44,11 @@ int catalog_sums(struct catalog *catalog, const char *path, const struct catalog
 int catalog_children(struct catalog *catalog, const struct catalog_item *directory,
                      struct catalog_sum *sum, struct error *err);
 
+/* The stored sum of all that is below a directory. Files with several names are in its count, and
+ * in *linked, but not in its size. */
+int catalog_below(struct catalog *catalog, int64_t directory_key, struct catalog_sum *sum,
+                  uint64_t *linked, struct error *err);
+
 enum catalog_ranking { CATALOG_LARGEST_FILES, CATALOG_LARGEST_DIRS, CATALOG_FULLEST_DIRS };
 
 /* Visits the first `limit`, in order. Directories are ranked by catalog_children(). */

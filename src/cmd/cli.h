@@ -23,6 +23,8 @@ struct cli {
 int cmd_cache(struct cli *cli);
 int cmd_check(struct cli *cli);
 int cmd_copy(struct cli *cli);
+int cmd_dashboard(struct cli *cli);
+int cmd_doctor(struct cli *cli);
 int cmd_enter(struct cli *cli);
 int cmd_du(struct cli *cli);
 int cmd_feed(struct cli *cli);
@@ -31,6 +33,7 @@ int cmd_jobs(struct cli *cli);
 int cmd_migrate(struct cli *cli);
 int cmd_policy(struct cli *cli);
 int cmd_report(struct cli *cli);
+int cmd_report_gpu(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_scan(struct cli *cli);
 int cmd_slurm(struct cli *cli);

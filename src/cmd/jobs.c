@@ -5,8 +5,10 @@
 #include "base/user.h"
 #include "cache/history.h"
 #include "cmd/cli.h"
+#include "cmd/jobs_time.h"
 #include "queue/contact.h"
 #include "slurm/job_ticket.h"
+#include "slurm/timeline.h"
 
 static const char help[] =
     "Usage: millrace jobs [OPTION...] [ID]\n"
@@ -51,6 +53,7 @@ static json_t *as_job(json_t *report)
     const char *const shared[] = {"id", "key", "uid", "restarts", "state", "created_at", "paths"};
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         json_object_set(job, shared[i], json_object_get(report, shared[i]));
+    timeline_add(job, 0);
     return job;
 }
 
@@ -205,6 +208,7 @@ static void print_detail(const json_t *job)
         print_paths(node);
         print_problems(node, false);
     }
+    jobs_print_time(job);
 }
 
 int cmd_jobs(struct cli *cli)

@@ -33,13 +33,13 @@ static void serve(void *context, const struct lustre *lustre, struct lustre_acti
     struct error err;
     int64_t began_ms = clock_steady_ms();
     if (tool->verbosity > 0)
-        log_line("%s: %s %s: begun", units_moment(clock_wall_ms()).text, verb, fid.text);
+        log_note("%s: %s %s: begun", units_moment(clock_wall_ms()).text, verb, fid.text);
     bool has_failed = plain_serve(&service->archive, lustre, action, &err) < 0;
     struct shown now = units_moment(clock_wall_ms());
     if (has_failed)
         log_line("%s: %s %s: %s", now.text, verb, fid.text, err.text);
     else if (tool->verbosity >= 0)
-        log_line("%s: %s %s: done in %s", now.text, verb, fid.text,
+        log_note("%s: %s %s: done in %s", now.text, verb, fid.text,
                  units_duration(clock_steady_ms() - began_ms).text);
     if (has_failed && tool->aborts_on_error && err.code != ECANCELED &&
         err.code != PLAIN_NO_SHADOW) {
@@ -115,7 +115,7 @@ static int run(const struct lhsmtool *tool, int *parent, struct error *err)
     if (!copytool)
         return -1;
     if (tool->verbosity >= 0)
-        log_line("serving %s from %s", plan.path, tool->archive.root);
+        log_note("serving %s from %s", plan.path, tool->archive.root);
     if (*parent >= 0)
         io_write(*parent, "", 1);
     close_fd(parent);

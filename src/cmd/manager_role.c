@@ -4,6 +4,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "api/panel.h"
+#include "api/portal.h"
 #include "api/routes.h"
 #include "base/chores.h"
 #include "base/clock.h"
@@ -22,12 +24,14 @@
 #include "slurm/query.h"
 
 enum { WAKE_MS = 100, TEND_MS = 1000, CATCH_UP_MS = 60000, WARM_MS = 60000, ELECTED_POLL_MS = 20 };
-enum { RECALL_MS = 250, MOST_SERVICES = 3 };
+enum { RECALL_MS = 250, MOST_SERVICES = 5 };
 
 struct manager_role {
     struct config *config;
     struct server *port;
     struct server *socket;
+    struct portal *portal;
+    struct server *dashboard; /* NULL: the portal says why */
 
     struct election *election; /* NULL on SQLite */
     struct chores electing;
@@ -43,6 +47,7 @@ struct manager_role {
     struct schedule *schedule;
     struct coordinator *coordinator;
     struct mover_role *spare;
+    struct panel *panel;
     struct chores chores;
     struct service services[MOST_SERVICES + 1];
     atomic_bool is_open;
@@ -102,7 +107,7 @@ static int64_t run_policies(void *context)
 
 static int open_managed(struct manager_role *role, struct error *err)
 {
-    if (!(role->schedule = schedule_open(role->config, log_reporter, err)))
+    if (!(role->schedule = schedule_open(role->config, log_reporter, log_noter, err)))
         return -1;
     role->follower = follower_create(role->config, schedule_changelog_user(role->schedule),
                                      log_reporter, &role->chores.is_stopping, err);
@@ -121,9 +126,14 @@ static int open_parts(struct manager_role *role, struct error *err)
     if (!(role->manager = manager_open(config, err)) ||
         (config->filesystem.path && open_managed(role, err) < 0))
         return -1;
+    struct queue *queue = role->coordinator ? coordinator_queue(role->coordinator) : NULL;
+    if (!(role->panel = panel_open(role->manager, role->follower, queue, err)))
+        return -1;
     role->services[0] = (struct service){manager_routes, role->manager};
     role->services[1] = (struct service){feed_routes, role->follower};
     role->services[2] = (struct service){queue_routes, role->coordinator};
+    role->services[3] = (struct service){panel_routes, role->panel};
+    role->services[4] = (struct service){portal_routes, role->portal};
     role->is_open = true;
     return 0;
 }
@@ -137,6 +147,7 @@ static int start_work(struct manager_role *role, struct error *err)
         return -1;
     if (chores_add(chores, plan, role->manager, err) < 0 ||
         chores_add(chores, wake_scheduler, role->manager, err) < 0 ||
+        chores_add(chores, panel_tend, role->panel, err) < 0 ||
         (role->coordinator && chores_add(chores, recall, role->manager->recalls, err) < 0) ||
         (role->follower && (chores_add(chores, follow, role->follower, err) < 0 ||
                             chores_add(chores, run_policies, role, err) < 0)))
@@ -163,6 +174,32 @@ static const struct service *admit(void *context, const struct call *call, struc
     return NULL;
 }
 
+static int vouch(void *context, const struct route *route, struct call *call, struct error *err)
+{
+    return portal_vouch(((struct manager_role *)context)->portal, route, call, err);
+}
+
+/* Any user can take its port, and jobs must not depend on it. */
+static void start_dashboard(struct manager_role *role)
+{
+    const struct config *config = role->config;
+    struct portal *portal = role->portal;
+    struct server_options options = {.address = config->dashboard.listen,
+                                     .port = (int)config->dashboard.port,
+                                     .audience = "dashboard",
+                                     .admit = admit,
+                                     .context = role,
+                                     .vouch = vouch,
+                                     .certificate = portal->certificate.data,
+                                     .key = portal->key.data};
+    if (!config->dashboard.serve)
+        error_set(&portal->trouble, ENOENT, "dashboard { serve } is off");
+    else if (!(role->dashboard = serve(config, options, &portal->trouble)))
+        log_line("going on without the dashboard: %s", portal->trouble.text);
+    else
+        portal->trouble.code = 0;
+}
+
 static int start_servers(struct manager_role *role, const char *address, struct error *err)
 {
     const struct config *config = role->config;
@@ -171,6 +208,7 @@ static int start_servers(struct manager_role *role, const char *address, struct 
                                      .audience = "manager",
                                      .admit = admit,
                                      .context = role};
+    start_dashboard(role);
     if (!(role->port = serve(config, options, err)))
         return -1;
     options.socket = config->manager.socket;
@@ -258,7 +296,7 @@ static int act_alone(struct manager_role *role, const char *address, struct erro
 }
 
 struct manager_role *manager_role_start(struct config *config, const char *listen,
-                                        struct error *err)
+                                        struct passes *passes, struct error *err)
 {
     struct manager_role *role = calloc(1, sizeof(*role));
     if (!role) {
@@ -266,7 +304,9 @@ struct manager_role *manager_role_start(struct config *config, const char *liste
         return NULL;
     }
     role->config = config;
-    if ((config->catalog.postgres ? stand_by : act_alone)(
+    config->catalog.term = 0;
+    if ((role->portal = portal_open(config, passes, err)) &&
+        (config->catalog.postgres ? stand_by : act_alone)(
             role, listen ? listen : config->manager.listen, err) == 0)
         return role;
     if (manager_role_stop(role, TEND_MS))
@@ -300,6 +340,7 @@ bool manager_role_stop(struct manager_role *role, int64_t patience_ms)
         queue_stop(coordinator_queue(role->coordinator));
     if (role->spare && !mover_role_stop(role->spare, patience_ms))
         return false;
+    cleanup_server(&role->dashboard);
     cleanup_server(&role->socket);
     cleanup_server(&role->port);
     if (role->coordinator && !coordinator_stop(role->coordinator, patience_ms))
@@ -309,6 +350,8 @@ bool manager_role_stop(struct manager_role *role, int64_t patience_ms)
 
 void manager_role_close(struct manager_role *role)
 {
+    cleanup_panel(&role->panel);
+    cleanup_portal(&role->portal);
     cleanup_schedule(&role->schedule);
     cleanup_follower(&role->follower);
     cleanup_mover_role(&role->spare);
@@ -325,7 +368,8 @@ int manager_role_check(const struct config *config, struct error *err)
     AUTO_FREE char *place = NULL;
     if (config->catalog.postgres && !(place = db_describe(config->catalog.postgres, err)))
         return -1;
-    if (check_hosts(config, err) < 0 || vet_policies(config, &log_reporter, err) < 0)
+    AUTO(portal) portal = portal_open(config, NULL, err);
+    if (!portal || check_hosts(config, err) < 0 || vet_policies(config, &log_reporter, err) < 0)
         return -1;
     return manager_check(config, err);
 }

@@ -2,13 +2,15 @@
  * it is elected (base/election.h), and opens nothing before that. */
 #pragma once
 
+#include "api/passes.h"
 #include "config/config.h"
 
 struct manager_role;
 
-/* Borrows `config`, and sets its term. `listen`, unless it is NULL, overrides the address. */
+/* Borrows `passes` and `config`, and sets its term. `listen`, unless it is NULL, overrides the
+ * address. */
 struct manager_role *manager_role_start(struct config *config, const char *listen,
-                                        struct error *err);
+                                        struct passes *passes, struct error *err);
 /* Call it every few hundredths of a second. It fails with EHOSTDOWN if the role has lost its lease,
  * or could not take over. Its work is still running then: replace the process at once. */
 int manager_role_tend(struct manager_role *role, struct error *err);

@@ -3,6 +3,7 @@
 #include "catalog/catalog.h"
 #include "cmd/cli.h"
 #include "queue/database.h"
+#include "slurm/annals.h"
 #include "slurm/ledger.h"
 
 static const char help[] =
@@ -40,13 +41,15 @@ static int migrate(const struct config *config, json_t *moved, struct error *err
 {
     AUTO_FREE char *ledger = state_db_file(config, &ledger_database, err);
     AUTO_FREE char *queue = state_db_file(config, &queue_database, err);
+    AUTO_FREE char *annals = state_db_file(config, &annals_database, err);
     const struct part parts[] = {
         {"record of jobs", &ledger_database.schema, ledger},
+        {"record of nodes and GPUs", &annals_database.schema, annals},
         {"queue", &queue_database.schema, queue},
         {"catalog", &catalog_schema, config->catalog.file},
     };
     int count = 0;
-    if (!ledger || !queue)
+    if (!ledger || !queue || !annals)
         return -1;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (file_exists(AT_FDCWD, parts[i].file) && db_require_unused(parts[i].file, err) < 0)

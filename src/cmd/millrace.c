@@ -14,7 +14,7 @@ static const char help[] =
     "  feed    show how closely the manager keeps the catalog up to date\n"
     "  find    list the files in the catalog that pass find's tests\n"
     "  du      show how much is in each directory, from the catalog\n"
-    "  report  sum up the catalog by user, group, state, size or age\n"
+    "  report  sum up the catalog by user, group, state, size or age; or GPUs' idle time\n"
     "  migrate move the catalog and the queue from SQLite to PostgreSQL\n"
     "  policy  check, run or explain the rules that archive, release and purge\n"
     "\n"
@@ -34,6 +34,9 @@ static const char help[] =
     "  link      tie a file to a copy that is already there\n"
     "  export    write the copies of files on Lustre out for lhsmtool_posix\n"
     "\n"
+    "  dashboard  print a link that signs you in to the manager's pages\n"
+    "  doctor     check the installation, and say how to mend what is wrong\n"
+    "\n"
     "  -c, --config FILE  read this configuration\n"
     "  -V, --version      print the version\n"
     "\n"
@@ -49,7 +52,8 @@ static const struct cli_command commands[] = {
     {"expire", cmd_expire},   {"import", cmd_import},   {"link", cmd_link},
     {"verify", cmd_verify},   {"recover", cmd_recover}, {"feed", cmd_feed},
     {"policy", cmd_policy},   {"queue", cmd_queue},     {"cancel", cmd_cancel},
-    {"migrate", cmd_migrate}, {"export", cmd_export},
+    {"migrate", cmd_migrate}, {"export", cmd_export},   {"dashboard", cmd_dashboard},
+    {"doctor", cmd_doctor},
 };
 
 int main(int argc, char **argv)

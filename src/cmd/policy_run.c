@@ -1,9 +1,10 @@
 /* millrace policy run. */
+#include "base/clock.h"
 #include "base/json.h"
 #include "catalog/scan.h"
 #include "cmd/policy.h"
 #include "cmd/verb.h"
-#include "policy/trigger.h"
+#include "policy/past_runs.h"
 
 struct listing {
     const struct policy_command *command;
@@ -13,16 +14,13 @@ struct listing {
 static int print_deed(void *context, const struct deed *deed, struct error *err)
 {
     struct listing *listing = context;
+    if (listing->command->as_json) {
+        json_auto_t *item = trigger_deed_to_json(deed, err);
+        return item ? verb_print_item("actions", item, listing->count++ == 0, err) : -1;
+    }
     AUTO_FREE char *path = subject_path(&deed->subject, err);
     if (!path)
         return -1;
-    if (listing->command->as_json) {
-        json_auto_t *item =
-            json_pack("{s:o, s:o, s:s, s:I}", "path", json_bytes(path), "rule",
-                      json_bytes(deed->verdict.rule->name), "action", action_names[deed->kind],
-                      "size", (json_int_t)deed->subject.item.entry.size);
-        return verb_print_item("actions", item, listing->count++ == 0, err);
-    }
     if (listing->command->ends_with_nul)
         printf("%s%c", path, '\0');
     else
@@ -73,21 +71,17 @@ static int fire(struct policy_command *command, struct firing *firing, struct er
     if ((!command->is_dry && trigger_require_allowed(command->config, firing->policy, err) < 0) ||
         take_turn(firing->engine, firing->policy, err) < 0 || scan_first(firing->engine, err) < 0)
         return -1;
-    if (mark.is_set || *command->target)
-        return trigger_fire(firing, &by_hand, err);
-    return command->ignores_triggers ? trigger_fire(firing, NULL, err)
-                                     : trigger_fire_all(firing, err);
+    int64_t began_at = clock_wall_ms();
+    int has_run = mark.is_set || *command->target ? trigger_fire(firing, &by_hand, err)
+                  : command->ignores_triggers     ? trigger_fire(firing, NULL, err)
+                                                  : trigger_fire_all(firing, err);
+    past_runs_add(firing, began_at, has_run, err);
+    return has_run;
 }
 
 static void print_json(const struct firing *firing, const struct listing *listing, bool has_run)
 {
-    static const char *const ends[] = {"done", "limit", "low_mark", "failures"};
-    const struct run_totals *totals = &firing->totals;
-    json_auto_t *result =
-        json_pack("{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:s}", "policy", firing->policy->name, "ran",
-                  has_run, "done", (json_int_t)totals->done, "bytes", (json_int_t)totals->bytes,
-                  "skipped", (json_int_t)totals->skipped, "claimed", (json_int_t)totals->claimed,
-                  "failed", (json_int_t)totals->failed, "end", ends[totals->end]);
+    json_auto_t *result = trigger_totals_to_json(firing, has_run);
     if (!listing->command->is_dry) {
         cli_print_json(result);
         return;

@@ -4,13 +4,16 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "catalog/groups.h"
 #include "cmd/accounts.h"
 #include "cmd/managed.h"
 #include "cmd/sheet.h"
 
 static const char help[] =
     "Usage: millrace report [OPTION...] [PATH]\n"
+    "       millrace report gpu [OPTION...]\n"
     "Sums up the catalog, or the part at PATH. With no --by or --top it gives an overview.\n"
+    "The second form ranks the jobs whose GPUs waited for data, and has its own help.\n"
     "\n"
     "  --by WHAT      user, group, type, state, projid or ost; or a profile: size, age or access\n"
     "  --top WHAT     files, directories, users or groups\n"
@@ -30,24 +33,6 @@ static const char *const headings[] = {"USER",     "GROUP",    "TYPE",    "STATE
 enum { TOP_USERS, TOP_GROUPS, TOP_FILES, TOP_DIRECTORIES, NO_CHOICE = -1 };
 static const char *const tops[] = {"users", "groups", "files", "directories", NULL};
 
-/* Each band of ages ends before `days`. */
-static const struct {
-    int64_t days;
-    const char *name;
-} ages[] = {{1, "today"},          {7, "1 to 6 days"},      {30, "7 to 29 days"},
-            {90, "30 to 89 days"}, {180, "90 to 179 days"}, {365, "180 to 364 days"},
-            {730, "1 to 2 years"}, {1826, "2 to 5 years"},  {INT64_MAX, "over 5 years"}};
-
-/* Band 0 is for empty files. Each other spans four bits, but for the first, which spans ten. */
-static const char *const sizes[] = {
-    "empty",       "under 1 KiB",     "1 to 16 KiB", "16 to 256 KiB", "256 KiB to 4 MiB",
-    "4 to 64 MiB", "64 MiB to 1 GiB", "1 to 16 GiB", "16 to 256 GiB", "256 GiB or more"};
-
-struct group {
-    int64_t key;
-    struct catalog_sum sum;
-};
-
 struct reporting {
     struct managed *managed;
     const char *path;
@@ -59,43 +44,6 @@ struct reporting {
     struct sheet sheet;
     struct accounts accounts;
 };
-
-struct gathering {
-    enum catalog_grouping grouping;
-    int64_t today;
-    struct buffer groups; /* of struct group */
-};
-
-static bool has_bands(enum catalog_grouping grouping)
-{
-    return grouping >= CATALOG_BY_SIZE && grouping <= CATALOG_BY_ATIME;
-}
-
-static int64_t band_of(const struct gathering *gathering, int64_t key)
-{
-    int64_t band = 0;
-    if (gathering->grouping == CATALOG_BY_SIZE) {
-        band = key <= 10 ? key > 0 : (key - 3) / 4;
-        return band < (int64_t)COUNT_OF(sizes) ? band : (int64_t)COUNT_OF(sizes) - 1;
-    }
-    while (gathering->today - key >= ages[band].days)
-        band++;
-    return band;
-}
-
-static int take_sum(void *context, int64_t key, const struct catalog_sum *sum, struct error *err)
-{
-    struct gathering *gathering = context;
-    if (!has_bands(gathering->grouping)) {
-        buffer_add(&gathering->groups, &(struct group){key, *sum}, sizeof(struct group));
-        return buffer_check(&gathering->groups, err);
-    }
-    struct group *band = (struct group *)(void *)gathering->groups.data + band_of(gathering, key);
-    band->sum.count += sum->count;
-    band->sum.size += sum->size;
-    band->sum.blocks += sum->blocks;
-    return 0;
-}
 
 static uint64_t score(const struct reporting *reporting, const struct group *group)
 {
@@ -113,11 +61,8 @@ static int compare_groups(const void *a, const void *b, void *reporting)
 
 static const char *name_of(enum catalog_grouping grouping, int64_t key)
 {
-    if (grouping == CATALOG_BY_TYPE)
-        return managed_type_name((uint64_t)key);
-    if (grouping == CATALOG_BY_STATE)
-        return key >= 0 && key < CATALOG_STATES ? catalog_state_names[key] : "unknown";
-    return grouping == CATALOG_BY_SIZE ? sizes[key] : ages[key].name;
+    return grouping == CATALOG_BY_TYPE ? managed_type_name((uint64_t)key)
+                                       : groups_name(grouping, key);
 }
 
 static void print_groups(struct reporting *reporting, enum catalog_grouping grouping,
@@ -160,21 +105,11 @@ static void print_groups(struct reporting *reporting, enum catalog_grouping grou
 static int report_sums(struct reporting *reporting, enum catalog_grouping grouping, size_t limit,
                        struct error *err)
 {
-    struct gathering gathering = {grouping, clock_wall_ms() / 86400000, {0}};
-    size_t bands = !has_bands(grouping)          ? 0
-                   : grouping == CATALOG_BY_SIZE ? COUNT_OF(sizes)
-                                                 : COUNT_OF(ages);
-    buffer_add_text(&gathering.groups, "");
-    for (size_t i = 0; i < bands; i++)
-        buffer_add(&gathering.groups, &(struct group){.key = (int64_t)i}, sizeof(struct group));
-    int result = buffer_check(&gathering.groups, err);
-    if (result == 0)
-        result = catalog_sums(reporting->managed->catalog, reporting->path, &reporting->filter,
-                              grouping, take_sum, &gathering, err);
-    AUTO_BUFFER groups = gathering.groups;
-    size_t count = groups.length / sizeof(struct group);
-    if (result < 0)
+    AUTO_BUFFER groups = {0};
+    if (groups_gather(reporting->managed->catalog, reporting->path, &reporting->filter, grouping,
+                      &groups, err) < 0)
         return -1;
+    size_t count = groups.length / sizeof(struct group);
     if (grouping < CATALOG_BY_STATE)
         qsort_r(groups.data, count, sizeof(struct group), compare_groups, reporting);
     print_groups(reporting, grouping, (const void *)groups.data, count < limit ? count : limit);
@@ -282,8 +217,26 @@ static void read_options(struct cli *cli, struct reporting *reporting)
         exit(cli_usage(cli, "a report takes at most one path"));
 }
 
+/* The word is also a path, and stays one where the tree has such a file. */
+static bool means_gpus(const struct cli *cli)
+{
+    struct error ignored;
+    if (cli->argc < 2 || strcmp(cli->argv[1], "gpu") != 0)
+        return false;
+    AUTO(config) config = access("gpu", F_OK) == 0 ? config_load(cli->config_file, &ignored) : NULL;
+    AUTO_FREE char *path = config && config->filesystem.path
+                               ? fs_locate(config->filesystem.path, "gpu", &ignored)
+                               : NULL;
+    if (path)
+        cli_warning_line(NULL, "this is about the path ./gpu; for the report on GPUs, run it in "
+                               "another directory");
+    return !path;
+}
+
 int cmd_report(struct cli *cli)
 {
+    if (means_gpus(cli))
+        return cmd_report_gpu(cli);
     AUTO_MANAGED managed = {0};
     struct reporting reporting = {&managed,  "",        catalog_filter_any(),
                                   NO_CHOICE, NO_CHOICE, .limit = 10};

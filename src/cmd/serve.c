@@ -8,8 +8,8 @@ struct server *serve(const struct config *config, struct server_options options,
     options.trusted = config_slurm_uid(config);
     struct server *server = server_start(&options, err);
     if (server && options.socket)
-        log_line("%s is listening on %s", options.audience, options.socket);
+        log_note("%s is listening on %s", options.audience, options.socket);
     else if (server)
-        log_line("%s is listening on %s port %d", options.audience, options.address, options.port);
+        log_note("%s is listening on %s port %d", options.audience, options.address, options.port);
     return server;
 }

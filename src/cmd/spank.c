@@ -16,9 +16,14 @@
 #include "cache/job_files.h"
 #include "cmd/worker.h"
 #include "config/config.h"
+#include "slurm/plugin_stamp.h"
+
+#define QUOTED(text) #text
+#define EXPANDED(macro) QUOTED(macro)
 
 #pragma GCC visibility push(default)
 SPANK_PLUGIN(millrace, 1)
+const char millrace_stamp[] = PLUGIN_STAMP MILLRACE_VERSION " " EXPANDED(SLURM_VERSION_NUMBER);
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv);
 int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv);
 int slurm_spank_task_init(spank_t spank, int argc, char **argv);

@@ -61,6 +61,15 @@ static const struct setting settings[] = {
     SETTING(manager, socket, PATH, NULL),
     SETTING(manager, state_directory, PATH, NULL),
     SETTING(manager, history, DURATION, "30d"),
+    SETTING(dashboard, serve, SWITCH, "yes"),
+    SETTING(dashboard, listen, TEXT, "127.0.0.1"),
+    SETTING(dashboard, port, PORT, "7942"),
+    SETTING(dashboard, url, TEXT, NULL),
+    SETTING(dashboard, certificate, PATH, NULL),
+    SETTING(dashboard, key, PATH, NULL),
+    SETTING(dashboard, metrics_token_file, PATH, NULL),
+    SETTING(gpu, sample, SWITCH, "yes"),
+    SETTING(gpu, interval, DURATION, "5s"),
     SETTING(queue, lease, DURATION, "15s"),
     SETTING(queue, spare_mover, SWITCH, "yes"),
     SETTING(queue, users_may_remove, SWITCH, "yes"),
@@ -70,6 +79,7 @@ static const struct setting settings[] = {
     SETTING(mover, threads, THREADS, NULL),
     SETTING(node, listen, TEXT, "127.0.0.1"),
     SETTING(node, port, PORT, "7941"),
+    SETTING(node, report_interval, DURATION, "30s"),
     SETTING(slurm, user, TEXT, "slurm"),
     SETTING(slurm, commands, PATH, NULL),
     SETTING(slurm, lfsccm_conf, PATH, NULL),
@@ -373,6 +383,13 @@ static int load(struct config *config, const char *file, struct error *err)
         return error_set(err, EINVAL,
                          "%s: a lease must be at least 1s, and a mover has at most %d slots",
                          config->file, LIMIT_MOVER_SLOTS);
+    if (config->gpu.interval < 100 || config->node.report_interval < 100)
+        return error_set(err, EINVAL,
+                         "%s: gpu { interval } and node { report_interval } must be at least 100ms",
+                         config->file);
+    if (!config->dashboard.certificate != !config->dashboard.key)
+        return error_set(err, EINVAL, "%s: block 'dashboard' needs both certificate and key",
+                         config->file);
     int given = !!config->gateway.host + !!config->gateway.nodes + !!config->gateway.paths.count;
     if (given != 0 && given != 3)
         return error_set(err, EINVAL, "%s: block 'gateway' needs host, nodes and paths",

@@ -69,6 +69,19 @@ struct config {
         int64_t history;
     } manager;
     struct {
+        bool serve;
+        char *listen;
+        int64_t port;
+        char *url;         /* NULL: made from the address and the port */
+        char *certificate; /* NULL: no TLS */
+        char *key;
+        char *metrics_token_file; /* NULL: none */
+    } dashboard;
+    struct {
+        bool sample;
+        int64_t interval;
+    } gpu;
+    struct {
         int64_t lease;
         bool spare_mover;
         bool users_may_remove;
@@ -82,6 +95,7 @@ struct config {
     struct {
         char *listen;
         int64_t port;
+        int64_t report_interval;
     } node;
     struct {
         char *user;

@@ -85,14 +85,11 @@ static int check(const struct config *config, struct error *err)
         return error_set(err, EINVAL,
                          "files that are attached rw need filesystem { path }, and "
                          "an rwid for this node");
-    bool is_taken = traits_is_listed(config, config->pcc.rwid);
-    for (const struct archive_config *archive = config->archives; archive; archive = archive->next)
-        is_taken = is_taken || archive->id == config->pcc.rwid;
-    return is_taken ? error_set(err, EINVAL,
-                                "rwid %lld is also an archive's id; give each node's "
-                                "PCC an id of its own",
-                                (long long)config->pcc.rwid)
-                    : 0;
+    if (traits_is_archive(config, config->pcc.rwid))
+        return error_set(err, EINVAL,
+                         "rwid %lld is also an archive's id; give each node's PCC an id of its own",
+                         (long long)config->pcc.rwid);
+    return 0;
 }
 
 struct pcc_keeper *pcc_keeper_start(const struct cache *cache, struct error *err)

@@ -98,6 +98,16 @@ static int open_stores(struct archive *archive, struct error *err)
     return found < 0 && err->code != EOPNOTSUPP ? -1 : 0;
 }
 
+int archive_probe(const struct archive_config *config, struct error *err)
+{
+    struct archive archive = {.config = config};
+    int result = open_stores(&archive, err);
+    if (archive.manifests != archive.packs)
+        cleanup_store(&archive.manifests);
+    cleanup_store(&archive.packs);
+    return result;
+}
+
 static int open_index(struct archive *archive, struct error *err)
 {
     const char *const endings[] = {"db-wal", "db-shm", "db"};

@@ -54,6 +54,8 @@ struct archive {
 
 /* Makes a new archive. Returns 1, or 0 if there is one already. */
 int archive_create(const struct archive_config *config, struct error *err);
+/* Reads its label, and needs no index. */
+int archive_probe(const struct archive_config *config, struct error *err);
 
 /* The index is kept in `index_dir`, which it makes. */
 struct archive *archive_open(const struct archive_config *config, const char *index_dir,

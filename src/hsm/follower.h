@@ -24,7 +24,7 @@ void follower_run(struct follower *follower);
 
 /* These are for other threads. */
 
-/* What docs/api.md says of /v1/feed. Returns NULL when memory runs out. */
+/* What api/web/openapi.yaml says of /v1/feed. Returns NULL when memory runs out. */
 json_t *follower_describe(struct follower *follower);
 /* Asks for all that has changed by now to be put in the catalog, and returns a ticket. */
 int64_t follower_hurry(struct follower *follower);

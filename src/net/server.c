@@ -19,12 +19,15 @@ typedef int mhd_result;
 typedef enum MHD_Result mhd_result;
 #endif
 
+#define BEARER "Bearer "
+
 enum { IDLE_SECONDS = 30 };
 
 struct server {
     struct server_options options;
     struct MHD_Daemon *daemon;
     atomic_bool is_stopping;
+    atomic_int user_connections;
 };
 
 /* One request, over the several calls in which libmicrohttpd delivers it. */
@@ -64,6 +67,26 @@ struct patience call_patience(const struct call *call)
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+int call_number(const struct call *call, const char *name, int64_t most, int64_t *number,
+                struct error *err)
+{
+    const char *text = call_query(call, name);
+    return !text || text_to_number(text, most, number)
+               ? 0
+               : error_set(err, EINVAL, "%s must be a number up to %lld", name, (long long)most);
+}
+
+const char *call_bearer(const struct call *call)
+{
+    const char *value = header(call->connection, AUTH_REQUEST_HEADER);
+    return value && strncasecmp(value, BEARER, strlen(BEARER)) == 0 ? value + strlen(BEARER) : "";
+}
+
+int64_t call_viewer(const struct call *call)
+{
+    return call->is_privileged ? -1 : (int64_t)call->uid;
 }
 
 /* The connection has this thread to itself, so the route can take its socket over. */
@@ -110,17 +133,43 @@ static struct MHD_Response *make_response(struct call *call, struct seal *seal, 
             call->reply_file = -1;
         return response;
     }
-    AUTO_BUFFER text = {0};
-    json_append(&text, call->reply);
-    buffer_add_text(&text, "\n");
-    seal_add(seal, text.data, text.length);
+    struct buffer *text = &call->reply_text;
+    if (!call->reply_type) {
+        json_append(text, call->reply);
+        buffer_add_text(text, "\n");
+    }
+    seal_add(seal, text->data, text->length);
     struct MHD_Response *response =
-        text.failed
+        text->failed
             ? NULL
-            : MHD_create_response_from_buffer(text.length, text.data, MHD_RESPMEM_MUST_COPY);
+            : MHD_create_response_from_buffer(text->length, text->data, MHD_RESPMEM_MUST_COPY);
     if (response)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                                call->reply_type ? call->reply_type : "application/json");
     return response;
+}
+
+static void drop_reply(struct call *call)
+{
+    json_decref(TAKE(call->reply));
+    close_fd(&call->reply_file);
+    buffer_free(&call->reply_text);
+    call->reply_type = NULL;
+}
+
+static void add_browser_headers(struct MHD_Response *response, int status)
+{
+    static const char *const headers[][2] = {
+        {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; "
+                                    "frame-ancestors 'none'; require-trusted-types-for 'script'"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Referrer-Policy", "no-referrer"},
+        {"Cache-Control", "no-store"},
+    };
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
 }
 
 static mhd_result respond(struct call *call, int status)
@@ -130,12 +179,13 @@ static mhd_result respond(struct call *call, int status)
     struct error err;
     AUTO(seal) seal = seal_response(credential ? credential : "", &err);
     struct MHD_Response *response = seal ? make_response(call, seal, &err) : NULL;
-    json_decref(call->reply);
-    close_fd(&call->reply_file);
+    drop_reply(call);
     if (!response)
         return MHD_NO;
+    if (options->vouch)
+        add_browser_headers(response, status);
     seal_add_status(seal, status);
-    AUTO_FREE char *signature = options->socket || status == MHD_HTTP_UNAUTHORIZED
+    AUTO_FREE char *signature = options->socket || options->vouch || status == MHD_HTTP_UNAUTHORIZED
                                     ? NULL
                                     : seal_sign(seal, options->munge_socket, &err);
     if (signature)
@@ -147,8 +197,7 @@ static mhd_result respond(struct call *call, int status)
 
 static mhd_result refuse(struct call *call, int status, const struct error *err)
 {
-    json_decref(call->reply);
-    close_fd(&call->reply_file);
+    drop_reply(call);
     call->reply = json_pack("{so}", "error", json_bytes(err->text));
     return respond(call, status);
 }
@@ -184,6 +233,28 @@ static const struct route *find_route(const struct route *route, const char *met
     return NULL;
 }
 
+static bool is_privileged(const struct server_options *options, uid_t uid)
+{
+    return uid == 0 || uid == options->trusted || uid == geteuid();
+}
+
+static int authorise(const struct route *route, struct call *call, struct error *err)
+{
+    const struct server_options *options = &call->server->options;
+    if (options->vouch && route->access == ANYBODY)
+        return 0;
+    if (options->vouch && options->vouch(options->context, route, call, err) < 0)
+        return -1;
+    if (options->vouch && strcmp(route->method, "GET") != 0)
+        return error_set(err, EACCES, "a token is good only for looking; use the command line");
+    call->is_privileged = is_privileged(options, call->uid);
+    if (route->access == PRIVILEGED && !call->is_privileged)
+        return error_set(err, EACCES, "only root and SlurmUser may do that, not uid %u", call->uid);
+    if (route->access == ROOT_ONLY && call->uid != 0)
+        return error_set(err, EACCES, "only a node's daemon may do that, not uid %u", call->uid);
+    return 0;
+}
+
 static int dispatch(struct call *call, const char *method, char *path, const struct buffer *body,
                     struct error *err)
 {
@@ -198,11 +269,8 @@ static int dispatch(struct call *call, const char *method, char *path, const str
         service++;
     if (!route)
         return error_set(err, ENOENT, "there is no route %s %s", method, path);
-    call->is_privileged = call->uid == 0 || call->uid == options->trusted || call->uid == geteuid();
-    if (route->access == PRIVILEGED && !call->is_privileged)
-        return error_set(err, EACCES, "only root and SlurmUser may do that, not uid %u", call->uid);
-    if (route->access == ROOT_ONLY && call->uid != 0)
-        return error_set(err, EACCES, "only a node's daemon may do that, not uid %u", call->uid);
+    if (authorise(route, call, err) < 0)
+        return -1;
     json_auto_t *parsed = body->length > 0 ? json_parse(body, err) : NULL;
     if (body->length > 0 && !parsed)
         return -1;
@@ -215,27 +283,37 @@ static int dispatch(struct call *call, const char *method, char *path, const str
         err->code = err->code == EHOSTDOWN ? EIO : err->code;
         return -1;
     }
-    return call->reply || call->reply_file >= 0 || call->is_upgraded ? 0 : error_memory(err);
+    return call->reply || call->reply_type || call->reply_file >= 0 || call->is_upgraded
+               ? 0
+               : error_memory(err);
+}
+
+static int find_peer(int fd, uid_t *uid, struct error *err)
+{
+    struct ucred peer;
+    socklen_t length = sizeof(peer);
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0)
+        return error_sys(err, "cannot tell who is calling");
+    *uid = peer.uid;
+    return 0;
 }
 
 static int identify(const struct call *call, struct claim *claim, struct error *err)
 {
     const struct server_options *options = &call->server->options;
+    claim->uid = (uid_t)-1;
+    if (options->vouch)
+        return 0;
     if (!options->socket)
         return claim_read(header(call->connection, AUTH_REQUEST_HEADER), options->munge_socket,
                           claim, err);
-    struct ucred peer;
-    socklen_t length = sizeof(peer);
-    if (getsockopt(socket_of(call), SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0)
-        return error_sys(err, "cannot tell who is calling");
-    claim->uid = peer.uid;
-    return 0;
+    return find_peer(socket_of(call), &claim->uid, err);
 }
 
 static int check_binding(const struct server_options *options, const char *method,
                          const struct arrival *arrival, struct error *err)
 {
-    if (options->socket)
+    if (options->socket || options->vouch)
         return 0;
     AUTO(seal) seal = seal_request(options->audience, method, arrival->target, err);
     if (!seal)
@@ -245,6 +323,11 @@ static int check_binding(const struct server_options *options, const char *metho
         return error_set(err, EACCES, "its credential was made for another request, or not for %s",
                          options->audience);
     return 0;
+}
+
+static int64_t longest_body(const struct call *call)
+{
+    return call->server->options.vouch ? 0 : LIMIT_REQUEST_BYTES;
 }
 
 /* Strangers and oversized requests are turned away before their bodies are read. */
@@ -258,8 +341,8 @@ static mhd_result begin(struct call *call, struct arrival *arrival)
         error_wrap(&err, "the request is refused");
         return refuse(call, MHD_HTTP_UNAUTHORIZED, &err);
     }
-    if (declared && !text_to_number(declared, LIMIT_REQUEST_BYTES, &length)) {
-        error_set(&err, E2BIG, "a request may be at most %s", units_size(LIMIT_REQUEST_BYTES).text);
+    if (declared && !text_to_number(declared, longest_body(call), &length)) {
+        error_set(&err, E2BIG, "a request may be at most %s", units_size(longest_body(call)).text);
         return refuse(call, 413, &err);
     }
     return MHD_YES;
@@ -272,6 +355,8 @@ static int status_for(int code)
         return MHD_HTTP_NOT_FOUND;
     case EACCES:
         return MHD_HTTP_FORBIDDEN;
+    case EKEYREJECTED:
+        return MHD_HTTP_UNAUTHORIZED;
     case ESTALE:
         return MHD_HTTP_CONFLICT;
     case EINVAL:
@@ -298,8 +383,8 @@ static mhd_result answer(void *server, struct MHD_Connection *connection, const 
     if (*upload_size > 0) {
         buffer_add(&arrival->body, upload, *upload_size);
         *upload_size = 0;
-        return arrival->body.failed || arrival->body.length > LIMIT_REQUEST_BYTES ? MHD_NO
-                                                                                  : MHD_YES;
+        return arrival->body.failed || arrival->body.length > (size_t)longest_body(&call) ? MHD_NO
+                                                                                          : MHD_YES;
     }
     if (check_binding(&call.server->options, method, arrival, &err) < 0) {
         error_wrap(&err, "the request is refused");
@@ -309,8 +394,7 @@ static mhd_result answer(void *server, struct MHD_Connection *connection, const 
     AUTO_FREE char *path = text_format(&err, "%s", url);
     int result = path ? dispatch(&call, method, path, &arrival->body, &err) : -1;
     if (call.is_upgraded || call.is_dropped) {
-        json_decref(call.reply);
-        close_fd(&call.reply_file);
+        drop_reply(&call);
         return MHD_NO;
     }
     return result < 0 ? refuse(&call, status_for(err.code), &err) : respond(&call, MHD_HTTP_OK);
@@ -333,6 +417,39 @@ static void depart(void *unused, struct MHD_Connection *connection, void **state
     }
 }
 
+/* Any user may connect to the socket, and must not be able to shut Slurm's hooks out. */
+static void ration(void *context, struct MHD_Connection *connection, void **is_counted,
+                   enum MHD_ConnectionNotificationCode event)
+{
+    struct server *server = context;
+    uid_t uid;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED)
+        server->user_connections -= *is_counted != NULL;
+    if (event != MHD_CONNECTION_NOTIFY_STARTED || !server->options.socket)
+        return;
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    if (find_peer(fd, &uid, &(struct error){0}) == 0 && is_privileged(&server->options, uid))
+        return;
+    *is_counted = server;
+    if (++server->user_connections > LIMIT_USER_CONNECTIONS)
+        shutdown(fd, SHUT_RDWR);
+}
+
+static struct MHD_Daemon *start_daemon(struct server *server, int fd)
+{
+    const struct server_options *options = &server->options;
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->certificate},
+                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->key},
+                                   {MHD_OPTION_END, 0, NULL}};
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    return MHD_start_daemon(
+        flags | (options->certificate ? MHD_USE_TLS : 0), 0, NULL, NULL, answer, server,
+        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)LIMIT_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_URI_LOG_CALLBACK, arrive,
+        NULL, MHD_OPTION_NOTIFY_COMPLETED, depart, NULL, MHD_OPTION_NOTIFY_CONNECTION, ration,
+        server, MHD_OPTION_ARRAY, options->certificate ? tls : &tls[2], MHD_OPTION_END);
+}
+
 struct server *server_start(const struct server_options *options, struct error *err)
 {
     AUTO_FD int fd = options->socket ? listen_unix(options->socket, err)
@@ -342,15 +459,11 @@ struct server *server_start(const struct server_options *options, struct error *
     AUTO_FREE struct server *server = calloc(1, sizeof(*server));
     if (server) {
         server->options = *options;
-        server->daemon = MHD_start_daemon(
-            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
-            NULL, answer, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
-            (unsigned)LIMIT_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-            MHD_OPTION_URI_LOG_CALLBACK, arrive, NULL, MHD_OPTION_NOTIFY_COMPLETED, depart, NULL,
-            MHD_OPTION_END);
+        server->daemon = start_daemon(server, fd);
     }
     if (!server || !server->daemon) {
-        error_set(err, EIO, "cannot start the HTTP server");
+        error_set(err, EIO, "cannot start the HTTP server%s",
+                  options->certificate ? "; are its certificate and key a pair, in PEM?" : "");
         return NULL;
     }
     take_fd(&fd);

@@ -1,5 +1,6 @@
-/* An HTTP server for JSON routes. Every request is authenticated: on a Unix socket by its peer's
- * credentials, over TCP by MUNGE. Each connection has a thread, so a route may wait. */
+/* An HTTP server for JSON routes. A caller is known on a Unix socket by its peer's credentials, and
+ * over TCP by MUNGE or, on a port for browsers, by a bearer token. Each connection has a thread, so
+ * a route may wait. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,6 +19,8 @@ struct call {
     /* A route sets one of these, and the server releases it. */
     json_t *reply;
     int reply_file;
+    const char *reply_type; /* a media type, for `reply_text` */
+    struct buffer reply_text;
 
     bool is_upgraded;
     bool is_dropped;
@@ -27,6 +30,13 @@ struct call {
 
 /* A query parameter, or NULL. */
 const char *call_query(const struct call *call, const char *name);
+/* Leaves *number as it is if the parameter is missing. */
+int call_number(const struct call *call, const char *name, int64_t most, int64_t *number,
+                struct error *err);
+/* The request's bearer token, or "". */
+const char *call_bearer(const struct call *call);
+/* Whose things the caller may see: a uid, or -1 for everybody's. */
+int64_t call_viewer(const struct call *call);
 /* A route that waits must give up when this is false: the caller has gone, or the server is
  * stopping. */
 bool call_may_wait(const struct call *call);
@@ -35,9 +45,11 @@ struct patience call_patience(const struct call *call);
 /* Accepts what dial() has asked for. The route then sets no reply, and closes the line. */
 struct line *call_upgrade(struct call *call, struct error *err);
 
-enum route_access { ANY_USER, PRIVILEGED, ROOT_ONLY };
+/* ANYBODY differs from ANY_USER only on a port for browsers, where it needs no token. */
+enum route_access { ANY_USER, PRIVILEGED, ROOT_ONLY, ANYBODY };
 
-/* A route's error becomes the status: ENOENT 404, EACCES 403, EINVAL 400, and else 500. */
+/* A route's error becomes the status: ENOENT 404, EACCES 403, EKEYREJECTED 401, EINVAL 400, and
+ * else 500. */
 struct route {
     const char *method;
     const char *path; /* a '*' stands for one part */
@@ -63,6 +75,11 @@ struct server_options {
      * EHOSTDOWN, which is status 503. It is asked again afterwards, and if it refuses then the
      * caller gets no answer. */
     const struct service *(*admit)(void *context, const struct call *call, struct error *err);
+    /* If this is set, the port is for browsers. It says whose token the call bears, or fails with
+     * EKEYREJECTED. A token is good only for GET, and no request there has a body. */
+    int (*vouch)(void *context, const struct route *route, struct call *call, struct error *err);
+    const char *certificate; /* PEM text, for TLS on that port; or NULL */
+    const char *key;
 };
 
 struct server;

@@ -11,7 +11,7 @@
 #include "policy/foreign.h"
 #include "policy/reshape.h"
 
-static int rank_of(struct subject *subject, const struct order *order, int64_t *rank,
+static int rank_of(struct subject *subject, const struct sort_order *order, int64_t *rank,
                    struct error *err)
 {
     struct fact fact = {0};

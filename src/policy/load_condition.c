@@ -78,7 +78,7 @@ static int find_owner(struct loader *loader, const char *prefix, struct test *te
             test->owner = at;
     if (!test->owner && manager < MANAGER_MODEGUARD)
         return policies_find(loader->policies, prefix, err) ? 0 : -1;
-    test->manager = test->owner ? test->owner->manager : (enum manager)manager;
+    test->manager = test->owner ? test->owner->manager : (enum status_manager)manager;
     return 0;
 }
 
@@ -385,13 +385,13 @@ int setting_order(struct loader *loader, const struct statement *statement, void
                   struct error *err)
 {
     static const char *const directions[] = {"asc", "desc", NULL};
-    struct order *order = slot;
+    struct sort_order *order = slot;
     const char *name = statement->value->text;
     int direction = 0;
     if (statement->arguments &&
         (direction = source_choose("order", statement->arguments[0], directions, err)) < 0)
         return -1;
-    *order = (struct order){NULL, direction == 1};
+    *order = (struct sort_order){NULL, direction == 1};
     if (strcasecmp(name, "none") == 0)
         return 0;
     struct test *test = ARENA_NEW(loader->arena, test, err);

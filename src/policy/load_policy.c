@@ -18,7 +18,7 @@ static int setting_manager(struct loader *loader, const struct statement *statem
     int manager = source_choose("status manager", name, manager_names, err);
     if (manager < 0)
         return -1;
-    policy->manager = (enum manager)manager;
+    policy->manager = (enum status_manager)manager;
     if (!statement->arguments)
         return 0;
     if (manager < MANAGER_LHSM || statement->argument_count > 1)

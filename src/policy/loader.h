@@ -54,7 +54,7 @@ char *settings_fold(struct loader *loader, const char *name, struct error *err);
 /* load_condition.c */
 
 setting_reader setting_condition; /* a pointer to a struct condition */
-setting_reader setting_order;     /* a struct order */
+setting_reader setting_order;     /* a struct sort_order */
 const struct fileclass *loader_find_class(struct loader *loader, const char *name,
                                           struct error *err);
 

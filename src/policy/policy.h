@@ -52,7 +52,7 @@ bool attribute_is_trait(enum attribute attribute);
 /* The outcomes of a comparison that pass it, as bits. */
 enum { PASS_LESS = 1, PASS_EQUAL = 2, PASS_MORE = 4, PASS_ANY = 7 };
 
-enum manager {
+enum status_manager {
     MANAGER_NONE,
     MANAGER_BASIC,
     MANAGER_CHECKER,
@@ -69,10 +69,10 @@ struct test {
     const char *pattern; /* for fnmatch() */
     bool crosses_levels; /* it was written with ** */
     const char *xattr;
-    enum manager manager;       /* whose attribute it is */
-    const struct policy *owner; /* which keeps that, unless the archive or the file does */
-    const char *name;           /* as it was written */
-    const char *text;           /* the whole comparison */
+    enum status_manager manager; /* whose attribute it is */
+    const struct policy *owner;  /* which keeps that, unless the archive or the file does */
+    const char *name;            /* as it was written */
+    const char *text;            /* the whole comparison */
     struct spot spot;
     struct test *next; /* among all that the files have */
 };
@@ -200,7 +200,7 @@ struct trigger {
     struct trigger *next;
 };
 
-struct order {
+struct sort_order {
     const struct test *by; /* NULL: by path */
     bool is_descending;
 };
@@ -210,7 +210,7 @@ enum role { ROLE_NONE, ROLE_ARCHIVE, ROLE_RELEASE, ROLE_REMOVED };
 struct policy {
     char *name; /* in lower case */
     struct spot spot;
-    enum manager manager;
+    enum status_manager manager;
     enum role role; /* with ROLE_REMOVED, it acts on the archive's copies of deleted files */
     const struct condition *scope;
     struct exception *exceptions;
@@ -220,7 +220,7 @@ struct policy {
 
     struct action action;
     struct parameter *parameters;
-    struct order order;
+    struct sort_order order;
     struct run_limits limits;
     struct run_limits rate; /* in each period */
     int64_t period_ms;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "policy/trigger.h"
+#include "policy/past_runs.h"
 
 enum { LOOK_AGAIN_MS = 1000, RETRY_MS = 5 * 60 * 1000, LONGEST_WAIT_MS = 60 * 1000 };
 
@@ -48,12 +48,12 @@ void schedule_close(struct schedule *schedule)
 }
 
 static int load(struct schedule *schedule, const struct config *config, struct reporter log,
-                struct error *err)
+                struct reporter notes, struct error *err)
 {
     struct policies *policies = schedule->policies = policies_load(config, NULL, &log, &log, err);
     if (!policies)
         return -1;
-    schedule->setup = (struct engine_setup){config, policies, log, log, log, false};
+    schedule->setup = (struct engine_setup){config, policies, log, log, notes, false};
     if (policies->changelog_user && !config->lustre.changelog_user &&
         !schedule_changelog_user(schedule))
         report(&log,
@@ -79,7 +79,8 @@ static int load(struct schedule *schedule, const struct config *config, struct r
     return policies->first && !engine && err->code == EINVAL ? -1 : 0;
 }
 
-struct schedule *schedule_open(const struct config *config, struct reporter log, struct error *err)
+struct schedule *schedule_open(const struct config *config, struct reporter log,
+                               struct reporter notes, struct error *err)
 {
     AUTO(schedule) schedule = calloc(1, sizeof(*schedule));
     if (!schedule) {
@@ -87,7 +88,7 @@ struct schedule *schedule_open(const struct config *config, struct reporter log,
         return NULL;
     }
     pthread_mutex_init(&schedule->lock, NULL);
-    return load(schedule, config, log, err) < 0 ? NULL : TAKE(schedule);
+    return load(schedule, config, log, notes, err) < 0 ? NULL : TAKE(schedule);
 }
 
 const char *schedule_changelog_user(const struct schedule *schedule)
@@ -102,7 +103,9 @@ static int fire(struct engine *engine, const struct policy *policy, const struct
 {
     struct firing firing = {engine, policy, "", .queue = NULL};
     AUTO_BUFFER summary = {0};
+    int64_t began_at = clock_wall_ms();
     int has_run = trigger_fire(&firing, trigger, err);
+    past_runs_add(&firing, began_at, has_run, err);
     cleanup_db(&firing.queue);
     trigger_summarise(&firing, &summary);
     if (firing.totals.done > 0 || firing.totals.failed > 0)

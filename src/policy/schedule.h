@@ -8,8 +8,9 @@
 struct schedule;
 
 /* Reads the policies of `config`, which it borrows. With none it never has anything to do.
- * `log` hears of each run, alert and failure, from any thread. */
-struct schedule *schedule_open(const struct config *config, struct reporter log, struct error *err);
+ * `log` hears of each alert and failure, and `notes` of each run, from any thread. */
+struct schedule *schedule_open(const struct config *config, struct reporter log,
+                               struct reporter notes, struct error *err);
 /* Stops the runs, and waits for them. */
 void schedule_close(struct schedule *schedule);
 DEFINE_AUTO(schedule, schedule_close)

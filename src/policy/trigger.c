@@ -177,3 +177,27 @@ void trigger_summarise(const struct firing *firing, struct buffer *out)
                   units_size(totals->bytes).text, (long long)totals->skipped,
                   (long long)totals->claimed, (long long)totals->failed, endings[totals->end]);
 }
+
+json_t *trigger_totals_to_json(const struct firing *firing, bool has_run)
+{
+    static const char *const ends[] = {"done", "limit", "low_mark", "failures"};
+    const struct run_totals *totals = &firing->totals;
+    return json_pack("{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:s}", "policy", firing->policy->name,
+                     "ran", has_run, "done", (json_int_t)totals->done, "bytes",
+                     (json_int_t)totals->bytes, "skipped", (json_int_t)totals->skipped, "claimed",
+                     (json_int_t)totals->claimed, "failed", (json_int_t)totals->failed, "end",
+                     ends[totals->end]);
+}
+
+json_t *trigger_deed_to_json(const struct deed *deed, struct error *err)
+{
+    AUTO_FREE char *path = subject_path(&deed->subject, err);
+    json_t *item =
+        !path ? NULL
+              : json_pack("{s:o, s:o, s:s, s:I}", "path", json_bytes(path), "rule",
+                          json_bytes(deed->verdict.rule->name), "action", action_names[deed->kind],
+                          "size", (json_int_t)deed->subject.item.entry.size);
+    if (path && !item)
+        error_memory(err);
+    return item;
+}

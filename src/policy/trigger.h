@@ -2,6 +2,7 @@
  * so for each that is above its high mark, down to its low mark. */
 #pragma once
 
+#include "base/json.h"
 #include "policy/run.h"
 
 struct firing {
@@ -28,3 +29,6 @@ int trigger_require_allowed(const struct config *config, const struct policy *po
 int trigger_has_catalog(const struct config *config, struct error *err);
 /* Appends the totals, as a line for people. */
 void trigger_summarise(const struct firing *firing, struct buffer *out);
+/* The totals, and what a dry run would do, as millrace-policy(1) has them. */
+json_t *trigger_totals_to_json(const struct firing *firing, bool has_run);
+json_t *trigger_deed_to_json(const struct deed *deed, struct error *err);

@@ -35,7 +35,7 @@ struct coordinator {
 static void raise_alert(void *context, const char *text)
 {
     struct coordinator *coordinator = context;
-    log_line("alert: %s", text);
+    log_failure("alert: %s", text);
     HOLD(&coordinator->lock);
     if (coordinator->clerk.config->queue.alert_command)
         strings_add(&coordinator->alerts, text, &(struct error){0});

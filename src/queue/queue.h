@@ -64,8 +64,11 @@ struct cancellation {
 /* From now on no such request is begun, and no commit of one. Returns how many tickets it touched.
  */
 int queue_cancel(struct queue *queue, const struct cancellation *which, struct error *err);
-/* As docs/api.md has it: what `uid` may see, or with -1 all. */
-json_t *queue_describe(struct queue *queue, int64_t uid, struct error *err);
+/* As api/web/openapi.yaml has it: what `uid` may see, or with -1 all. The first `skip` tickets are
+ * counted, but not listed. */
+json_t *queue_describe(struct queue *queue, int64_t uid, int64_t skip, struct error *err);
+/* How many bytes it has moved for this verb since it was opened. */
+int64_t queue_bytes_moved(struct queue *queue, enum ticket_verb verb);
 
 /* For those who walk. */
 

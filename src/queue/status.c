@@ -114,8 +114,8 @@ static json_t *sums_of_user(json_t *users, int64_t uid)
     return json_array_append_new(users, sums) < 0 ? NULL : sums;
 }
 
-static int describe_urgency(struct queue *queue, int64_t uid, enum urgency urgency, json_t *all,
-                            struct error *err)
+static int describe_urgency(struct queue *queue, int64_t uid, enum urgency urgency, int64_t skip,
+                            json_t *all, struct error *err)
 {
     json_t *tickets = json_object_get(all, "open");
     json_auto_t *sums = no_sums();
@@ -129,7 +129,7 @@ static int describe_urgency(struct queue *queue, int64_t uid, enum urgency urgen
         sum_up(all, docket, uid < 0);
         sum_up(sums, docket, uid < 0);
         sum_up(sums_of_user(json_object_get(all, "users"), ticket->uid), docket, false);
-        if (json_array_size(tickets) >= TICKETS_SHOWN)
+        if (json_int_at(all, "tickets") <= skip || json_array_size(tickets) >= TICKETS_SHOWN)
             continue;
         if (status_copy(queue, docket, &copy, err) < 0)
             return -1;
@@ -203,7 +203,7 @@ static json_t *describe_readers(const struct queue *queue, int64_t uid, json_t *
     return readers;
 }
 
-json_t *queue_describe(struct queue *queue, int64_t uid, struct error *err)
+json_t *queue_describe(struct queue *queue, int64_t uid, int64_t skip, struct error *err)
 {
     json_auto_t *all = no_sums();
     HOLD(&queue->lock);
@@ -217,10 +217,16 @@ json_t *queue_describe(struct queue *queue, int64_t uid, struct error *err)
         return NULL;
     }
     for (int urgency = 0; urgency < URGENCIES; urgency++)
-        if (describe_urgency(queue, uid, (enum urgency)urgency, all, err) < 0)
+        if (describe_urgency(queue, uid, (enum urgency)urgency, skip, all, err) < 0)
             return NULL;
     json_object_set_new(all, "readers", describe_readers(queue, uid, all));
     return TAKE(all);
+}
+
+int64_t queue_bytes_moved(struct queue *queue, enum ticket_verb verb)
+{
+    HOLD(&queue->lock);
+    return queue->meters[verb].bytes;
 }
 
 int queue_show_reader(struct queue *queue, const json_t *reader, const struct patience *patience,

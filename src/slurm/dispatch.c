@@ -7,7 +7,13 @@
 #include "base/text.h"
 #include "cache/peer.h"
 
-enum { PULSE_MS = 1000, QUICK_MS = 5000, WAITING_MS = 40000, ORDER_MS = 10 * 60 * 1000 };
+enum {
+    PULSE_MS = 1000,
+    QUICK_MS = 5000,
+    CHECKUP_MS = 10000,
+    WAITING_MS = 40000,
+    ORDER_MS = 10 * 60 * 1000
+};
 
 bool dispatch_state_is(const struct post *post, enum job_state state)
 {
@@ -43,6 +49,14 @@ json_t *dispatch_output(const struct config *config, const struct post *post, st
 {
     return exchange(config, post,
                     &(struct client_request){"GET", "/v1/node/output", NULL, QUICK_MS}, NULL, err);
+}
+
+json_t *dispatch_checkup(const struct config *config, const struct post *post,
+                         const json_t *request, struct error *err)
+{
+    return exchange(config, post,
+                    &(struct client_request){"POST", "/v1/node/checkup", request, CHECKUP_MS}, NULL,
+                    err);
 }
 
 /* Takes the `report`, or if that is NULL the error. */

@@ -17,10 +17,12 @@ int dispatch_verdict(const struct config *config, struct post *post, const char 
 int dispatch_release(const struct config *config, struct post *post, const char *key,
                      struct error *err);
 
-/* These two leave the post alone, and return the node's answer. */
+/* These three leave the post alone, and return the node's answer. */
 json_t *dispatch_agenda(const struct config *config, const struct post *post, const json_t *agenda,
                         struct error *err);
 json_t *dispatch_output(const struct config *config, const struct post *post, struct error *err);
+json_t *dispatch_checkup(const struct config *config, const struct post *post,
+                         const json_t *request, struct error *err);
 
 /* Whether the post's last answer has this state. */
 bool dispatch_state_is(const struct post *post, enum job_state state);

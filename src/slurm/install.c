@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "slurm/lfsccm.h"
+#include "slurm/plugin_stamp.h"
 
 extern const char burst_buffer_lua[];
 extern const char job_submit_lua[];
@@ -17,7 +18,6 @@ extern const char job_submit_lua[];
     "-- Written by `millrace slurm install`, which replaces this file when it is run again.\n"
 #define SITE_SCRIPT "job_submit.site.lua"
 #define SUSPEND_WRAPPER "millrace-suspend"
-#define PLUGIN "spank_millrace.so"
 
 enum { TIMEOUT_MARGIN_SECONDS = 600 };
 
@@ -36,7 +36,7 @@ static int find_own_files(struct installer *installer, struct error *err)
     static const char *const files[][2] = {{"millrace", MILLRACE_BINDIR},
                                            {"millrace-worker", MILLRACE_LIBDIR},
                                            {"millrace_lua.so", MILLRACE_LIBDIR},
-                                           {PLUGIN, MILLRACE_LIBDIR}};
+                                           {PLUGIN_FILE, MILLRACE_LIBDIR}};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         AUTO_FREE char *path = process_find_own(files[i][0], files[i][1], err);
         if (!path || strings_add(&installer->own, path, err) < 0)
@@ -55,6 +55,20 @@ static void add_lua_setting(struct buffer *text, const char *name, const char *v
     for (const unsigned char *at = (const unsigned char *)value; *at; at++)
         buffer_printf(text, isalnum(*at) || strchr("/._- ", *at) ? "%c" : "\\%03d", *at);
     buffer_add_text(text, "\",\n");
+}
+
+static char *read_lua_string(const char *at, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    for (; *at && *at != '"'; at++) {
+        char byte = *at;
+        if (byte == '\\' && strspn(at + 1, "0123456789") >= 3) {
+            byte = (char)((at[1] - '0') * 100 + (at[2] - '0') * 10 + at[3] - '0');
+            at += 3;
+        }
+        buffer_add(&text, &byte, 1);
+    }
+    return buffer_take(&text, err);
 }
 
 /* Returns 0 with no text if there is no such file. */
@@ -107,10 +121,36 @@ static int write_shim(const struct installer *installer, const char *name, const
     return write_file(installer, name, &text, err);
 }
 
+int install_check_shim(const char *slurm_dir, const char *name, struct error *err)
+{
+    static const char *const needs[] = {"    module = \"", "    program = \"", "    config = \""};
+    AUTO_BUFFER text = {0};
+    AUTO_FREE char *path = path_join(slurm_dir, name, err);
+    if (!path || file_read(AT_FDCWD, path, LIMIT_SCRIPT_BYTES, &text, err) < 0)
+        return -1;
+    if (!text_starts_with(buffer_text(&text), HEADER))
+        return error_set(err, EINVAL, "%s is not millrace's", path);
+    if (!strstr(text.data,
+                text_starts_with(name, "job_submit") ? job_submit_lua : burst_buffer_lua))
+        return error_set(err, EINVAL, "%s was changed, or is of another release", path);
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        const char *value = strstr(text.data, needs[i]);
+        AUTO_FREE char *file = value ? read_lua_string(value + strlen(needs[i]), err) : NULL;
+        if (file && access(file, F_OK) < 0)
+            return error_sys(err, "%s needs %s", path, file);
+    }
+    return 0;
+}
+
+int64_t install_other_timeout(const struct config *config)
+{
+    return config->slurm.stage_timeout / 1000 + TIMEOUT_MARGIN_SECONDS;
+}
+
 static int write_burst_buffer_conf(const struct installer *installer, struct error *err)
 {
     AUTO_BUFFER text = {0};
-    long long seconds = installer->config->slurm.stage_timeout / 1000 + TIMEOUT_MARGIN_SECONDS;
+    long long seconds = install_other_timeout(installer->config);
     if (file_exists(installer->dir, "burst_buffer.conf")) {
         buffer_printf(installer->out,
                       "# left burst_buffer.conf as it is; it needs Directive=PCC, and "
@@ -159,7 +199,7 @@ static int write_plugstack(const struct installer *installer, struct error *err)
                   paths[2], paths[3]);
     for (char *rest = old.data; rest && *rest;) {
         const char *line = strsep(&rest, "\n");
-        if (!strstr(line, PLUGIN) || *line == '#')
+        if (!strstr(line, PLUGIN_FILE) || *line == '#')
             buffer_printf(&text, "%s\n", line);
     }
     return write_file(installer, "plugstack.conf", &text, err);

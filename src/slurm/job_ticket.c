@@ -153,12 +153,14 @@ json_t *job_ticket_progress(const struct ticket *ticket)
                                                          : "moving";
     int64_t files = ticket->moved + ticket->failed + ticket->cancelled + ticket->queued;
     int64_t bytes = ticket->bytes_moved + ticket->bytes_queued;
-    return json_pack(
-        "{sI ss sI sI sI sI sI so?}", "ticket", (json_int_t)ticket->id, "state", state, "files",
-        (json_int_t)files, "files_done", (json_int_t)ticket->moved, "bytes", (json_int_t)bytes,
-        "bytes_done", (json_int_t)MIN(ticket->bytes_moved + ticket->bytes_running, bytes), "failed",
-        (json_int_t)ticket->failed, "estimate_ms",
-        is_settled || ticket->estimate_ms < 0 ? NULL : json_integer(ticket->estimate_ms));
+    return json_pack("{sI ss sI sI sI sI sI sI sI so?}", "ticket", (json_int_t)ticket->id, "state",
+                     state, "files", (json_int_t)files, "files_done", (json_int_t)ticket->moved,
+                     "bytes", (json_int_t)bytes, "bytes_done",
+                     (json_int_t)MIN(ticket->bytes_moved + ticket->bytes_running, bytes), "failed",
+                     (json_int_t)ticket->failed, "began_at", (json_int_t)ticket->submitted_at,
+                     "ended_at", (json_int_t)ticket->ended_at, "estimate_ms",
+                     is_settled || ticket->estimate_ms < 0 ? NULL
+                                                           : json_integer(ticket->estimate_ms));
 }
 
 static void add_progress(struct queue *queue, const struct ticket *ticket, const char *key,

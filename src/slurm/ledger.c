@@ -136,6 +136,13 @@ int ledger_find(struct db *ledger, const char *id, int64_t uid, int limit, struc
                   db_take_strings, keys, err);
 }
 
+int ledger_find_before(struct db *ledger, const char *key, int64_t uid, int limit,
+                       struct strings *keys, struct error *err)
+{
+    return db_run(ledger, uid >= 0 ? "keys_of_user_before" : "keys_of_all_before",
+                  DB_ARGS(db_text(key), db_int(uid), db_int(limit)), db_take_strings, keys, err);
+}
+
 int ledger_find_unfinished(struct db *ledger, struct strings *keys, struct error *err)
 {
     return db_run(ledger, "unfinished", NULL, db_take_strings, keys, err);

@@ -55,6 +55,9 @@ int ledger_get_run(struct db *ledger, const char *key, struct run_record *run, s
 /* Newest first. `id` may be NULL, and `uid` -1, for any. */
 int ledger_find(struct db *ledger, const char *id, int64_t uid, int limit, struct strings *keys,
                 struct error *err);
+/* The same, of those that are older than the run `key`. */
+int ledger_find_before(struct db *ledger, const char *key, int64_t uid, int limit,
+                       struct strings *keys, struct error *err);
 int ledger_find_unfinished(struct db *ledger, struct strings *keys, struct error *err);
 /* The runs that the node, or with NULL any node, may still have a record of. */
 int ledger_find_open(struct db *ledger, const char *node, struct strings *keys, struct error *err);

@@ -42,6 +42,12 @@ SELECT key FROM runs WHERE id = $1 AND ($2 < 0 OR uid = $2) ORDER BY number DESC
 SELECT key FROM runs WHERE uid = $2 ORDER BY number DESC LIMIT $3;
 -- name: keys_of_all
 SELECT key FROM runs ORDER BY number DESC LIMIT $3;
+-- name: keys_of_user_before
+SELECT key FROM runs WHERE uid = $2 AND number < (SELECT number FROM runs WHERE key = $1)
+ORDER BY number DESC LIMIT $3;
+-- name: keys_of_all_before
+SELECT key FROM runs WHERE number < (SELECT number FROM runs WHERE key = $1)
+ORDER BY number DESC LIMIT $3;
 -- name: unfinished
 SELECT key FROM runs WHERE ended_at = 0 UNION SELECT key FROM posts WHERE is_open <> 0 ORDER BY 1;
 -- name: open_on

@@ -58,6 +58,7 @@ struct manager *manager_open(const struct config *config, struct error *err)
     *manager = (struct manager){.config = config, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (site_load(config, &manager->site, err) < 0 ||
         !(manager->ledger = ledger_open(config, err)) ||
+        !(manager->annals = annals_open(config, err)) ||
         !(manager->holdings = holdings_create(err)) ||
         !(manager->planner = planner_create(&manager->site, manager->holdings, err)) ||
         !(manager->recalls = recalls_create(config, manager->ledger, manager->planner, err)) ||
@@ -71,6 +72,7 @@ void manager_close(struct manager *manager)
     cleanup_recalls(&manager->recalls);
     cleanup_planner(&manager->planner);
     cleanup_holdings(&manager->holdings);
+    cleanup_annals(&manager->annals);
     cleanup_db(&manager->ledger);
     site_free(&manager->site);
     free(manager->id_to_wake);
@@ -201,6 +203,7 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
                                   patience,
                                   timeout ? began + timeout + STAGE_GRACE_MS : INT64_MAX});
     count_start(manager, &round.run);
+    annals_note_wait(manager->annals, &order, clock_steady_ms() - began);
     inputs_note_use(manager->config, &round.run);
     if (!patience->holds(patience->context))
         return error_set(err, ESHUTDOWN, "the manager is stopping");

@@ -5,11 +5,13 @@
 #include <pthread.h>
 
 #include "net/client.h"
+#include "slurm/annals.h"
 #include "slurm/recall.h"
 
 struct manager {
     const struct config *config;
     struct db *ledger;
+    struct annals *annals;
     struct site site;
     struct holdings *holdings;
     struct planner *planner;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "base/path.h"
@@ -28,13 +29,19 @@ enum {
     WORK_DIR,
     OUTPUT_FILE,
     ERROR_FILE,
-    BURST_BUFFER
+    BURST_BUFFER,
+    TASK_COUNT,
+    ALLOCATED,
+    PER_JOB,
+    PER_NODE,
+    PER_TASK
 };
 
-static const char *const columns[] = {"JobID",    "Cluster",  "SubmitTime",   "RestartCnt",
-                                      "State",    "UserID",   "GroupID",      "BatchFlag",
-                                      "NumNodes", "NodeList", "HetJobOffset", SYMBOL_COLUMNS,
-                                      "StdOut",   "StdErr",   "BurstBuffer",  NULL};
+static const char *const columns[] = {
+    "JobID",         "Cluster",       "SubmitTime",  "RestartCnt", "State",        "UserID",
+    "GroupID",       "BatchFlag",     "NumNodes",    "NodeList",   "HetJobOffset", SYMBOL_COLUMNS,
+    "StdOut",        "StdErr",        "BurstBuffer", "NumTasks",   "tres-alloc",   "tres-per-job",
+    "tres-per-node", "tres-per-task", NULL};
 
 void order_free(struct order *order)
 {
@@ -77,6 +84,34 @@ static char *make_key(char *const *row, struct error *err)
     return key;
 }
 
+int64_t order_gpus_in(const char *resources)
+{
+    int64_t most = 0;
+    for (const char *at = resources; *at; at += *at == ',') {
+        char item[256];
+        int64_t count = 1;
+        snprintf(item, sizeof(item), "%.*s", (int)strcspn(at, ","), at);
+        at += strcspn(at, ",");
+        const char *name = text_starts_with(item, "gres") && item[4] ? item + 5 : item;
+        if (!text_starts_with(name, "gpu") || !strchr(":=", name[3]))
+            continue;
+        const char *last = strchr(name, '=') ? strchr(name, '=') : strrchr(name, ':');
+        if (last)
+            text_to_number(last + 1, LIMIT_JOB_GPUS, &count);
+        most = MAX(most, count);
+    }
+    return most;
+}
+
+/* Slurm counts a job's GPUs only where they are in AccountingStorageTRES. */
+static int64_t count_gpus(char *const *row)
+{
+    int64_t counted = MAX(order_gpus_in(row[ALLOCATED]), order_gpus_in(row[PER_JOB]));
+    int64_t by_node = order_gpus_in(row[PER_NODE]) * strtol(row[NODE_COUNT], NULL, 10);
+    int64_t by_task = order_gpus_in(row[PER_TASK]) * strtol(row[TASK_COUNT], NULL, 10);
+    return counted > 0 ? counted : MAX(by_node, by_task);
+}
+
 static int describe(const struct config *config, char *const *row, struct order *order,
                     struct error *err)
 {
@@ -90,6 +125,7 @@ static int describe(const struct config *config, char *const *row, struct order 
     job->node_count = strtol(row[NODE_COUNT], NULL, 10);
     /* The other components' nodes would not see its writes either. */
     job->node_count += isdigit((unsigned char)*row[COMPONENT]) != 0;
+    order->gpus = count_gpus(row);
     job->stage_timeout_ms = config->slurm.stage_timeout;
     if (!(job->key = make_key(row, err)) || text_replace(&job->id, row[ID], err) < 0 ||
         text_replace(&order->name, row[NAME], err) < 0)

@@ -8,10 +8,14 @@ struct order {
     struct job *job;
     char *name;
     char *node_list; /* empty while it is pending */
+    int64_t gpus;    /* on all its nodes */
 };
 
 void order_free(struct order *order);
 #define AUTO_ORDER __attribute__((cleanup(order_free))) struct order
+
+/* The GPUs in a list of Slurm's, such as "cpu=4,gres/gpu=2" or "gres:gpu:a100:2". */
+int64_t order_gpus_in(const char *resources);
 
 /* A job's user, as paths can name them. */
 struct owner {

@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "slurm/dispatch.h"
+#include "slurm/gpu_report.h"
 #include "slurm/summary.h"
+#include "slurm/timeline.h"
 
 enum {
     RUN_THREADS = 8,
@@ -37,6 +39,7 @@ struct gathering {
     struct manager *manager;
     const struct strings *keys;
     bool asks_all; /* else not of runs that are running: the hooks keep those up to date */
+    bool is_detailed;
     int64_t deadline;
     json_t **reports;
 };
@@ -65,8 +68,10 @@ static void gather(void *context, size_t i)
     if (run.ended_at && count_open(&run) < open)
         recalls_conclude(manager->recalls, &run);
     json_t *report = gathering->reports[i] = summary_report(&run, &ignored);
-    if (gathering->asks_all)
+    if (gathering->is_detailed) {
         recalls_report(manager->recalls, run.order, report);
+        timeline_add(report, run.ended_at);
+    }
     json_t *prefetch = run.post_count == 0 && !run.ended_at
                            ? planner_report(manager->planner, json_text_at(run.order, "id"))
                            : NULL;
@@ -75,7 +80,7 @@ static void gather(void *context, size_t i)
 }
 
 static json_t *gather_all(struct manager *manager, const struct strings *keys, bool asks_all,
-                          struct error *err)
+                          bool is_detailed, struct error *err)
 {
     AUTO_FREE json_t **found = calloc(keys->count + 1, sizeof(json_t *));
     json_auto_t *reports = json_array();
@@ -84,19 +89,27 @@ static json_t *gather_all(struct manager *manager, const struct strings *keys, b
         return NULL;
     }
     pool_for(keys->count, RUN_THREADS, gather,
-             &(struct gathering){manager, keys, asks_all, clock_steady_ms() + ASKING_MS, found});
+             &(struct gathering){manager, keys, asks_all, is_detailed,
+                                 clock_steady_ms() + ASKING_MS, found});
     for (size_t i = keys->count; i-- > 0;)
         json_array_append_new(reports, found[i]);
     return TAKE(reports);
 }
 
-json_t *overview_jobs(struct manager *manager, const char *id, int64_t uid, int limit,
-                      struct error *err)
+json_t *overview_jobs(struct manager *manager, const struct job_query *query, struct error *err)
 {
     AUTO_STRINGS keys = {0};
-    return ledger_find(manager->ledger, id, uid, limit, &keys, err) < 0
-               ? NULL
-               : gather_all(manager, &keys, true, err);
+    struct db *ledger = manager->ledger;
+    int limit = (int)query->limit;
+    int found = query->before && !query->id
+                    ? ledger_find_before(ledger, query->before, query->uid, limit, &keys, err)
+                    : ledger_find(ledger, query->id, query->uid, limit, &keys, err);
+    json_auto_t *reports =
+        found < 0 ? NULL : gather_all(manager, &keys, !query->is_quiet, true, err);
+    if (reports && query->id &&
+        gpu_report_job(manager->annals, query->id, query->uid, reports, err) < 0)
+        return NULL;
+    return TAKE(reports);
 }
 
 static const char *const job_states[] = {
@@ -110,7 +123,7 @@ json_t *overview_totals(struct manager *manager, struct error *err)
     json_auto_t *reports = ledger_find_open(manager->ledger, NULL, &keys, err) < 0 ||
                                    ledger_count_pending(manager->ledger, &pending, err) < 0
                                ? NULL
-                               : gather_all(manager, &keys, false, err);
+                               : gather_all(manager, &keys, false, false, err);
     if (!reports)
         return NULL;
     json_t *jobs = json_object();

@@ -3,9 +3,16 @@
 
 #include "slurm/manager.h"
 
-/* Reports, oldest first. `id` may be NULL, and `uid` -1, for any. */
-json_t *overview_jobs(struct manager *manager, const char *id, int64_t uid, int limit,
-                      struct error *err);
+struct job_query {
+    const char *id;     /* NULL: any */
+    const char *before; /* a run's key, or NULL for the latest */
+    int64_t uid;        /* -1: any */
+    int64_t limit;
+    bool is_quiet; /* the nodes of running jobs are not asked */
+};
+
+/* Reports, oldest first. With an `id` they have the job's use of GPUs, and that alone makes one. */
+json_t *overview_jobs(struct manager *manager, const struct job_query *query, struct error *err);
 
 /* Counts of jobs and of prefetches by state. It names no job, user or path. */
 json_t *overview_totals(struct manager *manager, struct error *err);

@@ -127,6 +127,36 @@ int query_nodes(const struct config *config, const char *hostlist, struct table 
                   : -1;
 }
 
+json_t *query_settings(const struct config *config, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    if (run(config, (const char *[]){"scontrol", "show", "config", NULL}, &text, err) < 0)
+        return NULL;
+    json_t *settings = json_object();
+    for (char *rest = text.data; rest;) {
+        char *line = strsep(&rest, "\n");
+        const char *value = strstr(line, " = ");
+        line[strcspn(line, " ")] = '\0';
+        if (value)
+            json_object_set_new(settings, line, json_bytes(query_cell(value + strlen(" = "))));
+    }
+    if (!settings)
+        error_memory(err);
+    return settings;
+}
+
+int query_release(const struct config *config, struct error *err)
+{
+    AUTO_BUFFER text = {0};
+    if (run(config, (const char *[]){"sinfo", "--version", NULL}, &text, err) < 0)
+        return -1;
+    char *at = text.data ? strrchr(text.data, ' ') : NULL;
+    long year = at ? strtol(at, &at, 10) : 0;
+    if (year <= 0 || year > UINT8_MAX || *at != '.')
+        return error_set(err, EPROTO, "sinfo --version gives no version");
+    return (int)(year << 8 | (strtol(at + 1, NULL, 10) & UINT8_MAX));
+}
+
 int query_script(const struct config *config, const char *id, struct buffer *script,
                  struct error *err)
 {

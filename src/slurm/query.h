@@ -2,7 +2,7 @@
  * from release to release. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/json.h"
 #include "config/config.h"
 
 /* Makes the commands' output independent of the caller's environment. Call it before any threads.
@@ -71,6 +71,12 @@ int query_nodes(const struct config *config, const char *hostlist, struct table 
 /* A job's script as it was submitted. */
 int query_script(const struct config *config, const char *id, struct buffer *script,
                  struct error *err);
+
+/* What `scontrol show config` says, as an object of strings. */
+json_t *query_settings(const struct config *config, struct error *err);
+/* The release of this host's commands, with its year in the second byte and its month in the first.
+ */
+int query_release(const struct config *config, struct error *err);
 
 /* Makes slurmctld look at its queue now. */
 int query_wake_scheduler(const struct config *config, const char *id, struct error *err);

@@ -52,23 +52,31 @@ int site_add_posts(const struct site *site, const char *node_list, struct run_re
     return 0;
 }
 
-/* In milliseconds, or 0 if it is not known or there is none. */
-static int64_t other_timeout(void)
+char *site_burst_buffer_setting(const char *name)
 {
     AUTO_BUFFER text = {0};
     struct error ignored;
     AUTO_FREE char *dir = config_slurm_directory(&ignored);
     AUTO_FREE char *file = dir ? path_join(dir, "burst_buffer.conf", &ignored) : NULL;
     if (!file || file_read(AT_FDCWD, file, LIMIT_CONFIG_BYTES, &text, &ignored) < 0)
-        return 0;
-    int64_t seconds = SLURM_DEFAULT_SECONDS;
+        return NULL;
+    const char *value = "";
     for (char *rest = text.data; rest;) {
         char *line = strsep(&rest, "\n");
         line[strcspn(line, "#")] = '\0';
-        const char *setting = strcasestr(line, "OtherTimeout");
+        const char *setting = strcasestr(line, name);
         if (setting && strchr(setting, '='))
-            seconds = strtoll(strchr(setting, '=') + 1, NULL, 10);
+            value = strchr(setting, '=') + 1;
     }
+    value += strspn(value, " \t\"");
+    return strndup(value, strcspn(value, " \t\r\""));
+}
+
+/* In milliseconds, or 0 if it is not known or there is none. */
+static int64_t other_timeout(void)
+{
+    AUTO_FREE char *value = site_burst_buffer_setting("OtherTimeout");
+    int64_t seconds = !value ? 0 : *value ? strtoll(value, NULL, 10) : SLURM_DEFAULT_SECONDS;
     return MIN(MAX(seconds, 0), INT32_MAX) * 1000;
 }
 

@@ -26,3 +26,7 @@ struct site_limits {
 };
 
 struct site_limits site_limits(const struct config *config);
+
+/* Its value in burst_buffer.conf, or "", for the caller to free; or NULL if there is no such file.
+ */
+char *site_burst_buffer_setting(const char *name);

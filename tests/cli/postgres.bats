@@ -33,6 +33,7 @@ answers() {
 @test "and that of the catalog" { unit_suite catalog; }
 @test "and that of the queue" { unit_suite queue; }
 @test "and that of the record of jobs" { unit_suite ledger; }
+@test "and that of the record of nodes and GPUs" { unit_suite annals; }
 
 @test "a catalog moves to PostgreSQL after kill -9 at any step, and then answers the same" {
   make_awkward_tree fs

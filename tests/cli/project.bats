@@ -3,7 +3,7 @@ load ../lib/cli
 @test "a folder includes only from the rows above its own" {
   declare -A row=([base]=1 [config]=2 [net]=2 [fs]=3 [move]=4 [store]=5 [catalog]=5 [hsm]=6
     [policy]=8 [copytool]=8
-    [cache]=7 [slurm]=8 [api]=9 [cmd]=10)
+    [cache]=7 [gpu]=7 [slurm]=8 [doctor]=9 [api]=10 [cmd]=11)
   row[queue]=7
   row[gate]=2
   row[lab]=2
@@ -22,7 +22,7 @@ load ../lib/cli
 @test "each command's man page has all its options, and renders cleanly" {
   for command in cache check copy enter jobs run slurm scan find du report \
     release restore \
-    feed queue cancel \
+    feed queue cancel dashboard doctor \
     migrate \
     policy \
     init archive state undelete recover verify remove expire import link export; do
@@ -46,4 +46,9 @@ load ../lib/cli
   for plugin in "$TOP"/bin/*.so; do
     equal "$(objdump -p "$plugin" | awk '$1 == "NEEDED" && $2 !~ /^(libc|ld-linux.*)\.so/')" ""
   done
+}
+
+@test "no unit gives its service a mount namespace" {
+  local hides='Private(Tmp|Devices|Mounts|Users|Network|IPC)|Protect(System|Home|Kernel\w+|ControlGroups|Proc)|\w+Paths|TemporaryFileSystem'
+  run -1 grep -E "^($hides|Root(Directory|Image)|Mount\w+|DynamicUser|ProcSubset|LogNamespace)=" "$REPO"/packaging/systemd/*.in
 }

@@ -405,7 +405,7 @@ static void the_query_misses_nothing_that_is_due(void **state)
 static bool schedule_makes(const struct config *config, const char *name, int64_t patience_ms)
 {
     struct error err;
-    AUTO(schedule) schedule = schedule_open(config, listener, &err);
+    AUTO(schedule) schedule = schedule_open(config, listener, listener, &err);
     assert_non_null(schedule);
     for (int64_t end = clock_steady_ms() + patience_ms; clock_steady_ms() < end; clock_sleep_ms(5))
         if (schedule_run_due(schedule) >= 0 && unlink(name) == 0)
@@ -433,7 +433,7 @@ static void the_schedule_remembers_and_a_slow_policy_holds_up_no_other(void **st
 
     struct error err;
     assert_int_equal(chmod("site.conf", 0666), 0);
-    assert_null(schedule_open(rig.config, listener, &err));
+    assert_null(schedule_open(rig.config, listener, listener, &err));
     assert_has(err.text, "others can change");
 }
 

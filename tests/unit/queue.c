@@ -185,7 +185,7 @@ static int64_t figure(struct rig *rig, int64_t id, const char *name)
 
 static int64_t depth(struct rig *rig, int64_t uid)
 {
-    json_auto_t *status = queue_describe(rig->queue, uid, &rig->err);
+    json_auto_t *status = queue_describe(rig->queue, uid, 0, &rig->err);
     return json_int_at(status, "depth");
 }
 

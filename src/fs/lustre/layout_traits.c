@@ -197,3 +197,11 @@ bool traits_have_pool(const struct traits *traits, const char *pattern)
             return false;
     }
 }
+
+bool traits_is_archive(const struct config *config, int64_t id)
+{
+    for (const struct archive_config *archive = config->archives; archive; archive = archive->next)
+        if (archive->id == id)
+            return true;
+    return traits_is_listed(config, id);
+}

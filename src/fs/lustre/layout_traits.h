@@ -21,6 +21,8 @@ bool traits_is_other(const struct config *config, uint32_t archive_id);
 bool traits_is_foreign(const struct config *config, uint32_t archive_id);
 /* Whether posix_archives or other_archives has the id, even if PCC has it too. */
 bool traits_is_listed(const struct config *config, int64_t id);
+/* Whether that is so, or one of millrace's own archives has it. */
+bool traits_is_archive(const struct config *config, int64_t id);
 /* Fails with EINVAL if lustre { other_archives } is malformed, or an id has two uses. */
 int traits_check_settings(const struct config *config, struct error *err);
 

@@ -1,0 +1,12 @@
+sources += files(
+  'bundle.c',
+  'cache.c',
+  'doctor.c',
+  'manager.c',
+  'mds.c',
+  'nodes.c',
+  'pcc.c',
+  'plugin.c',
+  'slurm.c',
+  'storage.c',
+)

@@ -1,0 +1,1 @@
+sources += files('amd.c', 'census.c', 'nvml.c', 'sampler.c', 'use.c')

@@ -1,0 +1,83 @@
+/* The manager's record of nodes and GPUs. postgres.h says how to run it on PostgreSQL. */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "base/path.h"
+#include "slurm/annals.h"
+
+static void hear(struct annals *annals, const char *node, int staged, int job, int uid, int idle_ms,
+                 int64_t age_ms)
+{
+    struct error err;
+    json_int_t at = clock_wall_ms() - age_ms;
+    json_auto_t *report = json_pack(
+        "{s[] s{si} s{si si} si s[{si si ss si sI si si}]}", "gpus", "sums", "staged", staged,
+        "cache", "used", 1, "size", 10, "interval_ms", 1000, "uses", "job", job, "uid", uid, "name",
+        "train", "first_at", 1, "last_at", at, "gpu_ms", 1000, "idle_io_ms", idle_ms);
+    assert_int_equal(annals_hear_node(annals, node, report, &err), 0);
+}
+
+static void assert_ranks(struct annals *annals, struct ranking ranking, const char *expected)
+{
+    struct error err;
+    AUTO_BUFFER text = {0};
+    json_auto_t *ranks = annals_rank(annals, &ranking, &err);
+    assert_non_null(ranks);
+    for (size_t i = 0; i < json_array_size(ranks); i++) {
+        const json_t *rank = json_array_get(ranks, i);
+        buffer_printf(&text, "%s/%d:%d ", json_text_at(rank, "id"), (int)json_int_at(rank, "uid"),
+                      (int)json_int_at(rank, "idle_io_ms"));
+    }
+    assert_string_equal(buffer_text(&text), expected);
+}
+
+static void check_annals(const struct config *config)
+{
+    struct error err;
+    struct node_totals totals;
+    AUTO(annals) annals = annals_open(config, &err);
+    assert_non_null(annals);
+    hear(annals, "a", 500, 1, 10, 100, 0);
+    hear(annals, "a", 700, 1, 10, 200, 0);
+    hear(annals, "b", 0, 1, 10, 200, 0);
+    hear(annals, "b", 0, 2, 20, 300, 0);
+    hear(annals, "a", 30, 3, 20, 900, 50000);
+    assert_ranks(annals, (struct ranking){.uid = -1, .limit = 9}, "3/20:900 1/10:400 2/20:300 ");
+    assert_ranks(annals, (struct ranking){.uid = 20, .limit = 1, .skip = 1}, "2/20:300 ");
+    assert_ranks(annals, (struct ranking){true, .uid = -1, .limit = 9}, "/20:1200 /10:400 ");
+    assert_int_equal(annals_counts(annals).bytes[WAY_STAGED], 230);
+
+    json_auto_t *traffic = annals_traffic(annals, 2, 60, &err);
+    const json_t *staged = json_object_get(traffic, "staged");
+    assert_int_equal(json_integer_value(json_array_get(staged, 0)) +
+                         json_integer_value(json_array_get(staged, 1)),
+                     230);
+    json_auto_t *nodes = annals_nodes(annals, "a", 5, &err);
+    assert_string_equal(json_text_at(json_array_get(nodes, 0), "name"), "b");
+    assert_true(annals_node_totals(annals, &totals, &err) >= 0);
+    assert_memory_equal(&totals, (&(struct node_totals){2, 0, 2, 20}), sizeof(totals));
+    json_auto_t *own = annals_uses(annals, 1, 10, &err);
+    json_auto_t *others = annals_uses(annals, 1, 20, &err);
+    assert_int_equal(json_array_size(own), 2);
+    assert_true(others && json_array_size(others) == 0);
+
+    assert_int_equal(annals_expire(annals, 40000, &err), 0);
+    assert_ranks(annals, (struct ranking){.uid = -1, .limit = 9}, "1/10:400 2/20:300 ");
+}
+
+static void reports_are_summed_ranked_and_forgotten(void **state)
+{
+    char top[] = "/var/tmp/millrace-test.XXXXXX";
+    struct config config = {.manager.state_directory = mkdtemp(top)};
+    config.catalog.postgres = postgres_without(annals_database.schema.name);
+    check_annals(&config);
+    AUTO_FD int holder = open("/var/tmp", O_PATH);
+    assert_int_equal(dir_remove_tree(holder, path_name(top), &(struct error){0}), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(reports_are_summed_ranked_and_forgotten)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
