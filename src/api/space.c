@@ -24,6 +24,7 @@ struct place {
     char *path;
     int64_t key;
     bool is_open; /* to the viewer, as far as it has been followed */
+    bool is_readable;
 };
 
 static void place_free(struct place *place)
@@ -35,21 +36,23 @@ static void place_free(struct place *place)
 
 #define AUTO_PLACE __attribute__((cleanup(place_free))) struct place
 
-static bool may_enter(const struct user *user, const struct entry *entry)
+/* `right` is S_IXOTH, to enter it, or S_IROTH. */
+static bool may(const struct user *user, mode_t right, const struct entry *entry)
 {
     if (!user || !S_ISDIR(entry->mode))
         return S_ISDIR(entry->mode);
     bool is_member = entry->gid == user->gid;
     for (size_t i = 0; i < user->group_count; i++)
         is_member = is_member || entry->gid == user->groups[i];
-    return entry->uid == user->uid || (entry->mode & (is_member ? S_IXGRP : S_IXOTH));
+    return entry->uid == user->uid || (entry->mode & (is_member ? right << 3 : right));
 }
 
 static int step_into(void *context, const struct catalog_item *item, struct error *err)
 {
     struct place *place = context;
     place->key = item->key;
-    place->is_open = may_enter(place->viewer, &item->entry);
+    place->is_open = may(place->viewer, S_IXOTH, &item->entry);
+    place->is_readable = may(place->viewer, S_IROTH, &item->entry);
     return 0;
 }
 
@@ -106,9 +109,13 @@ struct listing {
     json_t *users; /* names by uid, as each look-up may ask a server */
     size_t limit;
     size_t looked_at;
-    const char *prefix;
-    int level;
-    char *last; /* the last name of the directory itself that was looked at */
+    struct level {
+        const char *prefix;
+        int depth;
+        bool is_readable; /* and so is each above it */
+    } level;
+    const char *after; /* where to begin in the next directory that is entered */
+    char *last;        /* the last path that was looked at, or NULL if the viewer may not know it */
     bool is_cut;
 };
 
@@ -147,30 +154,60 @@ static int add_entry(struct listing *listing, const char *name, const struct cat
     return json_array_append_new(listing->entries, row) < 0 ? error_memory(err) : 0;
 }
 
-static int take_child(void *context, const struct catalog_item *item, struct error *err)
+static int list_from(struct listing *listing, int64_t key, const char *after, struct error *err);
+
+/* A user's things are also looked for below root's directories. */
+static int descend(void *context, const struct catalog_item *item, struct error *err)
 {
     struct listing *listing = context;
     const struct user *viewer = listing->place->viewer;
     const struct entry *entry = &item->entry;
-    if (json_array_size(listing->entries) >= listing->limit ||
-        listing->looked_at++ >= MOST_LOOKED_AT) {
-        listing->is_cut = true;
-        return CATALOG_STOP;
-    }
-    AUTO_FREE char *name = path_join(listing->prefix, entry->path, err);
-    if (!name || (listing->level == 0 && text_replace(&listing->last, entry->path, err) < 0))
+    const struct level above = listing->level;
+    if (!viewer || entry->uid != 0 || !may(viewer, S_IXOTH, entry) || above.depth == MOST_LEVELS)
+        return 0;
+    AUTO_FREE char *name = path_join(above.prefix, path_name(entry->path), err);
+    if (!name)
         return -1;
-    if (!viewer || entry->uid == viewer->uid)
-        return add_entry(listing, name, item, err);
-    if (entry->uid != 0 || !may_enter(viewer, entry) || listing->level == MOST_LEVELS)
-        return CATALOG_ENTER;
-    const char *prefix = listing->prefix;
-    listing->prefix = name;
-    listing->level++;
-    int result = catalog_list(listing->place->catalog, item->key, "", take_child, listing, err);
-    listing->prefix = prefix;
-    listing->level--;
+    listing->level =
+        (struct level){name, above.depth + 1, above.is_readable && may(viewer, S_IROTH, entry)};
+    int result = list_from(listing, item->key, listing->after, err);
+    listing->level = above;
     return result;
+}
+
+/* A page's `next` is a path, so a page ends only after one that the viewer may know. */
+static int take_child(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct listing *listing = context;
+    const struct user *viewer = listing->place->viewer;
+    bool is_own = !viewer || item->entry.uid == viewer->uid;
+    listing->is_cut = json_array_size(listing->entries) >= listing->limit ||
+                      (listing->looked_at++ >= MOST_LOOKED_AT && listing->last);
+    if (listing->is_cut)
+        return CATALOG_STOP;
+    AUTO_FREE char *name = path_join(listing->level.prefix, item->entry.path, err);
+    if (!name ||
+        text_replace(&listing->last, is_own || listing->level.is_readable ? name : NULL, err) < 0)
+        return -1;
+    if (is_own)
+        return add_entry(listing, name, item, err);
+    listing->after = "";
+    return descend(listing, item, err);
+}
+
+/* The page before may have ended in or at one of root's directories. */
+static int list_from(struct listing *listing, int64_t key, const char *after, struct error *err)
+{
+    const struct place *place = listing->place;
+    size_t length = strcspn(after, "/");
+    AUTO_FREE char *first = text_format(err, "%.*s", (int)length, after);
+    AUTO_FREE char *name = first ? path_join(listing->level.prefix, first, err) : NULL;
+    AUTO_FREE char *path = name ? path_join(place->path, name, err) : NULL;
+    listing->after = after + length + (after[length] == '/');
+    if (!path || (place->viewer && length > 0 && path_is_plain(path) &&
+                  catalog_at(place->catalog, path, descend, listing, err) < 0))
+        return -1;
+    return catalog_list(place->catalog, key, first, take_child, listing, err);
 }
 
 int panel_space(void *context, struct call *call, struct error *err)
@@ -186,8 +223,9 @@ int panel_space(void *context, struct call *call, struct error *err)
         return -1;
     json_auto_t *entries = json_array();
     json_auto_t *users = json_object();
-    struct listing listing = {&place, entries, users, (size_t)MAX(limit, 1), .prefix = ""};
-    int result = catalog_list(place.catalog, place.key, after, take_child, &listing, err);
+    struct listing listing = {&place, entries, users, (size_t)MAX(limit, 1),
+                              .level = {"", 0, place.is_readable}};
+    int result = list_from(&listing, place.key, after, err);
     AUTO_FREE char *last = listing.last;
     call->reply =
         json_pack("{so so sI sO so?}", "root", json_bytes(panel->config->filesystem.path), "path",

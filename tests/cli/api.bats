@@ -81,6 +81,26 @@ load ../lib/api
   sandboxed
 }
 
+@test "a user's pages go on inside root's directories, and their cursor is no name that is hidden from them" {
+  scenario() {
+    mkdir -p fs/projects/{a,b,c} fs/work fs/drop
+    (cd fs/drop && seq -f 'secret%05g' 20002 | xargs touch && touch z)
+    give_to_user fs/projects/* fs/work fs/drop/z
+    chown 60002 fs/drop
+    chmod 711 fs/drop
+    manage
+    catch_up
+    export RUNNER=user
+    equal "$(described GET '/v1/space?path=drop' | jq -c '[.entries[].name, .next]')" '["z",null]'
+    page=$(described GET '/v1/space?limit=2')
+    equal "$(jq -r '.entries[].name' <<<"$page" | xargs)" "projects/a projects/b"
+    equal "$(described GET "/v1/space?after=$(jq -r .next <<<"$page")" | jq -r '.entries[].name' | xargs)" "projects/c work"
+    for after in drop/a missing/a work/a ../a /; do described GET "/v1/space?after=$after" >>others; done
+    lacks "$(<others)" drop/
+  }
+  sandboxed
+}
+
 @test "a link signs in once, and its session only looks, as its user, until it is ended" {
   scenario() {
     manage
