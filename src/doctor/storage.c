@@ -53,7 +53,11 @@ static void check_catalog(struct doctor *doctor)
 static void check_directory(struct doctor *doctor, const struct archive_config *archive)
 {
     struct statvfs disk;
-    if (access(archive->url, W_OK) < 0)
+    bool is_writable = access(archive->url, W_OK) == 0;
+    if (!is_writable && errno == EACCES && geteuid() != 0)
+        doctor_say(doctor, "archive", GRADE_SKIPPED, "you may read archive %lld, but not write it",
+                   (long long)archive->id);
+    else if (!is_writable)
         doctor_fix(doctor_say(doctor, "archive", GRADE_PROBLEM, "%s cannot be written: %s",
                               archive->url, strerror(errno)),
                    "mount it writable, and without root squash");

@@ -74,6 +74,15 @@ load ../lib/doctor
   sandboxed
 }
 
+@test "an archive that only root may write is no problem when another asks" {
+  scenario() {
+    start
+    chmod -R go+rX home ark
+    DOCTOR_RUNNER=user is_healthy
+  }
+  sandboxed
+}
+
 @test "released files without their gate are named" {
   need_images ext4
   scenario() {
