@@ -109,6 +109,11 @@ static _Noreturn void start_again(const struct daemon *daemon)
 static struct config *load(const struct daemon *daemon, bool checks_manager, struct error *err)
 {
     AUTO(config) config = config_load(daemon->file, err);
+    /* Without a file the defaults apply, and nobody means to reload those. */
+    if (config && !config->file && daemon->config && daemon->config->file) {
+        error_set(err, ENOENT, "%s has gone; put it back", daemon->config->file);
+        return NULL;
+    }
     if (config && plays(daemon, "mover") && (!config->filesystem.path || !config->archives)) {
         error_set(err, EINVAL, "a mover needs a file system and an archive in its configuration");
         return NULL;

@@ -52,6 +52,19 @@ has_said_more() { (($(grep -c "$1" manager.log) > $2)); }
   sandboxed
 }
 
+@test "SIGHUP keeps the old configuration if its file has gone" {
+  scenario() {
+    manage
+    mv home/millrace.conf away.conf
+    kill -HUP "$MANAGER"
+    await 30 grep -qE 'reloaded|keeping the old' manager.log
+    has "$(<manager.log)" "$T/home/millrace.conf has gone"
+    has "$(api /v1/queue)" " 200"
+    manager_stop
+  }
+  sandboxed
+}
+
 @test "in the journal each line starts with its priority, and elsewhere with the program's name" {
   scenario() {
     touch manager.log
