@@ -54,6 +54,7 @@ int64_t panel_tend(void *context)
     struct panel *panel = context;
     struct error err;
     int64_t history = panel->config->manager.history;
+    annals_save_waits(panel->manager->annals);
     if (panel->queue) {
         note_moved(panel, WAY_ARCHIVED, TICKET_ARCHIVE);
         note_moved(panel, WAY_RESTORED, TICKET_RESTORE);

@@ -31,7 +31,8 @@ struct panel *panel_open(struct manager *manager, struct follower *follower, str
 void panel_close(struct panel *panel);
 DEFINE_AUTO(panel, panel_close)
 
-/* A chore: records the queue's traffic, and forgets what is past manager { history }. */
+/* A chore: records jobs' waits and the queue's traffic, and forgets what is past manager { history
+ * }. */
 int64_t panel_tend(void *panel);
 /* Takes `long_work`, or fails if the caller leaves first. */
 int panel_take_turn(struct panel *panel, const struct call *call, struct error *err);

@@ -22,6 +22,8 @@ struct annals {
     struct db *db;
     pthread_mutex_t lock;
     struct annals_counts counts;
+    json_t *waits;          /* that are not yet stored, or NULL */
+    pthread_mutex_t saving; /* so that a reader cannot overtake them */
 };
 
 struct annals *annals_open(const struct config *config, struct error *err)
@@ -31,13 +33,15 @@ struct annals *annals_open(const struct config *config, struct error *err)
         error_memory(err);
         return NULL;
     }
-    *annals = (struct annals){state_db_open(config, &annals_database, err),
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    *annals =
+        (struct annals){state_db_open(config, &annals_database, err),
+                        .lock = PTHREAD_MUTEX_INITIALIZER, .saving = PTHREAD_MUTEX_INITIALIZER};
     return annals->db ? TAKE(annals) : NULL;
 }
 
 void annals_close(struct annals *annals)
 {
+    annals_save_waits(annals);
     db_close(annals->db);
     free(annals);
 }
@@ -77,22 +81,37 @@ static int put_use(struct annals *annals, const json_t *use, struct error *err)
     return buffer_check(&text, err) < 0 ? -1 : db_run(annals->db, "put_use", row, NULL, NULL, err);
 }
 
+/* Slurm counts no GPUs for a job that has shards or MPS, and yet it may be ranked. */
 void annals_note_wait(struct annals *annals, const struct order *order, int64_t ms)
 {
-    struct error err;
     int64_t now = clock_wall_ms();
-    if (order->gpus == 0)
-        return;
-    json_auto_t *wait =
+    json_t *wait =
         json_pack("{sI sI sI so sI sI sI sI}", "job", (json_int_t)strtoll(order->job->id, NULL, 10),
                   "restarts", (json_int_t)order->job->restarts, "uid", (json_int_t)order->job->uid,
                   "name", json_bytes(order->name), "gpus", (json_int_t)order->gpus, "first_at",
                   (json_int_t)(now - ms), "last_at", (json_int_t)now, "wait_ms",
                   (json_int_t)ms * order->gpus);
-    if (put_use(annals, wait, &err) < 0)
-        log_line("job %s: cannot record its wait: %s", order->job->id, err.text);
     HOLD(&annals->lock);
+    annals->waits = annals->waits ? annals->waits : json_array();
+    json_array_append_new(annals->waits, wait);
     annals->counts.wait_ms += ms * order->gpus;
+}
+
+static json_t *take_waits(struct annals *annals)
+{
+    HOLD(&annals->lock);
+    return TAKE(annals->waits);
+}
+
+void annals_save_waits(struct annals *annals)
+{
+    struct error err;
+    HOLD(&annals->saving);
+    json_auto_t *waits = take_waits(annals);
+    for (size_t i = 0; i < json_array_size(waits); i++)
+        if (put_use(annals, json_array_get(waits, i), &err) < 0)
+            log_line("job %lld: cannot record its wait: %s",
+                     (long long)json_int_at(json_array_get(waits, i), "job"), err.text);
 }
 
 void annals_note_traffic(struct annals *annals, enum annals_way way, int64_t bytes)
@@ -241,6 +260,7 @@ struct annals_counts annals_counts(struct annals *annals)
 
 json_t *annals_uses(struct annals *annals, int64_t job, int64_t uid, struct error *err)
 {
+    annals_save_waits(annals);
     return fetch(annals, "uses_of_job", DB_ARGS(db_int(job), db_int(uid)), take_record, err);
 }
 
@@ -269,6 +289,7 @@ static void name_job(json_t *rank)
 
 json_t *annals_rank(struct annals *annals, const struct ranking *ranking, struct error *err)
 {
+    annals_save_waits(annals);
     json_t *ranks = fetch(annals, ranking->is_of_users ? "rank_users" : "rank_jobs",
                           DB_ARGS(db_int(ranking->since), db_int(ranking->uid),
                                   db_int(ranking->limit), db_int(ranking->skip)),

@@ -21,8 +21,10 @@ DEFINE_AUTO(annals, annals_close)
 /* Takes what api/reporter.h sends. The same report may come twice. */
 int annals_hear_node(struct annals *annals, const char *name, const json_t *report,
                      struct error *err);
-/* These two only log a failure. */
+/* For a hook, which must not queue behind a ranking: the wait stays in memory until it is saved. */
 void annals_note_wait(struct annals *annals, const struct order *order, int64_t ms);
+/* These two only log a failure. */
+void annals_save_waits(struct annals *annals);
 void annals_note_traffic(struct annals *annals, enum annals_way way, int64_t bytes);
 /* Forgets what is older than `history_ms`, and nodes that have been silent for a day. */
 int annals_expire(struct annals *annals, int64_t history_ms, struct error *err);

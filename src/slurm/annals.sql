@@ -43,14 +43,17 @@ INSERT OR REPLACE INTO uses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: uses_of_job
 SELECT record FROM uses WHERE job = ?1 AND (?2 < 0 OR uid = ?2) ORDER BY first_at, node;
 -- name: rank_jobs
+-- A job's wait is also the sign of its directives, so it counts for as long as the job runs.
 SELECT uid, job, max(node = x''), sum(gpu_ms), sum(busy_ms), sum(unknown_ms), sum(idle_io_ms),
        sum(wait_ms), sum(read_bytes), max(name)
-FROM uses WHERE last_at >= ?1 AND (?2 < 0 OR uid = ?2) GROUP BY job, uid
+FROM uses WHERE job IN (SELECT job FROM uses WHERE last_at >= ?1 AND gpu_ms + wait_ms > 0)
+AND (last_at >= ?1 OR node = x'') AND (?2 < 0 OR uid = ?2) GROUP BY job, uid
 HAVING sum(idle_io_ms + wait_ms) > 0 ORDER BY 7 DESC, 8 DESC, job LIMIT ?3 OFFSET ?4;
 -- name: rank_users
 SELECT uid, count(DISTINCT job), count(DISTINCT CASE WHEN node = x'' THEN job END), sum(gpu_ms),
        sum(busy_ms), sum(unknown_ms), sum(idle_io_ms), sum(wait_ms), sum(read_bytes), x''
-FROM uses WHERE last_at >= ?1 AND (?2 < 0 OR uid = ?2) GROUP BY uid
+FROM uses WHERE job IN (SELECT job FROM uses WHERE last_at >= ?1 AND gpu_ms + wait_ms > 0)
+AND (last_at >= ?1 OR node = x'') AND (?2 < 0 OR uid = ?2) GROUP BY uid
 HAVING sum(idle_io_ms + wait_ms) > 0 ORDER BY 7 DESC, 8 DESC, uid LIMIT ?3 OFFSET ?4;
 -- name: expire_uses
 DELETE FROM uses WHERE last_at < ?;

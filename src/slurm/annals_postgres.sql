@@ -49,13 +49,15 @@ SELECT record FROM uses WHERE job = $1 AND ($2 < 0 OR uid = $2) ORDER BY first_a
 SELECT uid, job, bool_or(node = '')::int::bigint, sum(gpu_ms)::bigint, sum(busy_ms)::bigint,
        sum(unknown_ms)::bigint, sum(idle_io_ms)::bigint, sum(wait_ms)::bigint,
        sum(read_bytes)::bigint, (array_agg(name ORDER BY name DESC))[1]
-FROM uses WHERE last_at >= $1 AND ($2 < 0 OR uid = $2) GROUP BY job, uid
+FROM uses WHERE job IN (SELECT job FROM uses WHERE last_at >= $1 AND gpu_ms + wait_ms > 0)
+AND (last_at >= $1 OR node = '') AND ($2 < 0 OR uid = $2) GROUP BY job, uid
 HAVING sum(idle_io_ms + wait_ms) > 0 ORDER BY 7 DESC, 8 DESC, job LIMIT $3 OFFSET $4;
 -- name: rank_users
 SELECT uid, count(DISTINCT job), count(DISTINCT job) FILTER (WHERE node = ''), sum(gpu_ms)::bigint,
        sum(busy_ms)::bigint, sum(unknown_ms)::bigint, sum(idle_io_ms)::bigint,
        sum(wait_ms)::bigint, sum(read_bytes)::bigint, ''::bytea
-FROM uses WHERE last_at >= $1 AND ($2 < 0 OR uid = $2) GROUP BY uid
+FROM uses WHERE job IN (SELECT job FROM uses WHERE last_at >= $1 AND gpu_ms + wait_ms > 0)
+AND (last_at >= $1 OR node = '') AND ($2 < 0 OR uid = $2) GROUP BY uid
 HAVING sum(idle_io_ms + wait_ms) > 0 ORDER BY 7 DESC, 8 DESC, uid LIMIT $3 OFFSET $4;
 -- name: expire_uses
 DELETE FROM uses WHERE last_at < $1;

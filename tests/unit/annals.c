@@ -66,18 +66,82 @@ static void check_annals(const struct config *config)
     assert_ranks(annals, (struct ranking){.uid = -1, .limit = 9}, "1/10:400 2/20:300 ");
 }
 
-static void reports_are_summed_ranked_and_forgotten(void **state)
+static void note_wait(struct annals *annals, const char *id, int64_t gpus)
+{
+    struct job job = {.id = (char *)id, .uid = 10};
+    annals_note_wait(annals, &(struct order){&job, (char[]){"train"}, .gpus = gpus}, 300);
+}
+
+static void check_old_wait(const struct config *config)
+{
+    struct error err;
+    AUTO(annals) annals = annals_open(config, &err);
+    note_wait(annals, "7", 0);
+    note_wait(annals, "8", 0);
+    hear(annals, "a", 0, 7, 10, 100, -50000);
+    struct ranking ranking = {.since = clock_wall_ms() + 1000, .uid = -1, .limit = 9};
+    json_auto_t *jobs = annals_rank(annals, &ranking, &err);
+    assert_true(json_is_true(json_object_get(json_array_get(jobs, 0), "has_directives")));
+    ranking.is_of_users = true;
+    ranking.since = 0;
+    json_auto_t *users = annals_rank(annals, &ranking, &err);
+    assert_int_equal(json_int_at(json_array_get(users, 0), "jobs_with_directives"), 1);
+    ranking.since = clock_wall_ms() + 100000;
+    assert_ranks(annals, ranking, "");
+}
+
+static int64_t log_size(const struct config *config)
+{
+    struct stat found;
+    AUTO_FREE char *log =
+        path_join(config->manager.state_directory, "annals.db-wal", &(struct error){0});
+    return stat(log, &found) < 0 ? 0 : found.st_size;
+}
+
+static void check_kept_wait(const struct config *config)
+{
+    struct error err;
+    struct annals *first = annals_open(config, &err);
+    int64_t size = log_size(config);
+    note_wait(first, "7", 2);
+    assert_int_equal(log_size(config), size);
+    annals_close(first);
+    AUTO(annals) annals = annals_open(config, &err);
+    json_auto_t *uses = annals_uses(annals, 7, 10, &err);
+    assert_int_equal(json_int_at(json_array_get(uses, 0), "wait_ms"), 600);
+}
+
+static void in_new_annals(void (*check)(const struct config *config))
 {
     char top[] = "/var/tmp/millrace-test.XXXXXX";
     struct config config = {.manager.state_directory = mkdtemp(top)};
     config.catalog.postgres = postgres_without(annals_database.schema.name);
-    check_annals(&config);
+    check(&config);
     AUTO_FD int holder = open("/var/tmp", O_PATH);
     assert_int_equal(dir_remove_tree(holder, path_name(top), &(struct error){0}), 0);
 }
 
+static void reports_are_summed_ranked_and_forgotten(void **state)
+{
+    in_new_annals(check_annals);
+}
+
+static void a_job_has_directives_if_staged_before_the_period_or_with_no_whole_gpu(void **state)
+{
+    in_new_annals(check_old_wait);
+}
+
+static void a_hooks_wait_is_kept_without_touching_the_database(void **state)
+{
+    in_new_annals(check_kept_wait);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(reports_are_summed_ranked_and_forgotten)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(reports_are_summed_ranked_and_forgotten),
+        cmocka_unit_test(a_job_has_directives_if_staged_before_the_period_or_with_no_whole_gpu),
+        cmocka_unit_test(a_hooks_wait_is_kept_without_touching_the_database),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
