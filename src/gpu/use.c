@@ -125,7 +125,7 @@ static json_t *point_to_json(const struct use_point *point)
     int64_t known = point->sums.gpu_ms - point->sums.unknown_ms;
     return json_pack("[I o? I]", (json_int_t)point->ms,
                      known > 0 ? json_integer(point->sums.busy_ms * 100 / known) : NULL,
-                     (json_int_t)(point->sums.read_bytes + point->sums.written_bytes));
+                     (json_int_t)point->sums.read_bytes + point->sums.written_bytes);
 }
 
 json_t *gpu_use_to_json(const struct gpu_use *use)
