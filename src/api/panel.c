@@ -42,6 +42,17 @@ void panel_close(struct panel *panel)
     free(panel);
 }
 
+bool panel_stop(struct panel *panel, int64_t patience_ms)
+{
+    int64_t deadline = clock_steady_ms() + patience_ms;
+    for (bool has_turn = false; clock_steady_ms() < deadline; clock_sleep_ms(TURN_POLL_MS)) {
+        has_turn = has_turn || pthread_mutex_trylock(&panel->long_work) == 0;
+        if (has_turn && !atomic_exchange(&panel->is_measuring, true))
+            return true;
+    }
+    return false;
+}
+
 static void note_moved(struct panel *panel, enum annals_way way, enum ticket_verb verb)
 {
     int64_t moved = queue_bytes_moved(panel->queue, verb);

@@ -30,6 +30,8 @@ struct panel *panel_open(struct manager *manager, struct follower *follower, str
                          struct error *err);
 void panel_close(struct panel *panel);
 DEFINE_AUTO(panel, panel_close)
+/* Lets no more long questions begin. Returns false if one goes on, or hangs on a file system. */
+bool panel_stop(struct panel *panel, int64_t patience_ms);
 
 /* A chore: records jobs' waits and the queue's traffic, and forgets what is past manager { history
  * }. */

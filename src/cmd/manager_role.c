@@ -330,7 +330,9 @@ int manager_role_tend(struct manager_role *role, struct error *err)
 
 bool manager_role_stop(struct manager_role *role, int64_t patience_ms)
 {
-    if (!chores_stop(&role->standing_by, patience_ms))
+    /* A server waits for its calls without a limit, and meanwhile takes no hook's. */
+    if (!chores_stop(&role->standing_by, patience_ms) ||
+        (role->panel && !panel_stop(role->panel, patience_ms)))
         return false;
     role->chores.is_stopping = true;
     /* The spare's calls return as the queue stops, and it can still hand its leases back. */

@@ -65,6 +65,19 @@ has_said_more() { (($(grep -c "$1" manager.log) > $2)); }
   sandboxed
 }
 
+@test "SIGHUP does not wait for a page that hangs on the file system" {
+  scenario() {
+    manage
+    strace -f -p "$MANAGER" -o trace -P "$T/fs" -e trace=statfs -e inject=statfs:delay_enter=600s 2>strace.log &
+    await 30 grep -q attached strace.log
+    api /v1/overview &
+    await 30 grep -q statfs trace
+    kill -HUP "$MANAGER"
+    await 30 grep -q 'work is still under way' manager.log
+  }
+  sandboxed
+}
+
 @test "in the journal each line starts with its priority, and elsewhere with the program's name" {
   scenario() {
     touch manager.log
