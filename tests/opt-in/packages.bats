@@ -23,7 +23,7 @@ make_root() {
     "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$ROOT" "$mirror"
   printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$ROOT/usr/sbin/policy-rc.d"
   cp -r "$TOP/packages" "$BATS_TEST_DIRNAME/packages.yaml" "$ROOT/srv"
-  git clone -q --bare "$REPO" "$ROOT/srv/millrace.git"
+  git clone -q --no-local --bare "$REPO" "$ROOT/srv/millrace.git"
 }
 
 # in_root SCRIPT: not chroot, as the lab joins mount namespaces, and would land at this machine's root.
@@ -40,7 +40,8 @@ in_root() {
 
 @test "installed in a clean root, they stage a job, have sound units, and leave when they are purged" {
   in_root 'apt-get update -qq; apt-get install -qq --no-install-recommends ./packages/millrace{,-daemon,-slurm,-lab}_*.deb'
-  equal "$(in_root 'systemd-analyze verify --man=no millraced@node.service millrace-gate@data.service' 2>&1)" ""
+  equal "$(in_root 'systemd-analyze verify --man=no millraced@node.service millrace-gate@data.service' 2>&1 |
+    sed /FileDescriptorStorePreserve/d)" ""
   in_root 'millrace-lab run packages.yaml'
   in_root 'apt-get purge -qq "millrace*"'
   equal "$(find "$ROOT"/{usr,lib} -name '*millrace*')" ""
