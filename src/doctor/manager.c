@@ -63,6 +63,15 @@ static void check_dashboard(struct doctor *doctor)
     const char *listen = config->dashboard.listen;
     bool is_loopback = text_starts_with(listen, "127.") || strcmp(listen, "::1") == 0 ||
                        strcmp(listen, "localhost") == 0;
+    struct error err;
+    json_auto_t *link = contact_manager(
+        config, &(struct client_request){"POST", "/v1/sign-in-links", NULL, TIMEOUT_MS}, NULL,
+        &err);
+    if (config->dashboard.serve && !link)
+        doctor_fix(doctor_cause(
+                       doctor_say(doctor, "dashboard", GRADE_WARNING, "the manager gives no link"),
+                       err.text),
+                   "free its port or change dashboard { port }, and reload the manager");
     if (config->dashboard.serve && !is_loopback && !config->dashboard.key)
         doctor_fix(doctor_say(doctor, "dashboard", GRADE_WARNING,
                               "it listens on %s without TLS, so its tokens can be overheard",

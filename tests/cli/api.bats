@@ -143,6 +143,7 @@ load ../lib/api
     await 30 is_listening 7942
     manage
     refused "there is no dashboard" millrace dashboard
+    has "$(millrace doctor)" "free its port"
   }
   sandboxed
 }

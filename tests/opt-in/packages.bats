@@ -22,6 +22,7 @@ make_root() {
     --include=slurmctld,slurmd,slurm-client,munge,iproute2,procps,systemd,git,ca-certificates \
     "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$ROOT" "$mirror"
   printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$ROOT/usr/sbin/policy-rc.d"
+  echo 127.0.0.1 localhost >"$ROOT/etc/hosts"
   cp -r "$TOP/packages" "$BATS_TEST_DIRNAME/packages.yaml" "$ROOT/srv"
   git clone -q --no-local --bare "$REPO" "$ROOT/srv/millrace.git"
 }
@@ -51,7 +52,7 @@ in_root() {
   in_root 'git -C millrace.git show HEAD:scripts/install-packages | bash -s build
     useradd -m -K HOME_MODE=755 builder; chown -R builder millrace.git'
   in_root 'runuser -l builder -c "git clone -q /srv/millrace.git && cd millrace &&
-    meson setup build --prefix ~/.local -Dspank=enabled -Doptimization=1 -Ddebug=false && meson install -C build && rm -rf ~/millrace"'
+    meson setup build --prefix ~/.local -Dspank=enabled -Doptimization=1 -Ddebug=false && meson install --quiet -C build && rm -rf ~/millrace"'
   has "$(in_root 'runuser -l builder -c ".local/bin/millrace run --ro /usr/include/slurm -- findmnt /usr/include/slurm"')" millrace
   # The node daemon runs no worker that another could change.
   in_root 'chown -R root: /home/builder; PATH=/home/builder/.local/bin:/home/builder/.local/sbin:$PATH millrace-lab run packages.yaml'
