@@ -55,7 +55,7 @@ in_root() {
     meson setup build --prefix ~/.local -Dspank=enabled -Doptimization=1 -Ddebug=false && meson install --quiet -C build && rm -rf ~/millrace"'
   has "$(in_root 'runuser -l builder -c ".local/bin/millrace run --ro /usr/include/slurm -- findmnt /usr/include/slurm"')" millrace
   # The node daemon runs no worker that another could change.
-  in_root 'chown -R root: /home/builder; PATH=/home/builder/.local/bin:/home/builder/.local/sbin:$PATH millrace-lab run packages.yaml'
+  in_root 'rm -rf cluster homes; chown -R root: /home/builder; PATH=/home/builder/.local/bin:/home/builder/.local/sbin:$PATH millrace-lab run packages.yaml'
 }
 
 @test "rpmbuild makes packages with the same programs, and the plugin is of the site's Slurm" {

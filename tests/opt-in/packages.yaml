@@ -10,12 +10,13 @@ nodes:
       - millrace
   login:
     roles:
-      - slurm-controller: {homes: /srv/homes}
+      - slurm-controller: {directory: /srv/cluster, homes: /srv/homes}
       - millrace
 
 test:
   - name: a job reads its node's copy, and its result is written back
     run: |
+      export SLURM_CONF=/srv/cluster/etc/slurm.conf
       cd ~alice
       runuser -u alice -- sh -c 'rm -rf data runs; mkdir data runs; echo input >data/file'
       runuser -u alice -- sbatch --wait -o job.out <<'JOB'
@@ -28,4 +29,4 @@ test:
       lab_await 30 grep '^input .*/cache/' runs/result
 
   - name: doctor finds no problem
-    run: millrace doctor
+    run: SLURM_CONF=/srv/cluster/etc/slurm.conf MILLRACE_HOME=/srv/cluster/millrace millrace doctor
