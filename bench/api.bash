@@ -13,7 +13,7 @@ peak_mb() { inside awk '$1 == "VmHWM:" { print $2 * 1.024 / 1000 }' "/proc/$(<"$
 
 # n1 has eight GPUs and a job of 64 processes on them, n2 the same GPUs and no job, and n3 none.
 part_node() {
-  local node job seconds=${BENCH_SECONDS:-120}
+  local node job seconds=${BENCH_SECONDS:-60}
   local -A before kinds=([n1]=sampling [n2]=idle [n3]=without_gpus)
   cc -shared -fPIC -O2 -I "$REPO/src" -o libnvidia-ml.so.1 "$REPO/tests/gpu/stand_in.c"
   job=$(submit -w n1 --gres=gpu:2 <<<'for _ in {1..64}; do sleep 1000 & done; jobs -p >pids.new; mv pids.new pids; wait')
@@ -53,6 +53,7 @@ part_pages() {
   local name small large
   printf '%%include "includes/tmpfs.inc"\ncleanup_rules { rule default { condition { last_access > 1y } } }\n' >policies.conf
   await 60 is_done "$(staged_job)"
+  await 60 inside sh -c "curl -s --unix-socket $socket http://manager/v1/nodes | grep -q heard_at"
   control daemon_stop manager
   make_site small 100 10000 7950
   make_site large 1000 100000 7951
@@ -79,11 +80,11 @@ part_stall() {
   local place name
   time_calls calm
   for place in 7940 7942 $socket; do
-    as bob python3 - "$place" 500 <"$REPO/tests/api/stall.py" >"stall-${place##*/}" &
+    as bob /usr/bin/python3 - "$place" 500 <"$REPO/tests/api/stall.py" >"stall-${place##*/}" &
     await 60 grep -q stalled "stall-${place##*/}"
   done
   time_calls stalled
-  figure stalled_connections "$(inside ss -Hxt state established "( src $socket or sport = 7940 or sport = 7942 )" | wc -l)" ">= 1500"
+  figure stalled_connections "$(inside ss -Hxtn state established | awk -v socket=$socket '$4 == socket || $4 ~ /:794[02]$/' | wc -l)" ">= 1500"
   for name in job health status; do
     figure "${name}_stalled_ms" "$(median "$name-stalled") * 1000"
     figure "${name}_stalled_vs_calm" "$(median "$name-stalled") / $(median "$name-calm")"

@@ -23,7 +23,8 @@ for i in range(count):
     use = {"job": job, "uid": uid, "node": "n1", "gpus": 1, "first_at": at, "points": [[5000, 50, 1 << 20]] * 60}
     row = [job, b"n1", at, at, uid, b"train", 300000, 150000, 0, i % 1000, 0, 1 << 30, json.dumps(use).encode()]
     annals.execute("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-    annals.execute("INSERT OR IGNORE INTO traffic VALUES (?, 0, ?)", [at // 60000, 1 << 30])
+    for span in 1, 60:
+        annals.execute("INSERT OR IGNORE INTO traffic VALUES (?, ?, 0, ?)", [span, at // 60000 // span * span, 1 << 30])
 for i in range(100):
     annals.execute("INSERT INTO nodes VALUES (?, ?, ?, 0, 0, ?)", [b"gpu%03d" % i, now, 2 * now, report])
 jobs.commit()

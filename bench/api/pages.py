@@ -37,5 +37,5 @@ def fetch(path: str, targets: list[str]) -> float:
 
 
 for name, page in PAGES.items():
-    rounds = [[fetch(path, page) for path in sys.argv[1:]] for _ in range(3 if name.startswith("on_") else 51)]
+    rounds = [[fetch(path, page) for path in sys.argv[1:]] for _ in range(1 if name.startswith("on_") else 51)]
     print(name, *(statistics.median(times) for times in zip(*rounds)))

@@ -11,7 +11,13 @@
 extern const char annals_sql[];
 extern const char annals_postgres_sql[];
 
-enum { MINUTE_MS = 60000, DAY_MS = 86400000, REPORTS_MISSED = 3, GRACE_MS = 5000 };
+enum {
+    MINUTE_MS = 60000,
+    HOUR_MINUTES = 60,
+    DAY_MS = 86400000,
+    REPORTS_MISSED = 3,
+    GRACE_MS = 5000
+};
 
 const struct state_db annals_database = {
     "annals.db", annals_sql, {"millrace_annals", annals_postgres_sql, 1}};
@@ -234,6 +240,8 @@ static int take_traffic(void *traffic, struct db_row *row, struct error *err)
 json_t *annals_traffic(struct annals *annals, int64_t steps, int64_t minutes_each,
                        struct error *err)
 {
+    int64_t span = minutes_each < HOUR_MINUTES ? 1 : HOUR_MINUTES;
+    minutes_each = roundup(minutes_each, span);
     int64_t first = (clock_wall_ms() / MINUTE_MS / minutes_each - steps + 1) * minutes_each;
     json_auto_t *traffic = json_pack("{sI sI}", "began_at", (json_int_t)first * MINUTE_MS,
                                      "step_ms", (json_int_t)minutes_each * MINUTE_MS);
@@ -246,8 +254,8 @@ json_t *annals_traffic(struct annals *annals, int64_t steps, int64_t minutes_eac
             return NULL;
         }
     }
-    return db_run(annals->db, "traffic", DB_ARGS(db_int(first), db_int(minutes_each)), take_traffic,
-                  traffic, err) < 0
+    return db_run(annals->db, "traffic", DB_ARGS(db_int(first), db_int(minutes_each), db_int(span)),
+                  take_traffic, traffic, err) < 0
                ? NULL
                : TAKE(traffic);
 }

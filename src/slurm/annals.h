@@ -41,7 +41,8 @@ struct node_totals {
 
 int annals_node_totals(struct annals *annals, struct node_totals *totals, struct error *err);
 
-/* `began_at`, `step_ms`, and for each way the bytes in each of `steps`, which end now. */
+/* `began_at`, `step_ms`, and for each way the bytes in each of `steps`, which end now. Steps of
+ * over an hour are rounded up to whole hours. */
 json_t *annals_traffic(struct annals *annals, int64_t steps, int64_t minutes_each,
                        struct error *err);
 

@@ -11,9 +11,11 @@ CREATE TABLE IF NOT EXISTS nodes (
     size INTEGER NOT NULL,
     record BLOB NOT NULL
 );
--- Bytes by the minute, which is counted since 1970. `way` is an enum annals_way.
+-- Bytes by the minute, and again by the hour: in `span` minutes from `minute`, which is counted
+-- since 1970. `way` is an enum annals_way.
 CREATE TABLE IF NOT EXISTS traffic (
-    minute INTEGER NOT NULL, way INTEGER NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY (minute, way)
+    span INTEGER NOT NULL, minute INTEGER NOT NULL, way INTEGER NOT NULL, bytes INTEGER NOT NULL,
+    PRIMARY KEY (span, minute, way)
 ) WITHOUT ROWID;
 -- What a job did with one node's GPUs. A row with an empty node is the job's wait for staging.
 CREATE TABLE IF NOT EXISTS uses (
@@ -35,9 +37,10 @@ SELECT record FROM nodes WHERE name > ? ORDER BY name LIMIT ?;
 SELECT count(*), coalesce(sum(due_at < ?1), 0), coalesce(sum(used), 0), coalesce(sum(size), 0)
 FROM nodes;
 -- name: add_traffic
-INSERT INTO traffic VALUES (?1, ?2, ?3) ON CONFLICT (minute, way) DO UPDATE SET bytes = bytes + ?3;
+INSERT INTO traffic VALUES (1, ?1, ?2, ?3), (60, ?1 / 60 * 60, ?2, ?3)
+ON CONFLICT (span, minute, way) DO UPDATE SET bytes = bytes + ?3;
 -- name: traffic
-SELECT (minute - ?1) / ?2, way, sum(bytes) FROM traffic WHERE minute >= ?1 GROUP BY 1, 2;
+SELECT (minute - ?1) / ?2, way, sum(bytes) FROM traffic WHERE span = ?3 AND minute >= ?1 GROUP BY 1, 2;
 -- name: put_use
 INSERT OR REPLACE INTO uses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: uses_of_job
@@ -58,6 +61,6 @@ HAVING sum(idle_io_ms + wait_ms) > 0 ORDER BY 7 DESC, 8 DESC, uid LIMIT ?3 OFFSE
 -- name: expire_uses
 DELETE FROM uses WHERE last_at < ?;
 -- name: expire_traffic
-DELETE FROM traffic WHERE minute < ? / 60000;
+DELETE FROM traffic WHERE minute + span <= ? / 60000;
 -- name: expire_nodes
 DELETE FROM nodes WHERE heard_at < ?;

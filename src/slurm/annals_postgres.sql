@@ -11,7 +11,8 @@ CREATE TABLE nodes (
     record bytea NOT NULL
 );
 CREATE TABLE traffic (
-    minute bigint NOT NULL, way bigint NOT NULL, bytes bigint NOT NULL, PRIMARY KEY (minute, way)
+    span bigint NOT NULL, minute bigint NOT NULL, way bigint NOT NULL, bytes bigint NOT NULL,
+    PRIMARY KEY (span, minute, way)
 );
 CREATE TABLE uses (
     job bigint NOT NULL, node bytea NOT NULL, first_at bigint NOT NULL, last_at bigint NOT NULL,
@@ -34,10 +35,11 @@ SELECT count(*), count(*) FILTER (WHERE due_at < $1), coalesce(sum(used), 0)::bi
        coalesce(sum(size), 0)::bigint
 FROM nodes;
 -- name: add_traffic
-INSERT INTO traffic VALUES ($1, $2, $3)
-ON CONFLICT (minute, way) DO UPDATE SET bytes = traffic.bytes + $3;
+INSERT INTO traffic VALUES (1, $1, $2, $3), (60, $1 / 60 * 60, $2, $3)
+ON CONFLICT (span, minute, way) DO UPDATE SET bytes = traffic.bytes + $3;
 -- name: traffic
-SELECT (minute - $1) / $2, way, sum(bytes)::bigint FROM traffic WHERE minute >= $1 GROUP BY 1, 2;
+SELECT (minute - $1) / $2, way, sum(bytes)::bigint FROM traffic
+WHERE span = $3 AND minute >= $1 GROUP BY 1, 2;
 -- name: put_use
 INSERT INTO uses VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 ON CONFLICT (job, node, first_at) DO UPDATE
@@ -62,6 +64,6 @@ HAVING sum(idle_io_ms + wait_ms) > 0 ORDER BY 7 DESC, 8 DESC, uid LIMIT $3 OFFSE
 -- name: expire_uses
 DELETE FROM uses WHERE last_at < $1;
 -- name: expire_traffic
-DELETE FROM traffic WHERE minute < $1 / 60000;
+DELETE FROM traffic WHERE minute + span <= $1 / 60000;
 -- name: expire_nodes
 DELETE FROM nodes WHERE heard_at < $1;
