@@ -88,10 +88,11 @@ int64_t order_gpus_in(const char *resources)
 {
     int64_t most = 0;
     for (const char *at = resources; *at; at += *at == ',') {
-        char item[256];
+        char item[256] = "";
         int64_t count = 1;
-        snprintf(item, sizeof(item), "%.*s", (int)strcspn(at, ","), at);
-        at += strcspn(at, ",");
+        size_t length = strcspn(at, ",");
+        memcpy(item, at, MIN(length, sizeof(item) - 1));
+        at += length;
         const char *name = text_starts_with(item, "gres") && item[4] ? item + 5 : item;
         if (!text_starts_with(name, "gpu") || !strchr(":=", name[3]))
             continue;
