@@ -394,6 +394,8 @@ static int find_trait(struct subject *subject, const struct test *test, struct f
     uint64_t mode = subject->item.entry.mode;
     struct traits traits;
     int is_known = subject_traits(subject, &traits, err);
+    if (is_known < 0)
+        return -1;
     if (is_known == 0 && test->attribute != ATTRIBUTE_PROJID && !S_ISREG(mode))
         is_known = fs_lustre(subject->engine->fs) != NULL;
     if (test->attribute == ATTRIBUTE_OST_POOL)
