@@ -149,7 +149,8 @@ setup() {
     refused "process $MANAGER is using" millrace migrate
     manager_stop
     refused "run millrace migrate" millraced manager
-    equal "$(millrace migrate --json | jq -r '[.moved[].name] | join(",")')" "record of jobs,queue,catalog"
+    equal "$(millrace migrate --json | jq -r '[.moved[].name] | join(",")')" \
+      "record of jobs,record of nodes and GPUs,queue,catalog"
     manager_start
     millraced mover 2>>manager.log &
     await 30 sh -c 'millrace queue --json | jq -e ".tickets == 0" >/dev/null'

@@ -160,9 +160,11 @@ in_namespace() {
   python3 - "$FS" 3>&- <<'PYTHON' &
 import os, random, shutil, sys
 draw = random.Random(1)
-path = lambda: os.path.join(sys.argv[1], *draw.choices("abc", k=draw.randint(1, 4)))
+path = lambda least=1: os.path.join(sys.argv[1], *draw.choices("abc", k=draw.randint(least, 4)))
+depth = lambda p: p[len(sys.argv[1]):].count("/")
 steps = [os.mkdir] * 6 + [os.mknod, os.unlink, os.rmdir, lambda p: os.symlink("/nowhere", p)]
-steps += [lambda p: os.rename(path(), p), lambda p: os.link(path(), p)] * 2
+# Nothing moves down, or the tree would in time grow deeper than a scan goes.
+steps += [lambda p: os.rename(path(depth(p)), p), lambda p: os.link(path(), p)] * 2
 while not os.path.exists("go"):
     try:
         draw.choice(steps)(path())

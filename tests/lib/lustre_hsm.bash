@@ -28,7 +28,9 @@ ${CONFIGURE:-}"
 
 # Starts a manager, with its id in $DAEMON. Each has a loopback address of its own.
 daemon_start() {
-  SLURM_CONF=/dev/null spawn daemon millraced --listen "127.$((RANDOM % 250 + 1)).$((RANDOM % 250)).1" manager
+  local address=127.$((RANDOM % 250 + 1)).$((RANDOM % 250)).1
+  grep -q '^dashboard' "$MILLRACE_HOME/millrace.conf" || configure "dashboard { listen = $address }"
+  SLURM_CONF=/dev/null spawn daemon millraced --listen "$address" manager
   DAEMON=$!
   await "$PATIENCE" manager_answers
 }

@@ -23,7 +23,10 @@ static inline int change_at_random(struct rig *rig, uint64_t *seed)
     struct timespec times[2] = {{(time_t)(draw >> 33), 1}, {(time_t)(draw >> 34) - (1 << 29), 2}};
     switch (draw % 16) {
     case 0 ... 2:
-        return pwrite(fd, "x", 1, (off_t)(draw >> (40 + draw % 23))) < 0 ? -1 : 0;
+        if (pwrite(fd, "x", 1, (off_t)(draw >> (40 + draw % 23))) < 0)
+            return -1;
+        /* Blocks that are allotted later may add one for their index, after the scan. */
+        return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     case 3 ... 6:
         return mkdirat(rig->root, to, 0755);
     case 7:
