@@ -1,5 +1,9 @@
 load ../lib/slurm
 
+# How the name of the shared file system's type begins.
+SHARED=fuse
+[[ -z ${CLUSTER_ON_NFS:-} ]] || SHARED=nfs
+
 @test "a GPU job works on the node's disk at the usual paths, and the next one copies nothing" {
   alice 'mkdir data; echo input >data/file'
   script="#SBATCH --gpus=1 -w n2
@@ -100,7 +104,7 @@ JOB
 @test "rw on several nodes warns and stays shared, or with --strict is refused" {
   job alice -N 2 <<<$'#PCC -p work -m rw\nsrun stat -f -c %T work'
   has "$(<said)" "would not see each other's writes"
-  equal "$(grep -c "would not see each other's writes" <<<"$OUT") $(grep -c fuse <<<"$OUT")" "1 2"
+  equal "$(grep -c "would not see each other's writes" <<<"$OUT") $(grep -c "$SHARED" <<<"$OUT")" "1 2"
   run -1 submit alice -N 2 <<<'#PCC -p work -m rw --strict'
   has "$(<said)" "--strict is set"
 }
@@ -130,7 +134,7 @@ JOB
   alice 'mkdir data'
   job alice -N 3 <<<$'#PCC -p data -m ro\nsrun bash -c \'echo $(hostname) $(stat -f -c %T data)\''
   has "$OUT" "warning: on n3: the job's paths stay on the shared file system: the node daemon does not answer"
-  equal "$(grep -o ".*fuse" <<<"$OUT")" "n3 fuse"
+  equal "$(grep -o ".*$SHARED" <<<"$OUT")" "n3 $SHARED"
   job alice -w n2,n3 <<<$'#PCC -p data -m ro --strict\necho ran'
   has "$OUT" "error: on n3: nothing is staged, and --strict is set"
   lacks "$OUT" ran
@@ -151,7 +155,7 @@ JOB
 @test "srun --bb stages too, and a job without directives is left alone" {
   alice 'mkdir data'
   has "$(alice "srun --bb='#PCC -p data -m ro' findmnt -no OPTIONS data")" ro,nosuid
-  equal "$(bob 'srun findmnt -no FSTYPE -T data 2>&1')" fuse.glusterfs
+  equal "$(bob 'srun findmnt -no FSTYPE -T data 2>&1')" "$(inside findmnt -no FSTYPE "$CLUSTER/shared")"
 }
 
 @test "every task of an array is staged, from one copy" {
@@ -174,7 +178,7 @@ stat -f -c %T data
 findmnt -no FSROOT body
 srun --het-group=1 findmnt -no FSROOT data
 JOB
-  equal "$(grep -oE 'fuse|disks/n.|millrace:' <<<"$OUT" | xargs)" "fuse disks/n1 disks/n2"
+  equal "$(grep -oE "$SHARED|disks/n.|millrace:" <<<"$OUT" | xargs)" "$SHARED disks/n1 disks/n2"
 }
 
 @test "a node that lfsccm.conf does not name does not stage" {
