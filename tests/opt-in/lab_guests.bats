@@ -49,7 +49,5 @@ passes() {
 }
 
 @test "staging under Slurm, by root's daemons, passes on NFS" {
-  # Of the others, four expect GlusterFS by name, and the one on three nodes outlasts its wait.
-  local chosen='GPU job|output file|symbols|header|bad syntax|missing input|--strict that|larger than|deadline'
-  passes CLUSTER_ON_NFS=1 bats --tap -f "$chosen|manager dead|an array|lfsccm|job_submit" tests/slurm/staging.bats
+  passes CLUSTER_ON_NFS=1 bats --tap tests/slurm/staging.bats
 }

@@ -21,6 +21,8 @@ cat data/file >>runs/42/result"
   has "$OUT" "Read-only file system"
   lacks "$OUT$(<said)" warning
   equal "$(shared runs/42/result)" input
+  # An NFS client remembers from the submission that runs was missing, until it lists the parent.
+  has "$(inside ls "$W")" runs
   equal "$(inside stat -c %U "$W/runs" "$W/runs/42/result" | uniq)" alice
   equal "$(report '[.state, .nodes[0].paths[].files]')" '["done",1,0]'
   copy=$(grep ro,nosuid <<<"$OUT")
