@@ -9,15 +9,11 @@
 
 enum { TEND_MS = 2000, EXPIRY_MS = 600000, TURN_POLL_MS = 50 };
 
-static void ignore(void *unused, const char *text)
-{
-}
-
 struct panel *panel_open(struct manager *manager, struct follower *follower, struct queue *queue,
                          struct error *err)
 {
     const struct config *config = manager->config;
-    const struct reporter deaf = {ignore, NULL};
+    const struct reporter deaf = {report_nothing, NULL};
     AUTO(panel) panel = malloc(sizeof(*panel));
     if (!panel) {
         error_memory(err);
@@ -98,9 +94,9 @@ void site_state_free(struct site_state *state)
 
 int panel_look(struct panel *panel, int64_t viewer, struct site_state *state, struct error *err)
 {
-    if (!(state->tiers = panel_tiers(panel, err)) ||
+    if (annals_node_totals(panel->manager->annals, &state->nodes, err) < 0 ||
+        !(state->tiers = panel_tiers(panel, &state->nodes, err)) ||
         !(state->totals = overview_totals(panel->manager, err)) ||
-        annals_node_totals(panel->manager->annals, &state->nodes, err) < 0 ||
         (panel->queue &&
          !(state->queue = queue_describe(panel->queue, viewer, LIMIT_TICKETS, err))))
         return -1;

@@ -41,7 +41,7 @@ int panel_take_turn(struct panel *panel, const struct call *call, struct error *
 
 /* How full the nodes' caches, the file system and the archive are. While one caller hangs on a file
  * system, others get what was last measured. */
-json_t *panel_tiers(struct panel *panel, struct error *err);
+json_t *panel_tiers(struct panel *panel, const struct node_totals *nodes, struct error *err);
 
 /* The state of things. Those that this manager lacks, or `viewer` may not see, are NULL. */
 struct site_state {

@@ -13,14 +13,6 @@ static struct queue *queue_of(const struct coordinator *coordinator, struct erro
     return coordinator ? coordinator_queue(coordinator) : NULL;
 }
 
-static int number_in(const char *text, const char *what, int64_t most, int64_t *number,
-                     struct error *err)
-{
-    return !text || text_to_number(text, most, number)
-               ? 0
-               : error_set(err, EINVAL, "%s must be a number up to %lld", what, (long long)most);
-}
-
 static int describe(void *coordinator, struct call *call, struct error *err)
 {
     struct queue *queue = queue_of(coordinator, err);
@@ -96,7 +88,7 @@ static int find(void *coordinator, struct call *call, struct error *err)
     struct patience patience = call_patience(call);
     AUTO_TICKET ticket = {0};
     int64_t id = 0, wait_ms = 0, skipped = 0;
-    if (!queue || number_in(call->parts[0], "a ticket's id", INT64_MAX, &id, err) < 0 ||
+    if (!queue || call_text_number(call->parts[0], "a ticket's id", INT64_MAX, &id, err) < 0 ||
         call_number(call, "wait_ms", QUEUE_LONGEST_WAIT_MS, &wait_ms, err) < 0 ||
         call_number(call, "skip", INT64_MAX, &skipped, err) < 0 ||
         queue_find(queue, id, 0, NULL, &ticket, err) < 0)

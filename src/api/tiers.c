@@ -62,17 +62,14 @@ static void measure_anew(struct panel *panel)
     panel->is_measuring = false;
 }
 
-json_t *panel_tiers(struct panel *panel, struct error *err)
+json_t *panel_tiers(struct panel *panel, const struct node_totals *nodes, struct error *err)
 {
-    struct node_totals nodes;
-    if (annals_node_totals(panel->manager->annals, &nodes, err) < 0)
-        return NULL;
     if (!atomic_exchange(&panel->is_measuring, true))
         measure_anew(panel);
     HOLD(&panel->lock);
     json_t *tiers = panel->tiers ? json_deep_copy(panel->tiers) : json_array();
-    if (nodes.count > 0)
-        json_array_insert_new(tiers, 0, tier("node_caches", nodes.used, nodes.size));
+    if (nodes->count > 0)
+        json_array_insert_new(tiers, 0, tier("node_caches", nodes->used, nodes->size));
     if (!tiers)
         error_memory(err);
     return tiers;

@@ -64,3 +64,7 @@ void report(const struct reporter *reporter, const char *fmt, ...)
     va_end(args);
     reporter->report(reporter->context, message.text);
 }
+
+void report_nothing(void *unused, const char *text)
+{
+}

@@ -36,3 +36,5 @@ struct reporter {
 };
 
 void report(const struct reporter *reporter, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* For a reporter that nobody listens to. */
+void report_nothing(void *unused, const char *text);

@@ -24,8 +24,7 @@ int cmd_dashboard(struct cli *cli)
         return EXIT_USAGE;
 
     struct error err;
-    json_auto_t *link =
-        client_init(&err) < 0 ? NULL : contact_manager(config, &request, NULL, &err);
+    json_auto_t *link = contact_manager_once(config, &request, &err);
     if (!link && client_may_retry(&err))
         error_wrap(&err, "the manager, which serves the dashboard, does not answer");
     if (!link)

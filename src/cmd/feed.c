@@ -56,8 +56,7 @@ int cmd_feed(struct cli *cli)
         return EXIT_USAGE;
 
     struct error err;
-    json_auto_t *feed =
-        client_init(&err) < 0 ? NULL : contact_manager(config, &request, NULL, &err);
+    json_auto_t *feed = contact_manager_once(config, &request, &err);
     if (!feed && client_may_retry(&err))
         error_wrap(&err, "the manager does not answer, so nothing follows the file system");
     if (!feed)

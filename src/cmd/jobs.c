@@ -31,10 +31,10 @@ static json_t *ask_manager(const struct config *config, const char *id, int64_t 
     }
     AUTO_FREE char *target =
         text_format(err, "/v1/jobs%s%s?limit=%d", id ? "/" : "", id ? id : "", (int)limit);
-    if (!target || client_init(err) < 0)
+    if (!target)
         return NULL;
-    json_t *reply = contact_manager(
-        config, &(struct client_request){"GET", target, NULL, TIMEOUT_MS}, NULL, err);
+    json_t *reply = contact_manager_once(
+        config, &(struct client_request){"GET", target, NULL, TIMEOUT_MS}, err);
     if (!reply && err->code != ENOENT)
         error_wrap(err, "cannot ask the manager");
     return reply;

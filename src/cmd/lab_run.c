@@ -62,14 +62,10 @@ static void print_line(void *unused, const char *text)
     fflush(stdout);
 }
 
-static void print_nothing(void *unused, const char *text)
-{
-}
-
 static const struct reporter progress = {cli_error_line, NULL};
 static const struct reporter notices = {cli_warning_line, NULL};
 static const struct reporter echo = {print_line, NULL};
-static const struct reporter silence = {print_nothing, NULL};
+static const struct reporter silence = {report_nothing, NULL};
 
 static const char *parse_accelerator(const struct cli *cli, const char *name)
 {

@@ -39,10 +39,6 @@ const char *log_prefix(void)
     return CLI_PROGRAM ": ";
 }
 
-static void stay_quiet(void *unused, const char *text)
-{
-}
-
 static int import(const struct lhsmtool *tool, struct plain_chore *chore, struct error *err)
 {
     const int *ids = (const int *)(void *)tool->archive_ids.data;
@@ -78,7 +74,7 @@ static int run(struct lhsmtool *tool)
         &tool->archive,
         root,
         tool->aborts_on_error,
-        .done = {tool->verbosity < 0 ? stay_quiet : cli_error_line, NULL},
+        .done = {tool->verbosity < 0 ? report_nothing : cli_error_line, NULL},
         .failed = {cli_error_line, NULL},
     };
     if (root < 0 || (tool->mode == LHSMTOOL_SERVE ? lhsmtool_serve(tool, &err)

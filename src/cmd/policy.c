@@ -99,10 +99,6 @@ static void print_notice(void *unused, const char *text)
     text_print_line(stderr, "millrace: ", text);
 }
 
-static void keep_quiet(void *unused, const char *text)
-{
-}
-
 /* Whether the file is a millrace.conf, and not one of policies alone. */
 static bool has_settings(const char *file)
 {
@@ -122,7 +118,7 @@ static bool has_settings(const char *file)
 static int load(struct policy_command *command, bool is_check)
 {
     const struct reporter warnings = {cli_warning_line, NULL};
-    const struct reporter notices = {command->is_quiet ? keep_quiet : print_notice, NULL};
+    const struct reporter notices = {command->is_quiet ? report_nothing : print_notice, NULL};
     struct error err;
     if (is_check && command->file && has_settings(command->file))
         command->cli->config_file = TAKE(command->file);
@@ -130,7 +126,7 @@ static int load(struct policy_command *command, bool is_check)
         return EXIT_USAGE;
     command->policies =
         policies_load(command->config, command->file, &warnings,
-                      is_check ? &notices : &(struct reporter){keep_quiet, NULL}, &err);
+                      is_check ? &notices : &(struct reporter){report_nothing, NULL}, &err);
     if (!command->policies)
         return cli_fail(&err, EXIT_USAGE);
     if (!command->file && command->policies->files.count == 0) {

@@ -92,11 +92,8 @@ int cmd_report_gpu(struct cli *cli)
 
     AUTO_FREE char *target = text_format(&err, "/v1/reports/gpu?period_ms=%lld&limit=%lld",
                                          (long long)period, (long long)limit);
-    json_auto_t *reply =
-        !target || client_init(&err) < 0
-            ? NULL
-            : contact_manager(config, &(struct client_request){"GET", target, NULL, TIMEOUT_MS},
-                              NULL, &err);
+    const struct client_request request = {"GET", target, NULL, TIMEOUT_MS};
+    json_auto_t *reply = target ? contact_manager_once(config, &request, &err) : NULL;
     if (!reply) {
         error_wrap(&err, "cannot ask the manager");
         return cli_fail(&err, EXIT_FAILURE);

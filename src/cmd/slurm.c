@@ -69,8 +69,7 @@ static int status(const struct config *config, bool as_json)
     AUTO_BUFFER text = {0};
     struct error err;
     struct client_request request = {"GET", "/v1/status", NULL, STATUS_MS};
-    json_auto_t *totals =
-        client_init(&err) < 0 ? NULL : contact_manager(config, &request, NULL, &err);
+    json_auto_t *totals = contact_manager_once(config, &request, &err);
     if (!totals) {
         error_wrap(&err, "the manager does not answer, so new jobs are not staged");
         return cli_fail(&err, EXIT_FAILURE);

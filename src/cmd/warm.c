@@ -74,7 +74,7 @@ int warm_remotely(const struct cli *cli, const struct warm_options *options, cha
     if (!request)
         return config ? cli_fail(&err, EXIT_USAGE) : EXIT_USAGE;
     struct client_request warm = {"POST", "/v1/warm", request, 0};
-    json_auto_t *reply = client_init(&err) < 0 ? NULL : contact_manager(config, &warm, NULL, &err);
+    json_auto_t *reply = contact_manager_once(config, &warm, &err);
     if (!reply) {
         error_wrap(&err, "the manager");
         return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);

@@ -69,13 +69,18 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-int call_number(const struct call *call, const char *name, int64_t most, int64_t *number,
-                struct error *err)
+int call_text_number(const char *text, const char *name, int64_t most, int64_t *number,
+                     struct error *err)
 {
-    const char *text = call_query(call, name);
     return !text || text_to_number(text, most, number)
                ? 0
                : error_set(err, EINVAL, "%s must be a number up to %lld", name, (long long)most);
+}
+
+int call_number(const struct call *call, const char *name, int64_t most, int64_t *number,
+                struct error *err)
+{
+    return call_text_number(call_query(call, name), name, most, number, err);
 }
 
 const char *call_bearer(const struct call *call)

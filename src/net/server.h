@@ -33,6 +33,9 @@ const char *call_query(const struct call *call, const char *name);
 /* Leaves *number as it is if the parameter is missing. */
 int call_number(const struct call *call, const char *name, int64_t most, int64_t *number,
                 struct error *err);
+/* The same, of a part of the path. */
+int call_text_number(const char *text, const char *name, int64_t most, int64_t *number,
+                     struct error *err);
 /* The request's bearer token, or "". */
 const char *call_bearer(const struct call *call);
 /* Whose things the caller may see: a uid, or -1 for everybody's. */

@@ -8,14 +8,10 @@ static int take_deed(void *actions, const struct deed *deed, struct error *err)
     return !item ? -1 : json_array_append_new(actions, item) < 0 ? error_memory(err) : 0;
 }
 
-static void ignore(void *unused, const char *text)
-{
-}
-
 json_t *preview_policy(const struct config *config, const struct policies *policies,
                        const char *name, int64_t limit, struct error *err)
 {
-    const struct reporter deaf = {ignore, NULL};
+    const struct reporter deaf = {report_nothing, NULL};
     const struct policy *policy = policies_find(policies, name, err);
     if (policy && !policy->rules)
         error_set(err, ENOENT, "policy '%s' has no rules", policy->name);
