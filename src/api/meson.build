@@ -16,7 +16,7 @@ sources += files(
   'web.c',
 )
 
-web_files = files(
+embedded += files(
   'web/app.js',
   'web/calls.js',
   'web/charts.js',

@@ -49,3 +49,5 @@ sources += files(
   'watchdog.c',
   'writeback.c',
 )
+
+embedded += files('attachments.sql', 'index.sql')

@@ -1,11 +1,16 @@
-sources += files('copytool.c')
 sources += files(
+  'copytool.c',
+  'export.c',
+  'legacy.c',
   'packs.c',
   'packs_action.c',
   'packs_batch.c',
   'packs_petitions.c',
   'packs_restores.c',
   'packs_scout.c',
+  'pcc_keeper.c',
+  'plain.c',
+  'plain_chores.c',
+  'plain_flow.c',
+  'plain_store.c',
 )
-sources += files('export.c', 'legacy.c', 'plain.c', 'plain_chores.c', 'plain_flow.c', 'plain_store.c')
-sources += files('pcc_keeper.c')

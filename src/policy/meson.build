@@ -37,3 +37,19 @@ sources += files(
   'usage.c',
   'vet.c',
 )
+
+embedded += files('lineup.sql', 'marks.sql')
+
+# The programs hold these too, so that an include is found with nothing installed.
+embedded += files(
+  '../../examples/policy/includes/alerts.inc',
+  '../../examples/policy/includes/backup.inc',
+  '../../examples/policy/includes/check.inc',
+  '../../examples/policy/includes/hsm.inc',
+  '../../examples/policy/includes/layout.inc',
+  '../../examples/policy/includes/lhsm.inc',
+  '../../examples/policy/includes/modeguard.inc',
+  '../../examples/policy/includes/rmdir.inc',
+  '../../examples/policy/includes/rmdir_old.inc',
+  '../../examples/policy/includes/tmpfs.inc',
+)

@@ -1,0 +1,25 @@
+sources += files(
+  'browse.c',
+  'catalog.c',
+  'du.c',
+  'edit.c',
+  'filter.c',
+  'folder.c',
+  'groups.c',
+  'hints.c',
+  'lock.c',
+  'places.c',
+  'postgres.c',
+  'reconcile.c',
+  'rows.c',
+  'scan.c',
+  'search.c',
+  'sqlite.c',
+  'tally.c',
+  'top.c',
+  'totals.c',
+  'track.c',
+  'unrecorded.c',
+)
+
+embedded += files('catalog_postgres.sql', 'sqlite.sql')

@@ -1,0 +1,1 @@
+sources += files('archives.c', 'blocks.c', 'config.c', 'state_db.c')
