@@ -100,11 +100,17 @@ static int evict_below(const struct cache *cache, const char *operand, bool must
     return count == 0 && must_find ? error_set(err, ENOENT, "%s is not in the cache", path) : 0;
 }
 
+/* Finishes the runs that were killed, and returns how many still have output here. */
+static int recover_runs(const struct cache *cache, struct error *err)
+{
+    struct mover mover = {0};
+    return run_recover(&(struct run){cache, &mover, cli_warnings, NULL, NULL}, err);
+}
+
 static int evict(const struct cache *cache, const struct arguments *arguments, struct error *err)
 {
     /* A run that was killed still pins its data. */
-    struct mover mover = {0};
-    if (run_recover(&(struct run){cache, &mover, {cli_warning_line, NULL}, NULL, NULL}, err) < 0)
+    if (recover_runs(cache, err) < 0)
         return -1;
     if (arguments->is_all)
         return evict_below(cache, "/", false, err);
@@ -123,8 +129,7 @@ static int evict(const struct cache *cache, const struct arguments *arguments, s
 
 static int flush(const struct cache *cache, const struct arguments *arguments, struct error *err)
 {
-    struct mover mover = {0};
-    int left = run_recover(&(struct run){cache, &mover, {cli_warning_line, NULL}, NULL, NULL}, err);
+    int left = recover_runs(cache, err);
     int waiting = left < 0 ? -1 : held_retry(cache, err);
     if (waiting < 0)
         return -1;
@@ -145,8 +150,7 @@ static int reclaim(const struct arguments *arguments)
 {
     struct error err;
     const char *host = arguments->operands[0];
-    int64_t count = loan_reclaim(host, arguments->operands[1],
-                                 &(struct reporter){cli_warning_line, NULL}, &err);
+    int64_t count = loan_reclaim(host, arguments->operands[1], &cli_warnings, &err);
     if (count < 0)
         return cli_fail(&err, EXIT_FAILURE);
     printf("reclaimed %lld file%s from %s\n", (long long)count, cli_plural(count), host);

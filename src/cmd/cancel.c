@@ -43,7 +43,7 @@ int cmd_cancel(struct cli *cli)
     if (!config)
         return EXIT_USAGE;
     if (locate_all(cli, config, &paths, &err) < 0)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
 
     int tickets =
         client_init(&err) < 0 ? -1 : ask_cancel(config, id, paths.count > 0 ? &paths : NULL, &err);

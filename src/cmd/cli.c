@@ -100,10 +100,26 @@ int64_t cli_count(const struct cli *cli, const char *option, const char *text, i
     return count;
 }
 
+int cli_choice(const char *word, const char *const *names, struct error *err)
+{
+    AUTO_BUFFER all = {0};
+    for (int i = 0; names[i]; i++) {
+        if (strcasecmp(word, names[i]) == 0)
+            return i;
+        buffer_printf(&all, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    }
+    return error_set(err, EINVAL, "'%s' is not %s", word, buffer_text(&all));
+}
+
 int cli_fail(const struct error *err, int status)
 {
     cli_error_line(NULL, err->text);
     return status;
+}
+
+int cli_fail_by_code(const struct error *err)
+{
+    return cli_fail(err, err->code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
 }
 
 /* Dying of the same signal tells a shell, or Slurm, exactly what happened to the command. */
@@ -144,10 +160,31 @@ void cli_warning_line(void *unused, const char *text)
                     text);
 }
 
+const struct reporter cli_errors = {cli_error_line, NULL};
+const struct reporter cli_warnings = {cli_warning_line, NULL};
+
 void cli_print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2));
     putchar('\n');
+}
+
+int cli_print_item(const char *name, const json_t *item, bool is_first, struct error *err)
+{
+    if (!item)
+        return error_memory(err);
+    if (is_first)
+        printf("{\"%s\": [", name);
+    fputs(is_first ? "\n  " : ",\n  ", stdout);
+    json_dumpf(item, stdout, 0);
+    return 0;
+}
+
+void cli_end_items(const char *name, int64_t count)
+{
+    if (count == 0)
+        printf("{\"%s\": [", name);
+    puts(count > 0 ? "\n]}" : "]}");
 }
 
 void cli_print_bytes(const char *prefix, const json_t *string, const char *suffix)

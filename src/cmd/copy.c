@@ -42,7 +42,7 @@ int cmd_copy(struct cli *cli)
                                             CLI_HELP,
                                             {0}};
     struct mover mover = {0};
-    struct copy_options copy = {.mover = &mover, .problems = {cli_error_line, NULL}};
+    struct copy_options copy = {.mover = &mover, .problems = cli_errors};
     AUTO_CREW crew = {0};
     const char *task = NULL;
     bool as_json = false;

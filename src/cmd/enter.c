@@ -91,7 +91,7 @@ static int enter_slurm_job(const struct config *config, const char *job, const c
     query_init();
     if (step_plan(config, job, node, has_terminal, &words, &err) < 0 ||
         add_step(&words, argv, &err) < 0)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     process_restore_file_limit();
     execvpe(words.items[0], words.items, variables.items ? variables.items : (char *[]){NULL});
     error_sys(&err, "cannot run %s", words.items[0]);
@@ -103,7 +103,7 @@ static int enter_run(const struct config *config, const char *id, char *const *a
     struct error err;
     AUTO(cache) cache = cache_open(config, &err);
     struct mover mover = {.threads = (int)config->cache.threads};
-    struct run run = {.cache = cache, .mover = &mover, .warnings = {cli_error_line, NULL}};
+    struct run run = {.cache = cache, .mover = &mover, .warnings = cli_errors};
     int status = 0;
     int result = cache && run_enter(&run, id, argv, &status, &err) == 0
                      ? EXIT_SUCCESS

@@ -220,7 +220,7 @@ static int read_regex_type(struct parser *parser, const char *text, struct error
                                             RE_SYNTAX_POSIX_EGREP,
                                             RE_SYNTAX_GREP,
                                             RE_SYNTAX_AWK};
-    int choice = managed_choice(text, names, err);
+    int choice = cli_choice(text, names, err);
     if (choice >= 0)
         parser->syntax = syntaxes[choice];
     return choice;

@@ -131,7 +131,7 @@ int find_read_set(const char *text, struct find_node *node, struct error *err)
     for (char *rest = copy; rest;) {
         const char *word = strsep(&rest, ",");
         int member = node->field == FIND_TYPE ? read_type(word, err)
-                                              : managed_choice(word, catalog_state_names, err);
+                                              : cli_choice(word, catalog_state_names, err);
         if (member < 0)
             return -1;
         node->bits |= 1U << member;

@@ -66,10 +66,10 @@ int cmd_init(struct cli *cli)
     const struct archive_config *archive = setup.archive ? setup.archive : config->archives;
     for (; archive; archive = setup.archive ? NULL : archive->next)
         if (make_archive(archive, root, &err) < 0)
-            return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+            return cli_fail_by_code(&err);
     AUTO_FREE char *file = setup_write(cli, &setup, config, root, &err);
     if (!file)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     text_print_line(stdout, "The configuration is ", file);
     return EXIT_SUCCESS;
 }

@@ -239,7 +239,7 @@ int cmd_jobs(struct cli *cli)
     json_auto_t *reply =
         is_local ? ask_cache(config, id, limit, &err) : ask_manager(config, id, limit, &err);
     if (!reply)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     const json_t *jobs = json_object_get(reply, "jobs");
     if (as_json)
         cli_print_json(reply);

@@ -78,7 +78,7 @@ static int run(struct lhsmtool *tool)
         root,
         tool->aborts_on_error,
         .done = {tool->verbosity < 0 ? report_nothing : cli_error_line, NULL},
-        .failed = {cli_error_line, NULL},
+        .failed = cli_errors,
     };
     if (root < 0 || (tool->mode == LHSMTOOL_SERVE ? lhsmtool_serve(tool, &err)
                                                   : do_chore(tool, &chore, &err)) < 0)

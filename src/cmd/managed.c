@@ -1,11 +1,8 @@
 #include "cmd/managed.h"
 
-#include "hsm/hsm.h"
-
-#include <string.h>
-
 #include "base/text.h"
 #include "cmd/accounts.h"
+#include "hsm/hsm.h"
 
 void managed_close(struct managed *managed)
 {
@@ -38,7 +35,6 @@ int managed_open(const struct cli *cli, enum catalog_access access, struct manag
 int managed_open_to_answer(const struct cli *cli, struct managed *managed,
                            struct catalog_freshness *freshness)
 {
-    const struct reporter warnings = {cli_warning_line, NULL};
     struct error err;
     int status = managed_open(cli, CATALOG_READ, managed);
     if (status != 0)
@@ -46,9 +42,9 @@ int managed_open_to_answer(const struct cli *cli, struct managed *managed,
     if (catalog_freshness(managed->catalog, freshness, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
     if (freshness->scanned_at == 0)
-        report(&warnings, "no scan has covered the whole file system yet; run millrace scan");
+        report(&cli_warnings, "no scan has covered the whole file system yet; run millrace scan");
     else if (freshness->failures > 0)
-        report(&warnings, "the last scan could not read %lld path%s, so this may be incomplete",
+        report(&cli_warnings, "the last scan could not read %lld path%s, so this may be incomplete",
                (long long)freshness->failures, cli_plural(freshness->failures));
     return 0;
 }
@@ -57,17 +53,6 @@ void managed_extend_path(struct buffer *out, const char *below)
 {
     buffer_add(out, "/", *below && out->length > 0 && out->data[out->length - 1] != '/');
     buffer_add_text(out, below);
-}
-
-int managed_choice(const char *word, const char *const *names, struct error *err)
-{
-    AUTO_BUFFER all = {0};
-    for (int i = 0; names[i]; i++) {
-        if (strcasecmp(word, names[i]) == 0)
-            return i;
-        buffer_printf(&all, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
-    }
-    return error_set(err, EINVAL, "'%s' is not %s", word, buffer_text(&all));
 }
 
 void managed_filter_option(const struct cli *cli, int option, struct catalog_filter *filter)
@@ -88,7 +73,7 @@ void managed_filter_option(const struct cli *cli, int option, struct catalog_fil
     }
     if (!range)
         return;
-    int64_t value = option == 'S' ? managed_choice(optarg, catalog_state_names, &err)
+    int64_t value = option == 'S' ? cli_choice(optarg, catalog_state_names, &err)
                                   : account_find(option == 'G', optarg, &err);
     if (value < 0)
         exit(cli_usage(cli, "%s", err.text));

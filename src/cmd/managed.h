@@ -34,8 +34,6 @@ void managed_extend_path(struct buffer *out, const char *below);
 /* Narrows `filter` if `option` is one of those. Exits with EXIT_USAGE if its value is bad. */
 void managed_filter_option(const struct cli *cli, int option, struct catalog_filter *filter);
 
-/* The position of `word`, in any case, among the NULL-terminated `names`. */
-int managed_choice(const char *word, const char *const *names, struct error *err);
 /* The type of `mode` as find's letter, and as a word. */
 char managed_type_letter(uint64_t mode);
 const char *managed_type_name(uint64_t mode);

@@ -94,11 +94,6 @@ static bool read_options(struct policy_command *command)
     return is_for_run;
 }
 
-static void print_notice(void *unused, const char *text)
-{
-    text_print_line(stderr, "millrace: ", text);
-}
-
 /* Whether the file is a millrace.conf, and not one of policies alone. */
 static bool has_settings(const char *file)
 {
@@ -117,15 +112,14 @@ static bool has_settings(const char *file)
 
 static int load(struct policy_command *command, bool is_check)
 {
-    const struct reporter warnings = {cli_warning_line, NULL};
-    const struct reporter notices = {command->is_quiet ? report_nothing : print_notice, NULL};
+    const struct reporter notices = {command->is_quiet ? report_nothing : cli_error_line, NULL};
     struct error err;
     if (is_check && command->file && has_settings(command->file))
         command->cli->config_file = TAKE(command->file);
     if ((!is_check || !command->file) && !(command->config = cli_config(command->cli)))
         return EXIT_USAGE;
     command->policies =
-        policies_load(command->config, command->file, &warnings,
+        policies_load(command->config, command->file, &cli_warnings,
                       is_check ? &notices : &(struct reporter){report_nothing, NULL}, &err);
     if (!command->policies)
         return cli_fail(&err, EXIT_USAGE);
@@ -136,10 +130,10 @@ static int load(struct policy_command *command, bool is_check)
     }
     if (is_check)
         return 0;
-    struct engine_setup setup = {command->config, command->policies, {cli_error_line, NULL},
-                                 warnings,        notices,           command->is_dry};
+    struct engine_setup setup = {command->config, command->policies, cli_errors,
+                                 cli_warnings,    notices,           command->is_dry};
     if (!(command->engine = engine_open(&setup, &err)))
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     engine_check_names(command->engine);
     return 0;
 }

@@ -91,7 +91,7 @@ int policy_explain(struct policy_command *command)
     json_auto_t *list = json_array();
     AUTO_FREE char *path = fs_locate(command->config->filesystem.path, command->operand, &err);
     if (!path)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     if ((command->as_json ? explain_path(command->engine, path, add_json, list, &err)
                           : explain_path(command->engine, path, print_text, &count, &err)) < 0) {
         error_prefix(&err, "%s", command->operand);

@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "catalog/scan.h"
 #include "cmd/policy.h"
-#include "cmd/verb.h"
 #include "policy/past_runs.h"
 
 struct listing {
@@ -16,7 +15,7 @@ static int print_deed(void *context, const struct deed *deed, struct error *err)
     struct listing *listing = context;
     if (listing->command->as_json) {
         json_auto_t *item = trigger_deed_to_json(deed, err);
-        return item ? verb_print_item("actions", item, listing->count++ == 0, err) : -1;
+        return item ? cli_print_item("actions", item, listing->count++ == 0, err) : -1;
     }
     AUTO_FREE char *path = subject_path(&deed->subject, err);
     if (!path)
@@ -126,6 +125,6 @@ int policy_run(struct policy_command *command)
     else if (has_news && (!command->is_quiet || firing.totals.end == RUN_TOO_MANY_FAILURES))
         text_print_line(command->is_dry ? stderr : stdout, "", buffer_text(&summary));
     if (has_run < 0)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     return firing.totals.failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -94,8 +94,7 @@ static int await(struct verb *verb, struct crew *crew, int64_t id)
         return cli_fail(&err, EXIT_FAILURE);
     }
     struct waiting waiting = {verb, .hired = hired};
-    struct watch watch = {
-        show_progress, show_failure, gives_up, &waiting, {cli_warning_line, NULL}};
+    struct watch watch = {show_progress, show_failure, gives_up, &waiting, cli_warnings};
     verb->hsm.shown_root = verb->config->filesystem.path;
     verb->hsm.problems.report = cli_error_line;
     if (!verb->is_quiet)
@@ -127,8 +126,7 @@ static int without_queue(const struct verb *verb, const struct error *why)
         verb->config->file && stat(verb->config->file, &file) == 0 && file.st_uid != geteuid();
     if (why->code == ENOENT || (why->code == ECONNREFUSED && (geteuid() == 0 || !is_sites))) {
         if (why->code == ECONNREFUSED && verb->config->manager.host)
-            report(&(struct reporter){cli_warning_line, NULL}, "%s; going on without it",
-                   why->text);
+            report(&cli_warnings, "%s; going on without it", why->text);
         return VERB_GOES_ON;
     }
     return cli_fail(why, EXIT_FAILURE);

@@ -181,7 +181,7 @@ static int run_report(struct reporting *reporting, int64_t scanned_at, struct er
 static int choose(const struct cli *cli, const char *option, const char *const *names)
 {
     struct error err;
-    int choice = managed_choice(optarg, names, &err);
+    int choice = cli_choice(optarg, names, &err);
     if (choice < 0)
         exit(cli_usage(cli, "%s: %s", option, err.text));
     return choice;

@@ -98,7 +98,7 @@ int cmd_scan(struct cli *cli)
                                             {"quiet", no_argument, NULL, 'q'},
                                             CLI_HELP,
                                             {0}};
-    struct scan_options scan = {.problems = {cli_error_line, NULL}};
+    struct scan_options scan = {.problems = cli_errors};
     bool as_json = false;
     bool is_quiet = false;
     cli->help = help;

@@ -111,9 +111,9 @@ static int suspend(const struct config *config, const char *node_list)
     struct error err;
     query_init();
     if (client_init(&err) < 0 || suspend_begin(config, node_list, &nodes, &err) < 0)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     int result = suspend_clear_nodes(config, &nodes, &err) < 0 ? cli_fail(&err, EXIT_FAILURE) : 0;
-    const struct reporter listeners[] = {{cli_warning_line, NULL}, {to_syslog, NULL}};
+    const struct reporter listeners[] = {cli_warnings, {to_syslog, NULL}};
     for (size_t i = 0; i < nodes.post_count * COUNT_OF(listeners); i++) {
         const struct post *post = &nodes.posts[i / COUNT_OF(listeners)];
         report(&listeners[i % COUNT_OF(listeners)], "%s stays on for now: %s", post->name,

@@ -23,26 +23,24 @@ int staging_add_path(struct job *job, const char *path, struct request request, 
 static void show_staged(void *context, const struct job *job)
 {
     struct display *display = context;
-    const struct reporter lines = {cli_error_line, NULL};
     progress_stop(&display->progress);
     for (size_t i = 0; !display->is_quiet && i < job->path_count; i++) {
         const struct job_path *path = &job->paths[i];
         if (path->placement == PLACED_LOCAL && path->request.mode != STAGE_OUT)
-            report(&lines, "%s: %s %lld file%s (%s) in %s, copying %lld (%s)", path->request.path,
-                   path->attached ? "attached" : "staged", (long long)path->survey.files,
-                   cli_plural(path->survey.files), units_size(path->survey.bytes).text,
-                   units_duration(path->stage_ms).text, (long long)path->copied_files,
-                   units_size(path->copied_bytes).text);
+            report(&cli_errors, "%s: %s %lld file%s (%s) in %s, copying %lld (%s)",
+                   path->request.path, path->attached ? "attached" : "staged",
+                   (long long)path->survey.files, cli_plural(path->survey.files),
+                   units_size(path->survey.bytes).text, units_duration(path->stage_ms).text,
+                   (long long)path->copied_files, units_size(path->copied_bytes).text);
     }
 }
 
 static void show_written(const struct job *job)
 {
-    const struct reporter lines = {cli_error_line, NULL};
     for (size_t i = 0; i < job->path_count; i++) {
         const struct job_path *path = &job->paths[i];
         if (path->written_files + path->deleted_files > 0)
-            report(&lines, "%s: wrote back %lld file%s (%s), removed %lld", path->request.path,
+            report(&cli_errors, "%s: wrote back %lld file%s (%s), removed %lld", path->request.path,
                    (long long)path->written_files, cli_plural(path->written_files),
                    units_size(path->written_bytes).text, (long long)path->deleted_files);
     }
@@ -52,8 +50,7 @@ static void show_written(const struct job *job)
 static void warn_of_claims(const struct error *err)
 {
     if (err->code != EACCES && err->code != EPERM && err->code != EROFS)
-        report(&(struct reporter){cli_warning_line, NULL}, "policies will not know of this job: %s",
-               err->text);
+        report(&cli_warnings, "policies will not know of this job: %s", err->text);
 }
 
 static void claim_paths(const struct config *config, const struct job *job,
@@ -85,8 +82,7 @@ static void restore_inputs(const struct config *config, const struct job *job)
     for (size_t i = 0; i < job->path_count; i++) {
         const struct request *request = &job->paths[i].request;
         if (request->mode != STAGE_OUT &&
-            hsm_restore_for_job(config, request->path, (struct reporter){cli_warning_line, NULL},
-                                &err) < 0)
+            hsm_restore_for_job(config, request->path, cli_warnings, &err) < 0)
             cli_warning_line(NULL, err.text);
     }
 }
@@ -95,7 +91,7 @@ static void warn_of_archiving(const struct job *job)
 {
     for (size_t i = 0; i < job->path_count; i++)
         if (job->paths[i].request.archive)
-            report(&(struct reporter){cli_warning_line, NULL},
+            report(&cli_warnings,
                    "--archive is only for jobs under Slurm; afterwards, run millrace archive on %s",
                    job->paths[i].request.path);
 }
@@ -116,7 +112,7 @@ int staging_run(const struct cli *cli, const struct staging_options *options, st
         .bandwidth = options->bandwidth ? options->bandwidth : config->cache.bandwidth,
         .threads = (int)(options->threads ? options->threads : config->cache.threads)};
     struct display display = {.is_quiet = options->is_quiet};
-    struct run run = {cache, &mover, {cli_warning_line, NULL}, show_staged, &display};
+    struct run run = {cache, &mover, cli_warnings, show_staged, &display};
     __attribute__((cleanup(claims_let_go))) struct claims_hold hold = {0};
     claim_paths(config, job, &hold);
     restore_inputs(config, job);

@@ -62,7 +62,7 @@ static int print_json(struct printer *printer, const char *path, const char *wor
         json_object_set_new(item, "checksum", json_string(state->checksum));
         json_object_set_new(item, "copy", json_bytes(copy ? copy : ""));
     }
-    return verb_print_item("files", item, printer->count++ == 0, err);
+    return cli_print_item("files", item, printer->count++ == 0, err);
 }
 
 static int print_state(void *context, const struct file_state *state, struct error *err)
@@ -90,9 +90,7 @@ static int print_all(struct printer *printer, struct error *err)
             continue;
         struct hsm *hsm = &printer->hsms[count++];
         *hsm =
-            (struct hsm){verb->config,
-                         {cli_error_line, NULL},
-                         .warnings = {cli_warning_line, NULL},
+            (struct hsm){verb->config, cli_errors, .warnings = cli_warnings,
                          .mover = {verb->hsm.mover.bandwidth, .threads = verb->hsm.mover.threads}};
         if (hsm_open(hsm, at, ARCHIVE_READ, err) < 0)
             return -1;
@@ -101,7 +99,7 @@ static int print_all(struct printer *printer, struct error *err)
         hsm_state(printer->hsms, count, &verb->paths, print_state, printer, err) < 0)
         return -1;
     if (verb->as_json)
-        verb_end_items("files", printer->count);
+        cli_end_items("files", printer->count);
     return 0;
 }
 

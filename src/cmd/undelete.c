@@ -32,7 +32,7 @@ static int print_entry(void *context, const char *path, const struct name *name,
             json_pack("{sosIsIso}", "path", json_bytes(path), "size", (json_int_t)size, "recorded",
                       (json_int_t)(node->since / NS_PER_MS), "deleted",
                       name->until ? json_integer(name->until / NS_PER_MS) : json_null());
-        return verb_print_item("files", item, lister->count++ == 0, err);
+        return cli_print_item("files", item, lister->count++ == 0, err);
     }
     char columns[128];
     if (lister->count++ == 0)
@@ -123,7 +123,7 @@ int cmd_undelete(struct cli *cli)
     }
     int result = undelete_all(&verb, &request, &err);
     if (result == 0 && request.list && lister.as_json)
-        verb_end_items("files", lister.count);
+        cli_end_items("files", lister.count);
     const struct figure figures[] = {{"restored", request.restored},
                                      {"bytes_read", verb.hsm.mover.bytes_moved},
                                      {"present", request.present},

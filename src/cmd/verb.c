@@ -87,7 +87,7 @@ int verb_configure(struct verb *verb, char *const operands[], int count)
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = fs_locate(root, operands[i], &err);
         if (!path || strings_add(&verb->paths, path, &err) < 0)
-            return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+            return cli_fail_by_code(&err);
     }
     drop_nested(&verb->paths);
     return 0;
@@ -102,7 +102,7 @@ int verb_open(struct verb *verb, const struct archive_config *which, enum archiv
     verb->hsm.warnings.report = cli_warning_line;
     verb->hsm.notices.report = verb->is_quiet ? NULL : cli_warning_line;
     if (hsm_open(&verb->hsm, which, access, &err) < 0)
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     if (!verb->is_quiet)
         progress_start(&verb->progress, &verb->hsm.mover);
     return 0;
@@ -246,22 +246,4 @@ int64_t verb_moment(const struct verb *verb, const char *text)
     if (moment < 0)
         exit(cli_usage(verb->cli, "--as-of: %s", err.text));
     return moment;
-}
-
-int verb_print_item(const char *name, const json_t *item, bool is_first, struct error *err)
-{
-    if (!item)
-        return error_memory(err);
-    if (is_first)
-        printf("{\"%s\": [", name);
-    fputs(is_first ? "\n  " : ",\n  ", stdout);
-    json_dumpf(item, stdout, 0);
-    return 0;
-}
-
-void verb_end_items(const char *name, int64_t count)
-{
-    if (count == 0)
-        printf("{\"%s\": [", name);
-    puts(count > 0 ? "\n]}" : "]}");
 }

@@ -87,7 +87,3 @@ int verb_finish_restoring(struct verb *verb, int result, const struct error *err
 char *verb_url(const char *typed, struct error *err);
 /* Reads a moment as nanoseconds since 1970, or exits with EXIT_USAGE. */
 int64_t verb_moment(const struct verb *verb, const char *text);
-
-/* Prints {"NAME": [ITEM, ...]} an item at a time. */
-int verb_print_item(const char *name, const json_t *item, bool is_first, struct error *err);
-void verb_end_items(const char *name, int64_t count);

@@ -36,8 +36,7 @@ static void complain(const json_t *node, const json_t *said)
     struct error ignored;
     AUTO_FREE char *text = json_to_bytes(said, &ignored);
     if (text)
-        report(&(struct reporter){cli_warning_line, NULL}, "%s: %s", json_text_at(node, "name"),
-               text);
+        report(&cli_warnings, "%s: %s", json_text_at(node, "name"), text);
 }
 
 /* Returns whether all paths are there. */
@@ -77,7 +76,7 @@ int warm_remotely(const struct cli *cli, const struct warm_options *options, cha
     json_auto_t *reply = contact_manager_once(config, &warm, &err);
     if (!reply) {
         error_wrap(&err, "the manager");
-        return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+        return cli_fail_by_code(&err);
     }
     bool prints = !options->as_json && !options->is_quiet;
     if (options->as_json)
