@@ -1,4 +1,4 @@
-#include "cmd/cli.h"
+#include "cmd/request.h"
 #include "fs/fs.h"
 #include "queue/ask.h"
 
@@ -36,7 +36,7 @@ int cmd_cancel(struct cli *cli)
         as_json = as_json || option == 'j';
     }
     if (optind == cli->argc && id == 0)
-        return cli_usage(cli, "name a path, or a ticket");
+        return cli_usage(cli, "cancel takes paths, or --ticket");
     AUTO(config) config = cli_config(cli);
     AUTO_STRINGS paths = {0};
     struct error err;
@@ -47,8 +47,8 @@ int cmd_cancel(struct cli *cli)
 
     int tickets =
         client_init(&err) < 0 ? -1 : ask_cancel(config, id, paths.count > 0 ? &paths : NULL, &err);
-    if (tickets < 0 && client_may_retry(&err))
-        error_wrap(&err, "the manager");
+    if (tickets < 0)
+        request_explain(NULL, &err);
     if (tickets == 0)
         error_set(&err, ENOENT, "nothing of that is queued%s", geteuid() == 0 ? "" : " for you");
     if (tickets <= 0)

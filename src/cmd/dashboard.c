@@ -1,5 +1,4 @@
-#include "cmd/cli.h"
-#include "queue/contact.h"
+#include "cmd/request.h"
 
 static const char help[] =
     "Usage: millrace dashboard [--json]\n"
@@ -7,26 +6,22 @@ static const char help[] =
     "\n"
     "  --json  print the result as JSON\n";
 
-enum { TIMEOUT_MS = 10000 };
-
 int cmd_dashboard(struct cli *cli)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'}, CLI_HELP, {0}};
-    const struct client_request request = {"POST", "/v1/sign-in-links", NULL, TIMEOUT_MS};
+    const struct client_request request = {"POST", "/v1/sign-in-links", NULL, REQUEST_TIMEOUT_MS};
     bool as_json = false;
     cli->help = help;
     while (cli_option(cli, ":h", options) != -1)
         as_json = true;
     if (optind < cli->argc)
-        return cli_usage(cli, "it takes no arguments");
+        return cli_usage(cli, "dashboard takes no arguments");
     AUTO(config) config = cli_config(cli);
     if (!config)
         return EXIT_USAGE;
 
     struct error err;
-    json_auto_t *link = contact_manager_once(config, &request, &err);
-    if (!link && client_may_retry(&err))
-        error_wrap(&err, "the manager, which serves the dashboard, does not answer");
+    json_auto_t *link = request_manager(config, &request, "there is no dashboard", &err);
     if (!link)
         return cli_fail(&err, EXIT_FAILURE);
     if (as_json)

@@ -97,7 +97,7 @@ int cmd_doctor(struct cli *cli)
         as_json = as_json || option == 'j';
     }
     if (optind < cli->argc)
-        return cli_usage(cli, "it takes no arguments");
+        return cli_usage(cli, "doctor takes no arguments");
     query_init();
     if (client_init(&err) < 0)
         return cli_fail(&err, EXIT_FAILURE);

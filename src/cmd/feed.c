@@ -1,6 +1,5 @@
 #include "base/units.h"
-#include "cmd/cli.h"
-#include "queue/contact.h"
+#include "cmd/request.h"
 
 static const char help[] =
     "Usage: millrace feed [OPTION...]\n"
@@ -8,8 +7,6 @@ static const char help[] =
     "\n"
     "  --wait  first wait until the catalog has all that has changed by now\n"
     "  --json  print the result as JSON\n";
-
-enum { TIMEOUT_MS = 10000 };
 
 static void print_text(const json_t *feed, const char *key, const char *label)
 {
@@ -41,7 +38,7 @@ int cmd_feed(struct cli *cli)
 {
     static const struct option options[] = {
         {"wait", no_argument, NULL, 'w'}, {"json", no_argument, NULL, 'j'}, CLI_HELP, {0}};
-    struct client_request request = {"GET", "/v1/feed", NULL, TIMEOUT_MS};
+    struct client_request request = {"GET", "/v1/feed", NULL, REQUEST_TIMEOUT_MS};
     bool as_json = false;
     cli->help = help;
     for (int option; (option = cli_option(cli, ":h", options)) != -1;) {
@@ -50,15 +47,13 @@ int cmd_feed(struct cli *cli)
         as_json = as_json || option == 'j';
     }
     if (optind < cli->argc)
-        return cli_usage(cli, "it takes no arguments");
+        return cli_usage(cli, "feed takes no arguments");
     AUTO(config) config = cli_config(cli);
     if (!config)
         return EXIT_USAGE;
 
     struct error err;
-    json_auto_t *feed = contact_manager_once(config, &request, &err);
-    if (!feed && client_may_retry(&err))
-        error_wrap(&err, "the manager does not answer, so nothing follows the file system");
+    json_auto_t *feed = request_manager(config, &request, "nothing follows the file system", &err);
     if (!feed)
         return cli_fail(&err, EXIT_FAILURE);
     if (as_json)

@@ -50,8 +50,9 @@ static int parse(int argc, char **argv, struct gate *gate, struct arguments *arg
         if (option == 'h' || option == 'V')
             exit(fputs(option == 'h' ? help : "millrace-gate " MILLRACE_VERSION "\n", stdout) < 0);
         if (option == '?' || option == ':')
-            return error_set(err, EINVAL, "%s %s", argv[optind - 1],
-                             option == ':' ? "needs a value" : "is not an option");
+            return error_set(err, EINVAL,
+                             option == ':' ? "%s needs a value" : "there is no option %s",
+                             argv[optind - 1]);
         if (option == 'm' && (!text_to_number(optarg, LIMIT_GATE_MOVERS, &movers) || movers == 0))
             return error_set(err, EINVAL, "--movers takes 1 to %d", LIMIT_GATE_MOVERS);
         arguments->config = option == 'c' ? optarg : arguments->config;
@@ -205,7 +206,7 @@ int main(int argc, char **argv)
     process_prepare();
     if (parse(argc, argv, &gate, &arguments, &err) < 0) {
         text_print_line(stderr, "millrace-gate: ", err.text);
-        fputs("Try millrace-gate --help.\n", stderr);
+        fputs("See: millrace-gate --help\n", stderr);
         return EXIT_USAGE;
     }
     /* Only the process that systemd started may use its store. */

@@ -5,9 +5,8 @@
 #include "base/units.h"
 #include "base/user.h"
 #include "cache/history.h"
-#include "cmd/cli.h"
 #include "cmd/jobs_time.h"
-#include "queue/contact.h"
+#include "cmd/request.h"
 #include "slurm/job_ticket.h"
 #include "slurm/timeline.h"
 
@@ -32,13 +31,8 @@ static json_t *ask_manager(const struct config *config, const char *id, int64_t 
     }
     AUTO_FREE char *target =
         text_format(err, "/v1/jobs%s%s?limit=%d", id ? "/" : "", id ? id : "", (int)limit);
-    if (!target)
-        return NULL;
-    json_t *reply = contact_manager_once(
-        config, &(struct client_request){"GET", target, NULL, TIMEOUT_MS}, err);
-    if (!reply && err->code != ENOENT)
-        error_wrap(err, "cannot ask the manager");
-    return reply;
+    const struct client_request request = {"GET", target, NULL, TIMEOUT_MS};
+    return target ? request_manager(config, &request, NULL, err) : NULL;
 }
 
 /* Gives a node's report the shape of the manager's. */

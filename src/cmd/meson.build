@@ -39,6 +39,7 @@ cli_sources = files(
   'remove.c',
   'report.c',
   'report_gpu.c',
+  'request.c',
   'restore.c',
   'run.c',
   'scan.c',

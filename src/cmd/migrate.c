@@ -73,7 +73,8 @@ int cmd_migrate(struct cli *cli)
     while (cli_option(cli, ":h", options) != -1)
         as_json = true;
     if (optind < cli->argc)
-        return cli_usage(cli, "it takes no arguments: catalog { postgres } names the database");
+        return cli_usage(cli,
+                         "migrate takes no arguments: catalog { postgres } names the database");
     AUTO(config) config = cli_config(cli);
     if (!config)
         return EXIT_USAGE;

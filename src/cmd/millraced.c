@@ -1,5 +1,6 @@
 #include <getopt.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -188,9 +189,14 @@ static int run(struct daemon *daemon, struct error *err)
     return watch(daemon, &signals, err);
 }
 
-static int usage(const char *problem)
+static PRINTF_LIKE(1, 2) int usage(const char *fmt, ...)
 {
-    log_line("%s; see: millraced --help", problem);
+    char problem[LIMIT_ERROR_TEXT];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(problem, sizeof(problem), fmt, args);
+    va_end(args);
+    log_failure("%s; see: millraced --help", problem);
     return EXIT_USAGE;
 }
 
@@ -203,9 +209,10 @@ int main(int argc, char **argv)
         {"help", no_argument, NULL, 'h'},         {0}};
     __attribute__((cleanup(daemon_free))) struct daemon daemon = {.argv = argv};
     bool only_checks = false;
-    for (int option; (option = getopt_long(argc, argv, "c:Vh", options, NULL)) != -1;) {
-        if (option == '?')
-            return usage("bad option");
+    for (int option; (option = getopt_long(argc, argv, ":c:Vh", options, NULL)) != -1;) {
+        if (option == '?' || option == ':')
+            return usage(option == ':' ? "%s needs a value" : "there is no option %s",
+                         argv[optind - 1]);
         if (option == 'h' || option == 'V')
             return fputs(option == 'h' ? help : "millraced " MILLRACE_VERSION "\n", stdout) < 0;
         daemon.file = option == 'c' ? optarg : daemon.file;

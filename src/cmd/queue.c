@@ -5,9 +5,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/user.h"
-#include "cmd/cli.h"
+#include "cmd/request.h"
 #include "cmd/sheet.h"
-#include "queue/contact.h"
 #include "queue/ticket.h"
 
 static const char help[] =
@@ -22,7 +21,7 @@ static const char help[] =
     "  --no-wait    do not wait for a drained mover\n"
     "  --json       print the result as JSON, with --watch a line at a time\n";
 
-enum { TIMEOUT_MS = 10000, WATCH_MS = 2000, DRAIN_MS = 200 };
+enum { WATCH_MS = 2000, DRAIN_MS = 200 };
 
 struct view {
     const struct config *config;
@@ -34,11 +33,10 @@ struct view {
 static json_t *ask(const struct config *config, const char *target, const json_t *body,
                    struct error *err)
 {
-    json_t *reply = contact_manager(
-        config, &(struct client_request){body ? "POST" : "GET", target, body, TIMEOUT_MS}, NULL,
-        err);
-    if (!reply && client_may_retry(err))
-        error_wrap(err, "the manager");
+    const struct client_request request = {body ? "POST" : "GET", target, body, REQUEST_TIMEOUT_MS};
+    json_t *reply = contact_manager(config, &request, NULL, err);
+    if (!reply)
+        request_explain(NULL, err);
     return reply;
 }
 
@@ -294,7 +292,7 @@ int cmd_queue(struct cli *cli)
     const char *action = optind < cli->argc ? cli->argv[optind] : NULL;
     bool drains = action && strcmp(action, "drain") == 0;
     if (action && (cli->argc - optind != 2 || (!drains && strcmp(action, "resume") != 0)))
-        return cli_usage(cli, "it takes no arguments but `drain MOVER` or `resume MOVER`");
+        return cli_usage(cli, "queue takes no arguments but `drain MOVER` or `resume MOVER`");
     AUTO(config) config = cli_config(cli);
     if (!(view.config = config))
         return EXIT_USAGE;

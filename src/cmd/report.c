@@ -201,7 +201,7 @@ static void read_options(struct cli *cli, struct reporting *reporting)
     for (int option; (option = cli_option(cli, ":h", options)) != -1;) {
         if ((option == 'b' || option == 't') &&
             (reporting->by != NO_CHOICE || reporting->top != NO_CHOICE))
-            exit(cli_usage(cli, "a report takes one --by or one --top"));
+            exit(cli_usage(cli, "report takes one --by or one --top"));
         if (option == 'b')
             reporting->by = choose(cli, "--by", groupings);
         if (option == 't')
@@ -214,7 +214,7 @@ static void read_options(struct cli *cli, struct reporting *reporting)
         managed_filter_option(cli, option, &reporting->filter);
     }
     if (cli->argc - optind > 1)
-        exit(cli_usage(cli, "a report takes at most one path"));
+        exit(cli_usage(cli, "report takes at most one path"));
 }
 
 /* The word is also a path, and stays one where the tree has such a file. */

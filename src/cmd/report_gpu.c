@@ -1,8 +1,7 @@
 /* millrace report gpu. */
 #include "base/text.h"
 #include "base/units.h"
-#include "cmd/cli.h"
-#include "queue/contact.h"
+#include "cmd/request.h"
 
 static const char help[] = "Usage: millrace report gpu [OPTION...]\n"
                            "Ranks the jobs and users that staging would help, by the time that "
@@ -85,7 +84,7 @@ int cmd_report_gpu(struct cli *cli)
         as_json = as_json || option == 'j';
     }
     if (cli->argc - optind > 1)
-        return cli_usage(cli, "the report on GPUs takes no path");
+        return cli_usage(cli, "report gpu takes no path");
     AUTO(config) config = cli_config(cli);
     if (!config)
         return EXIT_USAGE;
@@ -93,11 +92,9 @@ int cmd_report_gpu(struct cli *cli)
     AUTO_FREE char *target = text_format(&err, "/v1/reports/gpu?period_ms=%lld&limit=%lld",
                                          (long long)period, (long long)limit);
     const struct client_request request = {"GET", target, NULL, TIMEOUT_MS};
-    json_auto_t *reply = target ? contact_manager_once(config, &request, &err) : NULL;
-    if (!reply) {
-        error_wrap(&err, "cannot ask the manager");
+    json_auto_t *reply = target ? request_manager(config, &request, NULL, &err) : NULL;
+    if (!reply)
         return cli_fail(&err, EXIT_FAILURE);
-    }
     (as_json ? cli_print_json : print_report)(reply);
     return EXIT_SUCCESS;
 }

@@ -1,9 +1,8 @@
 #include <string.h>
 #include <syslog.h>
 
-#include "cmd/cli.h"
+#include "cmd/request.h"
 #include "cmd/script.h"
-#include "queue/contact.h"
 #include "slurm/explain.h"
 #include "slurm/hooks.h"
 #include "slurm/install.h"
@@ -69,11 +68,9 @@ static int status(const struct config *config, bool as_json)
     AUTO_BUFFER text = {0};
     struct error err;
     struct client_request request = {"GET", "/v1/status", NULL, STATUS_MS};
-    json_auto_t *totals = contact_manager_once(config, &request, &err);
-    if (!totals) {
-        error_wrap(&err, "the manager does not answer, so new jobs are not staged");
+    json_auto_t *totals = request_manager(config, &request, "new jobs are not staged", &err);
+    if (!totals)
         return cli_fail(&err, EXIT_FAILURE);
-    }
     overview_describe(totals, &text);
     if (as_json)
         cli_print_json(totals);

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "base/user.h"
-#include "queue/contact.h"
+#include "cmd/request.h"
 
 static json_t *make_request(const struct warm_options *options, char *const *paths,
                             struct error *err)
@@ -73,11 +73,9 @@ int warm_remotely(const struct cli *cli, const struct warm_options *options, cha
     if (!request)
         return config ? cli_fail(&err, EXIT_USAGE) : EXIT_USAGE;
     struct client_request warm = {"POST", "/v1/warm", request, 0};
-    json_auto_t *reply = contact_manager_once(config, &warm, &err);
-    if (!reply) {
-        error_wrap(&err, "the manager");
+    json_auto_t *reply = request_manager(config, &warm, NULL, &err);
+    if (!reply)
         return cli_fail_by_code(&err);
-    }
     bool prints = !options->as_json && !options->is_quiet;
     if (options->as_json)
         cli_print_json(reply);
