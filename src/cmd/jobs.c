@@ -2,12 +2,10 @@
 
 #include "base/host.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "base/user.h"
 #include "cache/history.h"
-#include "cmd/jobs_time.h"
+#include "cmd/jobs_print.h"
 #include "cmd/request.h"
-#include "slurm/job_ticket.h"
 #include "slurm/timeline.h"
 
 static const char help[] =
@@ -70,140 +68,6 @@ static json_t *ask_cache(const struct config *config, const char *id, int64_t li
     return reply;
 }
 
-static int64_t total(const json_t *job, const char *figure)
-{
-    int64_t sum = 0;
-    size_t i;
-    size_t j;
-    json_t *node;
-    json_t *path;
-    json_array_foreach (json_object_get(job, "nodes"), i, node)
-        json_array_foreach (json_object_get(node, "paths"), j, path)
-            sum += json_int_at(path, figure);
-    return sum;
-}
-
-static size_t print_problems(const json_t *node, bool counts_only)
-{
-    const json_t *warnings = json_object_get(node, "warnings");
-    const char *const errors[] = {"failure", "error"};
-    size_t count = json_array_size(warnings);
-    for (size_t i = 0; !counts_only && i < count; i++)
-        cli_print_bytes("    warning: ", json_array_get(warnings, i), "\n");
-    for (size_t i = 0; i < COUNT_OF(errors); i++) {
-        const json_t *text = json_object_get(node, errors[i]);
-        count += json_is_string(text);
-        if (json_is_string(text) && !counts_only)
-            cli_print_bytes("    error: ", text, "\n");
-    }
-    return count;
-}
-
-static const char *const tickets[] = {"recall", "archive"};
-
-static bool is_recalling(const json_t *job)
-{
-    const json_t *recall = json_object_get(job, "recall");
-    return recall && strcmp(json_text_at(job, "state"), "pending") == 0 &&
-           strcmp(json_text_at(recall, "state"), "done") != 0;
-}
-
-static void print_ticket(const json_t *job, const char *name)
-{
-    AUTO_BUFFER text = {0};
-    const json_t *progress = json_object_get(job, name);
-    if (!progress)
-        return;
-    job_ticket_describe(progress, &text);
-    printf("  %s: %s\n", name, buffer_text(&text));
-    print_problems(progress, false);
-}
-
-static void print_row(const json_t *job)
-{
-    const json_t *nodes = json_object_get(job, "nodes");
-    size_t problems = 0;
-    for (size_t i = 0; i < json_array_size(nodes); i++)
-        problems += print_problems(json_array_get(nodes, i), true);
-    for (size_t i = 0; i < COUNT_OF(tickets); i++)
-        problems += print_problems(json_object_get(job, tickets[i]), true);
-    printf("%-12s %-10s %-17s %5zu %10s %10s %8zu  %s\n", json_text_at(job, "id"),
-           json_text_at(job, "user"), json_text_at(job, "state"), json_array_size(nodes),
-           units_size(total(job, "copied_bytes")).text,
-           units_size(total(job, "written_bytes")).text, problems,
-           units_moment(json_int_at(job, "created_at")).text);
-    if (is_recalling(job))
-        print_ticket(job, "recall");
-}
-
-static void print_path(const json_t *path)
-{
-    printf("    %-3s ", json_text_at(path, "mode"));
-    cli_print_bytes("", json_object_get(path, "path"), "");
-    const char *placement = json_text_at(path, "placement");
-    if (strcmp(placement, "local") != 0) {
-        puts(strcmp(placement, "shared") == 0 ? ": on the shared file system" : "");
-        return;
-    }
-    printf(": %lld files (%s), copied %lld (%s) in %s", (long long)json_int_at(path, "files"),
-           units_size(json_int_at(path, "bytes")).text,
-           (long long)json_int_at(path, "copied_files"),
-           units_size(json_int_at(path, "copied_bytes")).text,
-           units_duration(json_int_at(path, "stage_ms")).text);
-    if (json_is_true(json_object_get(path, "attached")))
-        fputs(", to PCC", stdout);
-    if (json_int_at(path, "peer_files") > 0)
-        printf(", %lld of them from other nodes", (long long)json_int_at(path, "peer_files"));
-    if (json_is_true(json_object_get(path, "written_back")))
-        printf("; wrote back %lld (%s), removed %lld, conflicts %lld",
-               (long long)json_int_at(path, "written_files"),
-               units_size(json_int_at(path, "written_bytes")).text,
-               (long long)json_int_at(path, "deleted_files"),
-               (long long)json_int_at(path, "conflicts"));
-    putchar('\n');
-}
-
-static void print_paths(const json_t *holder)
-{
-    const json_t *paths = json_object_get(holder, "paths");
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        print_path(json_array_get(paths, i));
-}
-
-static void print_prefetch(const json_t *prefetch)
-{
-    const json_t *nodes = json_object_get(prefetch, "nodes");
-    if (json_int_at(prefetch, "start_at") > 0)
-        printf("  planned to start at %s\n", units_moment(json_int_at(prefetch, "start_at")).text);
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        cli_print_bytes("  prefetch to ", json_object_get(json_array_get(nodes, i), "name"), ": ");
-        puts(json_text_at(json_array_get(nodes, i), "state"));
-    }
-}
-
-static void print_detail(const json_t *job)
-{
-    const json_t *nodes = json_object_get(job, "nodes");
-    const char *purpose = json_text_at(json_array_get(nodes, 0), "purpose");
-    if (*purpose && strcmp(purpose, "run") != 0)
-        printf("%s for ", purpose);
-    printf("job %s of %s, run %lld: %s\n", json_text_at(job, "id"), json_text_at(job, "user"),
-           (long long)json_int_at(job, "restarts") + 1, json_text_at(job, "state"));
-    if (json_array_size(nodes) == 0)
-        print_paths(job);
-    for (size_t i = 0; i < COUNT_OF(tickets); i++)
-        print_ticket(job, tickets[i]);
-    print_prefetch(json_object_get(job, "prefetch"));
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        const json_t *node = json_array_get(nodes, i);
-        cli_print_bytes("  on ", json_object_get(node, "name"), ": ");
-        puts(json_text_at(node, "state"));
-        print_paths(node);
-        print_problems(node, false);
-    }
-    jobs_print_time(job);
-}
-
 int cmd_jobs(struct cli *cli)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'},
@@ -238,9 +102,9 @@ int cmd_jobs(struct cli *cli)
     if (as_json)
         cli_print_json(reply);
     else if (!id)
-        printf("%-12s %-10s %-17s %5s %10s %10s %8s  %s\n", "JOB", "USER", "STATE", "NODES",
-               "COPIED", "WRITTEN", "PROBLEMS", "SINCE");
-    for (size_t i = 0; !as_json && i < json_array_size(jobs); i++)
-        (id ? print_detail : print_row)(json_array_get(jobs, i));
+        jobs_print_table(jobs);
+    else
+        for (size_t i = 0; i < json_array_size(jobs); i++)
+            jobs_print_detail(json_array_get(jobs, i));
     return EXIT_SUCCESS;
 }
