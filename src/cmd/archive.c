@@ -25,15 +25,14 @@ int cmd_archive(struct cli *cli)
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
     verb.is_direct = verb.is_direct || takes_over;
     if (status != 0 ||
-        (status = queued_try_with(&verb, &crew, TICKET_ARCHIVE, URGENCY_ARCHIVE)) != VERB_GOES_ON ||
+        (status = queued_try(&verb, &crew, TICKET_ARCHIVE, URGENCY_ARCHIVE)) != VERB_GOES_ON ||
         (status = verb_begin(&verb, ARCHIVE_WRITE, takes_over)) != VERB_GOES_ON)
         return status;
 
     struct error err;
     struct save_totals totals = {0};
     AUTO(saving) saving = saving_begin(&verb.hsm, NULL, &totals, &err);
-    if (!saving || (verb.paths.count == 0 && strings_add(&verb.paths, "", &err) < 0) ||
-        !(verb.early_scan = early_scan_begin(&verb.hsm, &verb.paths, &err)))
+    if (!saving || !(verb.early_scan = early_scan_begin(&verb.hsm, &verb.paths, &err)))
         return cli_fail(&err, EXIT_FAILURE);
     for (size_t i = 0; i < verb.paths.count; i++)
         saving_add(saving, verb.paths.items[i]);

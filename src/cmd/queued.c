@@ -154,13 +154,7 @@ static int without_manager(struct error *why)
     return cli_fail(why, EXIT_FAILURE);
 }
 
-int queued_try(struct verb *verb, enum ticket_verb which, enum urgency urgency)
-{
-    return queued_try_with(verb, &(struct crew){0}, which, urgency);
-}
-
-int queued_try_with(struct verb *verb, struct crew *crew, enum ticket_verb which,
-                    enum urgency urgency)
+int queued_try(struct verb *verb, struct crew *crew, enum ticket_verb which, enum urgency urgency)
 {
     struct error err;
     crew_check_options(crew, verb->cli);

@@ -114,9 +114,5 @@ int cmd_recover(struct cli *cli)
         return status;
 
     int result = recover(&verb, settles ? &setup : NULL, &request, &err);
-    const struct figure figures[] = {{"restored", request.restored},
-                                     {"bytes_read", verb.hsm.mover.bytes_moved},
-                                     {"present", request.present},
-                                     {0}};
-    return verb_finish(&verb, result, &err, figures);
+    return verb_finish_undeleting(&verb, result, &err, &request);
 }

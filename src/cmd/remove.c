@@ -16,15 +16,15 @@ int cmd_remove(struct cli *cli)
         {"deleted", no_argument, NULL, 'd'}, VERB_NO_WAIT, VERB_DIRECT, VERB_OPTIONS};
     AUTO_VERB verb = {.cli = cli, .changes_tree = true};
     bool also_deleted = false;
-    for (int option; (option = verb_option(&verb, help, options)) != -1;) {
+    for (int option; (option = verb_option(&verb, help, options)) != -1;)
         also_deleted = also_deleted || option == 'd';
-    }
     if (optind == cli->argc)
         return cli_usage(cli, "remove takes at least one path");
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
     verb.is_direct = verb.is_direct || also_deleted;
     if (status != 0 ||
-        (status = queued_try(&verb, TICKET_REMOVE, URGENCY_ARCHIVE)) != VERB_GOES_ON ||
+        (status = queued_try(&verb, &(struct crew){0}, TICKET_REMOVE, URGENCY_ARCHIVE)) !=
+            VERB_GOES_ON ||
         (status = verb_begin(&verb, ARCHIVE_WRITE, false)) != VERB_GOES_ON)
         return status;
 

@@ -53,7 +53,7 @@ int cmd_restore(struct cli *cli)
     int status = verb_configure(&verb, cli->argv + optind, cli->argc - optind);
     verb.is_direct = verb.is_direct || request.conflict != CONFLICT_FAIL;
     if (status != 0 ||
-        (status = queued_try_with(&verb, &crew, TICKET_RESTORE, urgency)) != VERB_GOES_ON ||
+        (status = queued_try(&verb, &crew, TICKET_RESTORE, urgency)) != VERB_GOES_ON ||
         (status = verb_begin(&verb, ARCHIVE_READ, false)) != VERB_GOES_ON)
         return status;
 

@@ -1,11 +1,10 @@
 #include "catalog/scan.h"
 
-#include <pthread.h>
-
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/units.h"
 #include "cmd/managed.h"
+#include "cmd/progress.h"
 
 static const char help[] =
     "Usage: millrace scan [OPTION...] [PATH...]\n"
@@ -15,29 +14,6 @@ static const char help[] =
     "  --threads N  use N threads, not what suits the file system\n"
     "  --json       print the totals as JSON\n"
     "  -q, --quiet  print only errors\n";
-
-enum { REDRAW_MS = 200, POLL_MS = 10 };
-
-struct counter {
-    struct scan_totals totals;
-    atomic_bool is_running;
-    int64_t start_ms;
-};
-
-static void *show_count(void *context)
-{
-    struct counter *counter = context;
-    for (int64_t drawn = counter->start_ms; counter->is_running; clock_sleep_ms(POLL_MS)) {
-        if (clock_steady_ms() - drawn < REDRAW_MS)
-            continue;
-        drawn = clock_steady_ms();
-        long long seen = counter->totals.seen;
-        fprintf(stderr, "\r%lld names, %lld a second\033[K", seen,
-                seen * 1000 / (drawn - counter->start_ms));
-    }
-    fputs("\r\033[K", stderr);
-    return NULL;
-}
 
 static void print_totals(const struct scan_totals *totals, int64_t ms, bool as_json)
 {
@@ -122,17 +98,16 @@ int cmd_scan(struct cli *cli)
     if (!managed.config->catalog.postgres)
         warn_if_remote(managed.config->catalog.file, &scan.warnings);
 
-    struct counter counter = {.is_running = true, .start_ms = clock_steady_ms()};
-    pthread_t thread;
-    bool is_shown = !is_quiet && isatty(STDERR_FILENO) &&
-                    pthread_create(&thread, NULL, show_count, &counter) == 0;
-    int result = catalog_scan(managed.catalog, managed.fs, &paths, &scan, &counter.totals, &err);
-    counter.is_running = false;
-    if (is_shown)
-        pthread_join(thread, NULL);
+    struct scan_totals totals = {0};
+    struct progress progress = {0};
+    int64_t start_ms = clock_steady_ms();
+    if (!is_quiet)
+        progress_start_count(&progress, &totals.seen);
+    int result = catalog_scan(managed.catalog, managed.fs, &paths, &scan, &totals, &err);
+    progress_stop(&progress);
     if (result < 0)
         return cli_fail(&err, EXIT_FAILURE);
     if (as_json || !is_quiet)
-        print_totals(&counter.totals, clock_steady_ms() - counter.start_ms, as_json);
-    return counter.totals.failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        print_totals(&totals, clock_steady_ms() - start_ms, as_json);
+    return totals.failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

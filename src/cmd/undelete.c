@@ -124,9 +124,5 @@ int cmd_undelete(struct cli *cli)
     int result = undelete_all(&verb, &request, &err);
     if (result == 0 && request.list && lister.as_json)
         cli_end_items("files", lister.count);
-    const struct figure figures[] = {{"restored", request.restored},
-                                     {"bytes_read", verb.hsm.mover.bytes_moved},
-                                     {"present", request.present},
-                                     {0}};
-    return verb_finish(&verb, result, &err, figures);
+    return verb_finish_undeleting(&verb, result, &err, &request);
 }

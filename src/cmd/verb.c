@@ -185,6 +185,16 @@ int verb_finish_restoring(struct verb *verb, int result, const struct error *err
                        (struct figure[]){{"restored", files}, {"bytes_restored", bytes}, {0}});
 }
 
+int verb_finish_undeleting(struct verb *verb, int result, const struct error *err,
+                           const struct undelete *request)
+{
+    const struct figure figures[] = {{"restored", request->restored},
+                                     {"bytes_read", verb->hsm.mover.bytes_moved},
+                                     {"present", request->present},
+                                     {0}};
+    return verb_finish(verb, result, err, figures);
+}
+
 static int start_again(const struct verb *verb, const char *log, struct error *err)
 {
     const struct cli *cli = verb->cli;

@@ -5,6 +5,7 @@
 #include "cmd/progress.h"
 #include "hsm/hints.h"
 #include "hsm/save.h"
+#include "hsm/undelete.h"
 
 struct verb {
     struct cli *cli;
@@ -79,9 +80,10 @@ int verb_finish(struct verb *verb, int result, const struct error *err,
 /* The same after archiving, and it brings the catalog up to date. */
 int verb_finish_saving(struct verb *verb, int result, const struct error *err, const char *copied,
                        const struct save_totals *totals);
-
 int verb_finish_restoring(struct verb *verb, int result, const struct error *err, int64_t files,
                           int64_t bytes);
+int verb_finish_undeleting(struct verb *verb, int result, const struct error *err,
+                           const struct undelete *request);
 
 /* Makes a relative directory absolute, and leaves other URLs alone. */
 char *verb_url(const char *typed, struct error *err);
