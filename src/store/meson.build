@@ -4,10 +4,12 @@ sources += files(
   'offline.c',
   's3.c',
   's3_account.c',
+  's3_attempt.c',
   's3_client.c',
   's3_sign.c',
   's3_upload.c',
   's3_xml.c',
   'site.c',
+  'spool.c',
   'store.c',
 )

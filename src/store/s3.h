@@ -1,4 +1,4 @@
-/* What the two halves of the S3 store share. */
+/* What s3.c, which reads, lists and removes, shares with s3_upload.c, which writes. */
 #pragma once
 
 #include "base/pool.h"
@@ -18,18 +18,18 @@ struct s3_store {
     pthread_mutex_t lock; /* for these, and for what uploads share with the senders */
     pthread_cond_t part_sent;
     int parts_waiting;
-    int spares[S3_SENDERS]; /* parts in memory that were sent: new pages cost more than the copy */
+    int spares[S3_SENDERS]; /* memory files of sent parts, reused as new pages cost more */
     int spare_count;
     struct strings unreadable; /* keys */
 };
 
 struct s3_upload {
     struct upload upload;
-    struct token writer;
+    struct token writer; /* stored with the object, to tell it from another upload's */
     int64_t part_bytes;
     int part; /* a file that holds the part being filled, or -1 */
     int64_t filled;
-    char *id; /* escaped; NULL unless a multipart upload is under way */
+    char *id; /* "uploadId=ID", escaped; NULL unless a multipart upload is under way */
     struct strings etags;
     int parts_waiting;
     struct first_error failure;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <sys/socket.h>
 
 #include "base/buffer.h"
 #include "config/archives.h"
@@ -51,6 +50,3 @@ void s3_answer_free(struct s3_answer *answer);
  * ENOSYS if the server lacks a feature. */
 int s3_call(struct s3_client *client, const struct s3_request *request, struct s3_answer *answer,
             struct error *err);
-
-/* Whether clouds keep their metadata services there. The client never connects to one. */
-bool s3_is_metadata_address(const struct sockaddr *address);

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/pool.h"
 #include "store/s3.h"
+#include "store/s3_attempt.h"
 #include "store/s3_sign.h"
 
 struct fixture {
