@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "cmd/lab.h"
-#include "lab/cache.h"
+#include "lab/layer_cache.h"
 
 static const char help[] =
     "Usage: millrace-lab cache [OPTION...] list|prune|update\n"
@@ -59,12 +59,13 @@ int lab_cache(struct cli *cli)
     bool updates = strcmp(verb, "update") == 0;
     if (!prunes && !updates && strcmp(verb, "list") != 0)
         return cli_usage(cli, "say list, prune or update");
-    AUTO(cache) cache = cache_open(path, &err);
-    if (!cache || (updates && cache_renew(cache, &err) < 0))
+    AUTO(layer_cache) cache = layer_cache_open(path, &err);
+    if (!cache || (updates && layer_cache_renew(cache, &err) < 0))
         return cli_fail(&err, EXIT_FAILURE);
     if (updates)
         return EXIT_SUCCESS;
-    json_auto_t *layers = prunes ? cache_prune(cache, idle_ms, &err) : cache_list(cache, &err);
+    json_auto_t *layers =
+        prunes ? layer_cache_prune(cache, idle_ms, &err) : layer_cache_list(cache, &err);
     if (!layers)
         return cli_fail(&err, EXIT_FAILURE);
     if (as_json)

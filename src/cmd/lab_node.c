@@ -90,7 +90,7 @@ int lab_act(struct cli *cli)
     AUTO_STRINGS nodes = {0};
     AUTO(cluster) cluster = open_named(cli, act_help, 1, 1, &nodes);
     enum action action = ACTION_KILL;
-    while (strcmp(action_names[action], cli->name) != 0)
+    while (strcmp(step_action_names[action], cli->name) != 0)
         action++;
     int status = 0;
     for (size_t i = 0; status == 0 && i < nodes.count; i++)

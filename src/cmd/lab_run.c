@@ -160,7 +160,7 @@ static int has_same_result(const struct spec *spec, const struct request *reques
         return 0;
     report(&echo, "%s: unchanged since it %s at %s", spec->file, json_text_at(latest, "outcome"),
            json_text_at(latest, "path"));
-    *status = strcmp(json_text_at(latest, "outcome"), outcome_names[OUTCOME_PASSED]) == 0
+    *status = strcmp(json_text_at(latest, "outcome"), trial_outcome_names[OUTCOME_PASSED]) == 0
                   ? EXIT_SUCCESS
                   : EXIT_FAILURE;
     return 1;
@@ -183,7 +183,7 @@ static int run_file(const char *file, const struct request *request)
     trial_run(spec, &request->options, &result, &verdict);
     status = explain(&verdict);
     const char *summary =
-        verdict.outcome == OUTCOME_ERROR ? "did not finish" : outcome_names[verdict.outcome];
+        verdict.outcome == OUTCOME_ERROR ? "did not finish" : trial_outcome_names[verdict.outcome];
     if (verdict.kept)
         report(&progress, "the cluster is still up, as --cluster %s", verdict.kept);
     report(&echo, "%s: %s; see %s", file, summary, result.path);

@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "cmd/cli.h"
-#include "lore/store.h"
+#include "lore/index.h"
 
 int lore_index(struct cli *cli);
 int lore_label(struct cli *cli);

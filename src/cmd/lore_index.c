@@ -137,14 +137,14 @@ static void warn_of_broken(void *context, const char *text)
 }
 
 /* Returns the exit status, and adds to the counts. */
-static int run_model(struct store *store, struct order *order, json_t *counts)
+static int run_model(struct lore *lore, struct order *order, json_t *counts)
 {
     struct error err;
     struct model_run *run = &order->run;
     run->progress = isatty(STDERR_FILENO) ? show_run : NULL;
     AUTO(model) model =
-        report_check_list(store, run->list, &err) < 0 ? NULL : model_open(&order->model, &err);
-    int result = model ? labelling_by_model(store, model, run, &err) : -1;
+        report_check_list(lore, run->list, &err) < 0 ? NULL : model_open(&order->model, &err);
+    int result = model ? labelling_by_model(lore, model, run, &err) : -1;
     end_progress();
     json_object_set_new(counts, "model",
                         json_pack("{sI,sI,sI}", "labelled", (json_int_t)run->labelled, "cached",
@@ -159,9 +159,9 @@ static int run_model(struct store *store, struct order *order, json_t *counts)
     return result < 0 ? cli_fail(&err, EXIT_FAILURE) : run->refused > 0;
 }
 
-static int finish(struct store *store, struct order *order, json_t *counts, int status)
+static int finish(struct lore *lore, struct order *order, json_t *counts, int status)
 {
-    if (order->model.url && run_model(store, order, counts) != 0)
+    if (order->model.url && run_model(lore, order, counts) != 0)
         status = EXIT_FAILURE;
     if (order->wants_json)
         lore_print_json(counts);
@@ -178,9 +178,9 @@ static int read_sources(const struct cli *cli, const struct order *order, struct
             intake_survive(intake, err) < 0)
             return -1;
     if (intake_finish(intake, err) < 0 ||
-        threading_update(intake->store, order->by_subject, err) < 0)
+        threading_update(intake->lore, order->by_subject, err) < 0)
         return -1;
-    return labelling_by_rules(intake->store, false, err);
+    return labelling_by_rules(intake->lore, false, err);
 }
 
 int lore_index(struct cli *cli)
@@ -191,12 +191,12 @@ int lore_index(struct cli *cli)
     parse(cli, true, &order);
     if (optind == cli->argc)
         return cli_usage(cli, "name a source");
-    AUTO(store) store = store_open(cli->config_file, true, &err);
-    struct intake intake = {.store = store,
+    AUTO(lore) lore = lore_open(cli->config_file, true, &err);
+    struct intake intake = {.lore = lore,
                             .warnings = {warn_of_broken, &intake},
                             .failures = {cli_error_line, NULL},
                             .progress = isatty(STDERR_FILENO) ? show_intake : NULL};
-    int threads = store ? read_sources(cli, &order, &intake, &err) : -1;
+    int threads = lore ? read_sources(cli, &order, &intake, &err) : -1;
     end_progress();
     if (threads < 0)
         return cli_fail(&err, EXIT_FAILURE);
@@ -211,7 +211,7 @@ int lore_index(struct cli *cli)
                (long long)intake.messages, cli_plural(intake.messages), (long long)intake.commits,
                cli_plural(intake.commits), threads, cli_plural(threads),
                (long long)intake.duplicates, (long long)intake.broken);
-    return finish(store, &order, counts, intake.failed > 0);
+    return finish(lore, &order, counts, intake.failed > 0);
 }
 
 int lore_label(struct cli *cli)
@@ -223,16 +223,16 @@ int lore_label(struct cli *cli)
     if (optind < cli->argc)
         return cli_usage(cli, "it takes no arguments");
     /* Only to say so if there is no index, where a writer would make one. */
-    AUTO(store) store = store_open(cli->config_file, false, &err);
-    if (store) {
-        store_close(store);
-        store = store_open(cli->config_file, true, &err);
+    AUTO(lore) lore = lore_open(cli->config_file, false, &err);
+    if (lore) {
+        lore_close(lore);
+        lore = lore_open(cli->config_file, true, &err);
     }
-    int threads = store ? labelling_by_rules(store, !order.model.url, &err) : -1;
+    int threads = lore ? labelling_by_rules(lore, !order.model.url, &err) : -1;
     if (threads < 0)
         return cli_fail(&err, EXIT_FAILURE);
     json_auto_t *counts = json_pack("{si}", "threads", threads);
     if (!order.wants_json && !order.model.url)
         printf("The rules labelled %d thread%s.\n", threads, cli_plural(threads));
-    return finish(store, &order, counts, EXIT_SUCCESS);
+    return finish(lore, &order, counts, EXIT_SUCCESS);
 }

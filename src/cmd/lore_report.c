@@ -214,8 +214,8 @@ int lore_report(struct cli *cli)
         return cli_usage(cli, "it takes no arguments; name a list with --list");
     if (wants_json && html && strcmp(html, "-") == 0)
         return cli_usage(cli, "--json and --html - would share the output; give --html a file");
-    AUTO(store) store = store_open(cli->config_file, false, &err);
-    json_auto_t *report = store ? report_make(store, &lists, top, &err) : NULL;
+    AUTO(lore) lore = lore_open(cli->config_file, false, &err);
+    json_auto_t *report = lore ? report_make(lore, &lists, top, &err) : NULL;
     return !report || deliver(report, html, wants_json, &err) < 0 ? cli_fail(&err, EXIT_FAILURE)
                                                                   : EXIT_SUCCESS;
 }

@@ -123,13 +123,12 @@ int lore_search(struct cli *cli)
     if (!search.wants_threads && !search.wants_commits)
         search.wants_threads = search.wants_commits = true;
     AUTO_BUFFER text = {0};
-    AUTO(store) store = store_open(cli->config_file, false, &err);
-    if (!store || report_check_list(store, search.list, &err) < 0 ||
-        read_text(cli, &text, &err) < 0)
+    AUTO(lore) lore = lore_open(cli->config_file, false, &err);
+    if (!lore || report_check_list(lore, search.list, &err) < 0 || read_text(cli, &text, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
     search.text = buffer_text(&text);
     search.length = text.length;
-    json_auto_t *hits = search_run(store, &search, &err);
+    json_auto_t *hits = search_run(lore, &search, &err);
     if (!hits)
         return cli_fail(&err, err.code == EINVAL ? EXIT_USAGE : EXIT_FAILURE);
     if (!patch || strcmp(patch, "-") != 0)

@@ -114,10 +114,10 @@ int lore_threads(struct cli *cli)
     if (selection.limit == 0)
         selection.limit = wants_json ? INT32_MAX : USUAL_LIMIT;
     struct error err;
-    AUTO(store) store = store_open(cli->config_file, false, &err);
-    if (!store || report_check_list(store, selection.list, &err) < 0)
+    AUTO(lore) lore = lore_open(cli->config_file, false, &err);
+    if (!lore || report_check_list(lore, selection.list, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
-    json_auto_t *threads = describe_threads(store, &selection, &err);
+    json_auto_t *threads = describe_threads(lore, &selection, &err);
     json_auto_t *whole = json_pack("{sO}", "threads", threads);
     if (!threads || (!wants_json && print_threads(threads, &err) < 0))
         return cli_fail(&err, EXIT_FAILURE);
@@ -162,8 +162,8 @@ static json_t *look_up(const struct cli *cli, struct error *err)
 {
     if (optind + 1 != cli->argc)
         exit(cli_usage(cli, "name one, as search prints it"));
-    AUTO(store) store = store_open(cli->config_file, false, err);
-    return store ? describe_in_full(store, cli->argv[optind], err) : NULL;
+    AUTO(lore) lore = lore_open(cli->config_file, false, err);
+    return lore ? describe_in_full(lore, cli->argv[optind], err) : NULL;
 }
 
 int lore_show(struct cli *cli)

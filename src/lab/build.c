@@ -179,7 +179,7 @@ static const struct layer *build_source(struct plan *plan, size_t i, const char 
                                      WORDS(origin->git, owner, conditions.text, headers), NULL};
     const struct layer *area = NULL;
     AUTO_STRINGS arguments = {0};
-    if (cache_is_writable(plan->shop.cache) &&
+    if (layer_cache_is_writable(plan->shop.cache) &&
         !(area = workshop_get(&plan->shop, &area_order, err)))
         return NULL;
     if (add_all(&arguments,

@@ -76,7 +76,7 @@ static void keep_watch(const struct cluster *cluster, int listener, int lifeline
     _exit(0);
 }
 
-static int start_warden(struct cluster *cluster, bool stays, const struct cache *cache,
+static int start_warden(struct cluster *cluster, bool stays, const struct layer_cache *cache,
                         struct error *err)
 {
     int ends[2] = {-1, -1};
@@ -106,7 +106,7 @@ static void dismiss_warden(const struct cluster *cluster)
         poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1);
 }
 
-int cluster_let_stay(struct cluster *cluster, const struct cache *cache, struct error *err)
+int cluster_let_stay(struct cluster *cluster, const struct layer_cache *cache, struct error *err)
 {
     dismiss_warden(cluster);
     return start_warden(cluster, true, cache, err);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lab/backend.h"
-#include "lab/cache.h"
+#include "lab/layer_cache.h"
 
 struct cluster {
     struct place place;
@@ -23,7 +23,7 @@ void cluster_close(struct cluster *cluster);
 DEFINE_AUTO(cluster, cluster_close)
 
 /* Lets it outlive this process, with the layers that `cache`, which may be NULL, holds. */
-int cluster_let_stay(struct cluster *cluster, const struct cache *cache, struct error *err);
+int cluster_let_stay(struct cluster *cluster, const struct layer_cache *cache, struct error *err);
 /* Ends all its processes and removes its directory. */
 int cluster_down(struct cluster *cluster, struct error *err);
 

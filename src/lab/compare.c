@@ -55,11 +55,11 @@ static int run_once(const struct spec *spec, struct trial_options options, int s
     if (verdict->outcome == OUTCOME_ERROR)
         return error_set(err, verdict->why.code, "%s: %s", name, verdict->why.text);
     tally->failures[side] += verdict->outcome == OUTCOME_FAILED;
-    report(options.progress, "%s %s%s%s", name, outcome_names[verdict->outcome],
+    report(options.progress, "%s %s%s%s", name, trial_outcome_names[verdict->outcome],
            *verdict->why.text ? ": " : "", verdict->why.text);
-    json_array_append_new(tally->runs,
-                          json_pack("{s:s, s:s, s:i}", "folder", name, "outcome",
-                                    outcome_names[verdict->outcome], "status", verdict->status));
+    json_array_append_new(tally->runs, json_pack("{s:s, s:s, s:i}", "folder", name, "outcome",
+                                                 trial_outcome_names[verdict->outcome], "status",
+                                                 verdict->status));
     return 0;
 }
 

@@ -217,8 +217,8 @@ static int make_snapshot(struct drive *drive, struct layer *layer, const char *w
     int result = boot(drive, err) < 0 ? -1 : timed(drive, "save", save_nodes, err);
     int64_t start = clock_steady_ms();
     plan->image.save_into = NULL;
-    if (result < 0 || cache_publish(plan->shop.cache, layer, what, err) < 0) {
-        cache_abandon(plan->shop.cache, layer);
+    if (result < 0 || layer_cache_publish(plan->shop.cache, layer, what, err) < 0) {
+        layer_cache_abandon(plan->shop.cache, layer);
         return -1;
     }
     journal_time(drive->journal, "save", start);
@@ -234,7 +234,8 @@ int drive_up(struct drive *drive, struct error *err)
         (qemu_identify(&text, err) < 0 ||
          !(plan->image.accelerator = drive->accelerator ?: find_accelerator(drive, err))))
         return -1;
-    if (!plan->backend->save || drive->avoids_snapshot || !cache_is_writable(plan->shop.cache))
+    if (!plan->backend->save || drive->avoids_snapshot ||
+        !layer_cache_is_writable(plan->shop.cache))
         return boot(drive, err);
 
     AUTO_FREE char *what = text_format(err, "a snapshot of %s", plan->shop.spec->name);
@@ -242,7 +243,7 @@ int drive_up(struct drive *drive, struct error *err)
         return -1;
     struct digest key = digest_bytes(text.data, text.length);
     struct layer *layer =
-        cache_claim(plan->shop.cache, "snapshot", &key, drive->journal->progress, err);
+        layer_cache_claim(plan->shop.cache, "snapshot", &key, drive->journal->progress, err);
     if (!layer)
         return -1;
     drive->has_resumed = !layer->draft;

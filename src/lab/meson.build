@@ -5,7 +5,6 @@ lab_command_sources = files('../cmd/cli.c', '../cmd/lab.c', '../cmd/lab_cache.c'
 lab_sources = files(
   'backend.c',
   'build.c',
-  'cache.c',
   'cluster.c',
   'compare.c',
   'detach.c',
@@ -17,6 +16,7 @@ lab_sources = files(
   'item.c',
   'job.c',
   'keeper.c',
+  'layer_cache.c',
   'machine.c',
   'namespaces.c',
   'node_root.c',

@@ -19,11 +19,12 @@
 
 /* No node can have this name. */
 #define HUB "_hub"
-#define PLAN "plan.json"
+#define LAYOUT_FILE "plan.json"
 #define IP(err, ...) run_ip(WORDS("ip", __VA_ARGS__), err)
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-struct plan {
+/* What plan.json holds. */
+struct layout {
     struct strings shared;
     char *base;
     char *hosts;
@@ -34,35 +35,35 @@ struct plan {
 };
 
 static const struct field cluster_fields[] = {
-    FIELD(plan, shared, STRINGS), FIELD(plan, base, TEXT), FIELD(plan, hosts, TEXT), {0}};
+    FIELD(layout, shared, STRINGS), FIELD(layout, base, TEXT), FIELD(layout, hosts, TEXT), {0}};
 static const struct field node_fields[] = {
-    FIELD(plan, address, TEXT), FIELD(plan, disks, STRINGS), {0}};
+    FIELD(layout, address, TEXT), FIELD(layout, disks, STRINGS), {0}};
 
-static void plan_free(struct plan *plan)
+static void layout_free(struct layout *layout)
 {
-    fields_free(cluster_fields, plan);
-    fields_free(node_fields, plan);
+    fields_free(cluster_fields, layout);
+    fields_free(node_fields, layout);
 }
-#define AUTO_PLAN __attribute__((cleanup(plan_free))) struct plan
+#define AUTO_LAYOUT __attribute__((cleanup(layout_free))) struct layout
 
-static bool shares(const struct plan *plan, const char *what)
+static bool shares(const struct layout *layout, const char *what)
 {
-    return strings_contain(&plan->shared, what);
+    return strings_contain(&layout->shared, what);
 }
 
-static int plan_read(const struct place *place, const char *node, struct plan *plan,
-                     struct error *err)
+static int layout_read(const struct place *place, const char *node, struct layout *layout,
+                       struct error *err)
 {
-    json_auto_t *all = json_read(place->dir, PLAN, err);
+    json_auto_t *all = json_read(place->dir, LAYOUT_FILE, err);
     if (!all)
         return -1;
     const json_t *own = json_object_get(json_object_get(all, "nodes"), node);
     if (!own)
         return error_set(err, ENOENT, "there is no node %s", node);
-    plan->node = node;
-    return fields_from_json(cluster_fields, all, plan, err) < 0
+    layout->node = node;
+    return fields_from_json(cluster_fields, all, layout, err) < 0
                ? -1
-               : fields_from_json(node_fields, own, plan, err);
+               : fields_from_json(node_fields, own, layout, err);
 }
 
 /* Only in a mission. */
@@ -84,10 +85,10 @@ struct cable {
     char mac[24];
 };
 
-static struct cable cable_of(const struct plan *plan)
+static struct cable cable_of(const struct layout *layout)
 {
     struct cable cable;
-    unsigned last = ntohl(inet_addr(plan->address)) & 255;
+    unsigned last = ntohl(inet_addr(layout->address)) & 255;
     snprintf(cable.port, sizeof(cable.port), "port%u", last);
     /* It is the same after a restart, so the neighbours' caches stay true. */
     snprintf(cable.mac, sizeof(cable.mac), "02:00:00:00:00:%02x", last);
@@ -111,14 +112,14 @@ static int remove_cable(const struct mission *mission, struct error *err)
     return 0;
 }
 
-static int make_network(const struct plan *plan, struct error *err)
+static int make_network(const struct layout *layout, struct error *err)
 {
-    if (shares(plan, "network"))
-        return text_starts_with(plan->address, "127.")
+    if (shares(layout, "network"))
+        return text_starts_with(layout->address, "127.")
                    ? 0
-                   : IP(err, "address", "replace", plan->address, "dev", "lo");
-    struct cable cable = cable_of(plan);
-    AUTO_FREE char *address = text_format(err, "%s/24", plan->address);
+                   : IP(err, "address", "replace", layout->address, "dev", "lo");
+    struct cable cable = cable_of(layout);
+    AUTO_FREE char *address = text_format(err, "%s/24", layout->address);
     if (unshare(CLONE_NEWNET) < 0)
         return error_sys(err, "cannot make a network namespace");
     if (!address || IP(err, "link", "set", "lo", "up") < 0 ||
@@ -130,19 +131,19 @@ static int make_network(const struct plan *plan, struct error *err)
 
 static int hold_node(const struct mission *mission, struct error *err)
 {
-    const struct plan *plan = mission->context;
-    bool has_processes = !shares(plan, "processes");
-    if (make_network(plan, err) < 0)
+    const struct layout *layout = mission->context;
+    bool has_processes = !shares(layout, "processes");
+    if (make_network(layout, err) < 0)
         return -1;
     if (unshare(CLONE_NEWNS | CLONE_NEWUTS | (has_processes ? CLONE_NEWPID | CLONE_NEWIPC : 0)) <
             0 ||
-        sethostname(plan->node, strlen(plan->node)) < 0)
+        sethostname(layout->node, strlen(layout->node)) < 0)
         return error_sys(err, "cannot make namespaces");
     if (holder_descend(err) < 0)
         return -1;
-    if (!shares(plan, "files")) {
-        if (node_root_enter(mission->place, plan->node, plan->base, &plan->disks, plan->hosts,
-                            err) < 0)
+    if (!shares(layout, "files")) {
+        if (node_root_enter(mission->place, layout->node, layout->base, &layout->disks,
+                            layout->hosts, err) < 0)
             return -1;
     } else if (has_processes && node_root_mount("proc", "/proc", NULL, err) < 0) {
         return -1;
@@ -150,81 +151,83 @@ static int hold_node(const struct mission *mission, struct error *err)
     /* As systemd leaves them. They were private, so they have no peers outside the node. */
     if (mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0)
         return error_sys(err, "cannot share the mounts");
-    return holder_become(mission, plan->node, err);
+    return holder_become(mission, layout->node, err);
 }
 
 static int hold_hub(const struct mission *mission, struct error *err)
 {
-    const struct plan *plan = mission->context;
+    const struct layout *layout = mission->context;
     if (unshare(CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWPID) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_sys(err, "cannot make namespaces");
     if (holder_descend(err) < 0 || node_root_mount("proc", "/proc", NULL, err) < 0 ||
-        (shares(plan, "files") && node_root_share(plan->hosts, err) < 0) ||
+        (shares(layout, "files") && node_root_share(layout->hosts, err) < 0) ||
         IP(err, "link", "set", "lo", "up") < 0)
         return -1;
     /* getaddrinfo finds nothing on a host that has only loopback addresses. */
-    if ((shares(plan, "network")
+    if ((shares(layout, "network")
              ? IP(err, "address", "add", "10.99.0.1/32", "dev", "lo")
              : IP(err, "link", "add", "name", "hub", "up", "type", "bridge")) < 0)
         return -1;
-    for (size_t i = 0; i < plan->disks.count; i++)
-        if (open(plan->disks.items[i], O_RDONLY) < 0)
-            return error_sys(err, "cannot open %s", plan->disks.items[i]);
+    for (size_t i = 0; i < layout->disks.count; i++)
+        if (open(layout->disks.items[i], O_RDONLY) < 0)
+            return error_sys(err, "cannot open %s", layout->disks.items[i]);
     return chdir("/") < 0 ? error_sys(err, "cannot enter /") : holder_become(mission, HUB, err);
 }
 
-static int in_hub(const struct place *place, const struct plan *plan,
+static int in_hub(const struct place *place, const struct layout *layout,
                   int (*work)(const struct mission *, struct error *), struct error *err)
 {
     AUTO_FD int hub = holder_open(place, HUB, err);
     if (hub < 0)
         return err->code == ESRCH ? error_set(err, ESRCH, "the cluster is not running") : -1;
-    return holder_send(&(struct mission){.place = place, .work = work, .context = plan}, hub, err);
+    return holder_send(&(struct mission){.place = place, .work = work, .context = layout}, hub,
+                       err);
 }
 
-static int start_node(const struct place *place, const struct plan *plan, struct error *err)
+static int start_node(const struct place *place, const struct layout *layout, struct error *err)
 {
-    if (in_hub(place, plan, hold_node, err) < 0 || holder_publish(place, plan->node, err) < 0 ||
-        (!shares(plan, "network") && in_hub(place, plan, plug_in, err) < 0))
-        return error_wrap(err, "cannot start %s", plan->node);
+    if (in_hub(place, layout, hold_node, err) < 0 || holder_publish(place, layout->node, err) < 0 ||
+        (!shares(layout, "network") && in_hub(place, layout, plug_in, err) < 0))
+        return error_wrap(err, "cannot start %s", layout->node);
     return 0;
 }
 
 static int namespace_act(const struct place *place, const char *node, enum action action,
                          struct error *err)
 {
-    AUTO_PLAN plan = {0};
-    if (plan_read(place, node, &plan, err) < 0)
+    AUTO_LAYOUT layout = {0};
+    if (layout_read(place, node, &layout, err) < 0)
         return -1;
-    bool has_cable = !shares(&plan, "network");
+    bool has_cable = !shares(&layout, "network");
     if (action == ACTION_CUT || action == ACTION_JOIN) {
         if (!has_cable)
             return error_set(err, EINVAL,
                              "%s has no network of its own; take 'network' out of 'share'", node);
         AUTO_FD int holder = holder_open(place, node, err);
-        return holder < 0 ? -1 : in_hub(place, &plan, action == ACTION_CUT ? unplug : plug_in, err);
+        return holder < 0 ? -1
+                          : in_hub(place, &layout, action == ACTION_CUT ? unplug : plug_in, err);
     }
     /* The cable goes first: after a power cut, peers are not told that connections have closed. */
-    if ((has_cable && in_hub(place, &plan, remove_cable, err) < 0) ||
+    if ((has_cable && in_hub(place, &layout, remove_cable, err) < 0) ||
         holder_kill_all(place, node, err) < 0)
         return -1;
-    return action == ACTION_RESTART ? start_node(place, &plan, err) : 0;
+    return action == ACTION_RESTART ? start_node(place, &layout, err) : 0;
 }
 
 static int namespace_exec(const struct place *place, const char *node,
                           const struct command *command, struct error *err)
 {
-    AUTO_PLAN plan = {0};
+    AUTO_LAYOUT layout = {0};
     AUTO_FD int holder =
-        plan_read(place, node, &plan, err) < 0 ? -1 : holder_open(place, node, err);
+        layout_read(place, node, &layout, err) < 0 ? -1 : holder_open(place, node, err);
     if (holder < 0)
         return -1;
     AUTO_BUFFER shared = {0};
     buffer_add_text(&shared, "LAB_SHARED=");
-    for (size_t i = 0; i < plan.shared.count; i++)
-        buffer_printf(&shared, "%s%s", i ? " " : "", plan.shared.items[i]);
-    bool is_here = shares(&plan, "files");
+    for (size_t i = 0; i < layout.shared.count; i++)
+        buffer_printf(&shared, "%s%s", i ? " " : "", layout.shared.items[i]);
+    bool is_here = shares(&layout, "files");
     const char *path = is_here ? getenv("PATH") : NULL;
     AUTO_FREE char *search = text_format(err, "PATH=%s%s" USUAL_PATH, path ?: "", path ? ":" : "");
     AUTO_FREE char *terminal = text_format(err, "TERM=%s", getenv("TERM") ?: "dumb");
@@ -261,10 +264,10 @@ int read_namespaces(struct reading *r, const struct item *document)
 }
 
 /* Makes the node's disks, which the hub is to hold, and adds it to `nodes`. */
-static int plan_node(const struct place *place, const struct node *node, struct plan *hub,
-                     json_t *nodes, struct buffer *held, struct error *err)
+static int lay_out_node(const struct place *place, const struct node *node, struct layout *hub,
+                        json_t *nodes, struct buffer *held, struct error *err)
 {
-    AUTO_PLAN own = {0};
+    AUTO_LAYOUT own = {0};
     for (size_t i = 0; i < node->group->disk_count; i++) {
         int device = node_root_make_disk(place, node->name, node->group->disks[i], &own.disks, err);
         if (device < 0)
@@ -283,12 +286,12 @@ static int plan_node(const struct place *place, const struct node *node, struct 
 static int start_hub(const struct place *place, const struct spec *spec, const char *base,
                      struct buffer *held, struct error *err)
 {
-    AUTO_PLAN hub = {0};
+    AUTO_LAYOUT hub = {0};
     AUTO_BUFFER hosts = {0};
     json_auto_t *nodes = json_object();
     backend_add_hosts(&hosts, spec);
     for (size_t i = 0; i < spec->node_count; i++)
-        if (plan_node(place, &spec->nodes[i], &hub, nodes, held, err) < 0)
+        if (lay_out_node(place, &spec->nodes[i], &hub, nodes, held, err) < 0)
             return -1;
     for (size_t i = 0; i < spec->shared.count; i++)
         if (strings_add(&hub.shared, spec->shared.items[i], err) < 0)
@@ -299,8 +302,9 @@ static int start_hub(const struct place *place, const struct spec *spec, const c
     if (json_object_set(all, "nodes", nodes) < 0)
         return error_memory(err);
     struct mission mission = {.place = place, .work = hold_hub, .context = &hub};
-    return json_write(place->dir, PLAN, all, FILE_ATOMIC, err) < 0 ? -1
-                                                                   : holder_send(&mission, -1, err);
+    return json_write(place->dir, LAYOUT_FILE, all, FILE_ATOMIC, err) < 0
+               ? -1
+               : holder_send(&mission, -1, err);
 }
 
 static int namespace_up(const struct place *place, const struct spec *spec,
@@ -313,9 +317,9 @@ static int namespace_up(const struct place *place, const struct spec *spec,
     for (size_t at = 0; at < held.length; at += sizeof(int))
         close(*(int *)(void *)(held.data + at));
     for (size_t i = 0; result == 0 && i < spec->node_count; i++) {
-        AUTO_PLAN plan = {0};
-        if (plan_read(place, spec->nodes[i].name, &plan, err) < 0 ||
-            start_node(place, &plan, err) < 0)
+        AUTO_LAYOUT layout = {0};
+        if (layout_read(place, spec->nodes[i].name, &layout, err) < 0 ||
+            start_node(place, &layout, err) < 0)
             return -1;
     }
     return result;

@@ -36,8 +36,8 @@ struct plan *plan_survey(const struct spec *spec, const char *cache_path,
 int plan_check_sources(const struct plan *plan, const struct plan *earlier, struct error *err);
 /* Fills plan->image, but for its accelerator and snapshot. May be called again. */
 int plan_build(struct plan *plan, bool with_patches, struct error *err);
-void plan_free(struct plan *plan);
-DEFINE_AUTO(plan, plan_free)
+void plan_close(struct plan *plan);
+DEFINE_AUTO(plan, plan_close)
 
 /* For the parts of the above. */
 extern const char debian_bash[], software_bash[];

@@ -9,7 +9,7 @@
 #include "lab/reading.h"
 #include "lab/tassi.h"
 
-const char *const action_names[] = {"run", "kill", "restart", "cut", "join", NULL};
+const char *const step_action_names[] = {"run", "kill", "restart", "cut", "join", NULL};
 
 void spec_free(struct spec *spec)
 {
@@ -151,7 +151,7 @@ static int read_step(struct reading *r, const struct item *item, struct step *st
     if (read_keys(r, item, "a step",
                   WORDS("name", "on", "run", "timeout", "kill", "restart", "cut", "join")) < 0)
         return -1;
-    int action = read_one_of(r, item, action_names);
+    int action = read_one_of(r, item, step_action_names);
     if (action < 0 || read_at(r, item, "name", VALUE_TEXT, &step->name) < 0 ||
         read_duration(r, item, "timeout", &step->timeout_ms) < 0 ||
         read_script(r, item_at(item, "run"), &step->script) < 0)
@@ -161,7 +161,7 @@ static int read_step(struct reading *r, const struct item *item, struct step *st
     if (action != ACTION_RUN && target)
         return reading_refuse(r, target, "'on' goes only with 'run'");
     if (action != ACTION_RUN)
-        target = item_at(item, action_names[action]);
+        target = item_at(item, step_action_names[action]);
     return target ? read_target(r, target, step) : 0;
 }
 
@@ -189,7 +189,7 @@ static int read_test(struct reading *r, const struct item *test)
             step->name = reading_keep(r, text_format(r->err, "step %zu", spec->step_count));
         else if (!step->name)
             step->name = reading_keep(
-                r, text_format(r->err, "%s %s", action_names[step->action], step->target));
+                r, text_format(r->err, "%s %s", step_action_names[step->action], step->target));
         if (!step->name)
             return -1;
     }

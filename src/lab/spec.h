@@ -70,7 +70,7 @@ struct node {
 };
 
 enum action { ACTION_RUN, ACTION_KILL, ACTION_RESTART, ACTION_CUT, ACTION_JOIN };
-extern const char *const action_names[];
+extern const char *const step_action_names[];
 
 struct step {
     const char *name;

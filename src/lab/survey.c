@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "lab/plan.h"
 
-void plan_free(struct plan *plan)
+void plan_close(struct plan *plan)
 {
     for (size_t i = 0; plan->origins && i < plan->shop.spec->software_count; i++) {
         buffer_free(&plan->origins[i].identity);
@@ -14,7 +14,7 @@ void plan_free(struct plan *plan)
         free(plan->origins[i].git);
     }
     if (plan->shop.cache)
-        cache_close(plan->shop.cache);
+        layer_cache_close(plan->shop.cache);
     json_decref(plan->shop.layers);
     json_decref(plan->inputs);
     json_decref(plan->packages);
@@ -33,7 +33,7 @@ const struct layer *plan_index(struct plan *plan, const char *type, struct buffe
     AUTO_BUFFER generation = {0};
     AUTO_FREE char *what = text_format(err, "the %s index of Debian %s", type, base->release);
     if (!what || !workshop_cache(&plan->shop, err) ||
-        cache_generation(plan->shop.cache, &generation, err) < 0)
+        layer_cache_generation(plan->shop.cache, &generation, err) < 0)
         return NULL;
     const struct order order = {"index", what, debian_bash,
                                 WORDS(type, base->release, base->mirror ?: "", generation.data),

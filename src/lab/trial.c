@@ -11,7 +11,7 @@
 
 enum { CONSOLE_SHOWN = 6000 };
 
-const char *const outcome_names[] = {"passed", "failed", "error"};
+const char *const trial_outcome_names[] = {"passed", "failed", "error"};
 
 struct trial {
     const struct spec *spec;
@@ -34,7 +34,7 @@ static void trial_end(struct trial *trial)
     if (trial->drive.cluster)
         cluster_close(trial->drive.cluster);
     if (trial->drive.plan)
-        plan_free(trial->drive.plan);
+        plan_close(trial->drive.plan);
     close_fd(&trial->journal.log);
     json_decref(trial->journal.timings);
 }
@@ -106,7 +106,7 @@ static void add_case(const struct trial *trial, const char *name, int64_t start,
     const struct verdict *verdict = trial->verdict;
     json_t *row = json_pack("{s:o, s:f, s:s}", "name", json_bytes(name), "seconds",
                             (double)(clock_steady_ms() - start) / 1000, "outcome",
-                            was_run ? outcome_names[verdict->outcome] : "skipped");
+                            was_run ? trial_outcome_names[verdict->outcome] : "skipped");
     if (was_run && verdict->outcome != OUTCOME_PASSED) {
         json_object_set_new(row, "message", json_bytes(verdict->why.text));
         json_object_set_new(row, "detail", json_bytes(verdict->console.data ?: trial->drive.tail));
@@ -170,7 +170,7 @@ static int write_result(const struct trial *trial, struct error *err)
     const struct verdict *verdict = trial->verdict;
     const struct plan *plan = trial->drive.plan;
     json_auto_t *manifest = json_pack(
-        "{s:s, s:i, s:o, s:b, s:b, s:s?, s:s?}", "outcome", outcome_names[verdict->outcome],
+        "{s:s, s:i, s:o, s:b, s:b, s:s?, s:s?}", "outcome", trial_outcome_names[verdict->outcome],
         "status", verdict->status, "message", json_bytes(verdict->why.text), "patched",
         !trial->options->without_patches, "from_snapshot", trial->drive.has_resumed, "accelerator",
         plan ? plan->image.accelerator : NULL, "kernel", plan ? plan->kernel_version.data : NULL);

@@ -5,7 +5,7 @@
 #include "lab/result.h"
 
 enum outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_ERROR };
-extern const char *const outcome_names[];
+extern const char *const trial_outcome_names[];
 
 /* As with timeout(1): a crash or a hang, and a failure of the lab rather than of the test. */
 enum { STATUS_CRASHED = 124, STATUS_ERROR = 125 };

@@ -18,10 +18,10 @@ struct cooking {
     int answer;
 };
 
-struct cache *workshop_cache(struct workshop *shop, struct error *err)
+struct layer_cache *workshop_cache(struct workshop *shop, struct error *err)
 {
     if (!shop->cache)
-        shop->cache = cache_open(shop->cache_path, err);
+        shop->cache = layer_cache_open(shop->cache_path, err);
     return shop->cache;
 }
 
@@ -81,9 +81,9 @@ const struct layer *workshop_get(struct workshop *shop, const struct order *orde
 {
     struct digest given = digest_words(order->key);
     struct digest key = digest_words(WORDS(order->recipes, given.text));
-    struct cache *cache = workshop_cache(shop, err);
+    struct layer_cache *cache = workshop_cache(shop, err);
     struct layer *layer =
-        cache ? cache_claim(cache, order->kind, &key, shop->journal->progress, err) : NULL;
+        cache ? layer_cache_claim(cache, order->kind, &key, shop->journal->progress, err) : NULL;
     if (!layer)
         return NULL;
     workshop_note(shop, layer, order->what, layer->draft);
@@ -91,9 +91,9 @@ const struct layer *workshop_get(struct workshop *shop, const struct order *orde
         return layer;
     report(shop->journal->progress, "making %s", order->what);
     if (run_recipe(shop, &(struct cooking){order, layer->draft, layer->path, -1}, err) == 0 &&
-        cache_publish(cache, layer, order->what, err) == 0)
+        layer_cache_publish(cache, layer, order->what, err) == 0)
         return layer;
-    cache_abandon(cache, layer);
+    layer_cache_abandon(cache, layer);
     return NULL;
 }
 
@@ -121,11 +121,11 @@ int workshop_digest(struct workshop *shop, const char *path, enum digest_scope s
 {
     struct digest stamps;
     AUTO_BUFFER text = {0};
-    struct cache *cache = workshop_cache(shop, err);
+    struct layer_cache *cache = workshop_cache(shop, err);
     if (!cache || digest_path(path, DIGEST_STAMPS, &stamps, err) < 0)
         return -1;
     stamps = digest_words(WORDS(stamps.text, scope == DIGEST_OWNERS ? "owners" : ""));
-    struct layer *layer = cache_claim(cache, "hash", &stamps, shop->journal->progress, err);
+    struct layer *layer = layer_cache_claim(cache, "hash", &stamps, shop->journal->progress, err);
     if (!layer)
         return err->code == EACCES ? digest_path(path, scope, digest, err) : -1;
     if (!layer->draft) {
@@ -137,9 +137,9 @@ int workshop_digest(struct workshop *shop, const char *path, enum digest_scope s
     if (digest_path(path, scope, digest, err) == 0) {
         buffer_add_text(&text, digest->text);
         if (file_replace(draft, "sha256", &text, 0644, FILE_ATOMIC, err) == 0 &&
-            cache_publish(cache, layer, path, err) == 0)
+            layer_cache_publish(cache, layer, path, err) == 0)
             return 0;
     }
-    cache_abandon(cache, layer);
+    layer_cache_abandon(cache, layer);
     return -1;
 }

@@ -1,15 +1,15 @@
 /* Makes layers with the recipes in recipes/, which are functions in bash. */
 #pragma once
 
-#include "lab/cache.h"
+#include "lab/layer_cache.h"
 #include "lab/spec.h"
 
 struct workshop {
     const struct spec *spec;
     const struct journal *journal;
-    const char *cache_path; /* or NULL */
-    struct cache *cache;    /* opened when it is first needed */
-    json_t *layers;         /* those that were used: {name, what, built} */
+    const char *cache_path;    /* or NULL */
+    struct layer_cache *cache; /* opened when it is first needed */
+    json_t *layers;            /* those that were used: {name, what, built} */
 };
 
 struct order {
@@ -20,7 +20,7 @@ struct order {
     const char *const *arguments; /* if NULL, the key */
 };
 
-struct cache *workshop_cache(struct workshop *shop, struct error *err);
+struct layer_cache *workshop_cache(struct workshop *shop, struct error *err);
 /* Notes a layer in shop->layers. */
 void workshop_note(struct workshop *shop, const struct layer *layer, const char *what, bool built);
 

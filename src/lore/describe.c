@@ -25,13 +25,13 @@ static void split_tickets(json_t *thread)
                         json_strings(&(struct strings){names, g_strv_length(names)}));
 }
 
-json_t *describe_threads(struct store *store, const struct selection *selection, struct error *err)
+json_t *describe_threads(struct lore *lore, const struct selection *selection, struct error *err)
 {
-    json_t *threads = store_rows(store, "threads",
-                                 DB_ARGS(any_or(selection->list), any_or(selection->category),
-                                         any_or(selection->topic), any_or(selection->outcome),
-                                         db_int(selection->limit)),
-                                 THREAD_COLUMNS, err);
+    json_t *threads = lore_rows(lore, "threads",
+                                DB_ARGS(any_or(selection->list), any_or(selection->category),
+                                        any_or(selection->topic), any_or(selection->outcome),
+                                        db_int(selection->limit)),
+                                THREAD_COLUMNS, err);
     for (size_t i = 0; i < json_array_size(threads); i++)
         split_tickets(json_array_get(threads, i));
     return threads;
@@ -53,9 +53,9 @@ static json_t *gist_of(const char *text)
     return json_bytes(line);
 }
 
-json_t *describe_thread(struct store *store, int64_t id, struct error *err)
+json_t *describe_thread(struct lore *lore, int64_t id, struct error *err)
 {
-    json_t *thread = store_row(store, "thread", DB_ARGS(db_int(id)), THREAD_COLUMNS " answer", err);
+    json_t *thread = lore_row(lore, "thread", DB_ARGS(db_int(id)), THREAD_COLUMNS " answer", err);
     if (thread) {
         split_tickets(thread);
         json_object_set_new(thread, "answer", gist_of(json_text_at(thread, "answer")));
@@ -63,29 +63,29 @@ json_t *describe_thread(struct store *store, int64_t id, struct error *err)
     return thread;
 }
 
-static json_t *describe_commit(struct store *store, int64_t id, struct error *err)
+static json_t *describe_commit(struct lore *lore, int64_t id, struct error *err)
 {
-    json_auto_t *commit = store_row(store, "commit_by_id", DB_ARGS(db_int(id)),
-                                    "commit date author subject ticket release repository", err);
+    json_auto_t *commit = lore_row(lore, "commit_by_id", DB_ARGS(db_int(id)),
+                                   "commit date author subject ticket release repository", err);
     json_t *twins =
-        commit ? store_rows(store, "twins", DB_ARGS(db_int(id)), "commit release", err) : NULL;
+        commit ? lore_rows(lore, "twins", DB_ARGS(db_int(id)), "commit release", err) : NULL;
     return json_object_set_new(commit, "also", twins) < 0 ? NULL : json_incref(commit);
 }
 
-json_t *describe_change(struct store *store, int64_t change, struct error *err)
+json_t *describe_change(struct lore *lore, int64_t change, struct error *err)
 {
     int64_t id = 0;
-    if (db_run(store->db, "first_released", DB_ARGS(db_int(change)), db_take_int, &id, err) < 0)
+    if (db_run(lore->db, "first_released", DB_ARGS(db_int(change)), db_take_int, &id, err) < 0)
         return NULL;
-    return describe_commit(store, id, err);
+    return describe_commit(lore, id, err);
 }
 
-static json_t *thread_in_full(struct store *store, int64_t id, struct error *err)
+static json_t *thread_in_full(struct lore *lore, int64_t id, struct error *err)
 {
     AUTO_THREAD thread = {0};
-    if (thread_load(&thread, store, id, LIMIT_MAIL_TEXT_BYTES, err) < 0)
+    if (thread_load(&thread, lore, id, LIMIT_MAIL_TEXT_BYTES, err) < 0)
         return NULL;
-    json_t *about = describe_thread(store, id, err), *posts = json_array();
+    json_t *about = describe_thread(lore, id, err), *posts = json_array();
     for (const struct post *post = thread.posts; post < thread.posts + thread.count; post++)
         json_array_append_new(posts,
                               json_pack("{so,so,so,so}", "message_id", json_bytes(post->message_id),
@@ -96,7 +96,7 @@ static json_t *thread_in_full(struct store *store, int64_t id, struct error *err
     return about;
 }
 
-json_t *describe_in_full(struct store *store, const char *name, struct error *err)
+json_t *describe_in_full(struct lore *lore, const char *name, struct error *err)
 {
     int64_t id = 0;
     AUTO_BUFFER text = {0};
@@ -104,9 +104,9 @@ json_t *describe_in_full(struct store *store, const char *name, struct error *er
     int count =
         strlen(hash) < SHORTEST_HASH
             ? 0
-            : db_run(store->db, "commits_like", DB_ARGS(db_text(hash)), db_take_int, &id, err);
+            : db_run(lore->db, "commits_like", DB_ARGS(db_text(hash)), db_take_int, &id, err);
     if (count == 0 && text_to_number(name, INT32_MAX, &id) && id > 0)
-        return thread_in_full(store, id, err);
+        return thread_in_full(lore, id, err);
     if (count == 0)
         error_set(
             err, ENOENT,
@@ -114,9 +114,9 @@ json_t *describe_in_full(struct store *store, const char *name, struct error *er
             name, SHORTEST_HASH);
     if (count > 1)
         error_set(err, EINVAL, "several commits start with %s; give more of the hash", name);
-    if (count != 1 || db_run(store->db, "body", DB_ARGS(db_int(id)), db_take_bytes, &text, err) < 0)
+    if (count != 1 || db_run(lore->db, "body", DB_ARGS(db_int(id)), db_take_bytes, &text, err) < 0)
         return NULL;
-    json_t *commit = describe_commit(store, id, err);
+    json_t *commit = describe_commit(lore, id, err);
     json_object_set_new(commit, "text", json_bytes(buffer_text(&text)));
     return commit;
 }

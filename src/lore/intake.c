@@ -14,26 +14,26 @@ enum { BATCH_BYTES = 24 << 20, DOCUMENT_OVERHEAD = 1000, LONGEST_SUBJECT = 500 }
 static int change(struct intake *intake, const char *statement, const struct db_value *args,
                   struct error *err)
 {
-    if (db_run(intake->store->db, statement, args, NULL, NULL, err) >= 0)
-        return db_changes(intake->store->db);
+    if (db_run(intake->lore->db, statement, args, NULL, NULL, err) >= 0)
+        return db_changes(intake->lore->db);
     intake->is_stuck = true;
     return -1;
 }
 
 int intake_begin(struct intake *intake, struct error *err)
 {
-    if (store_setting(intake->store, "documents", &intake->documents, err) < 0)
+    if (lore_setting(intake->lore, "documents", &intake->documents, err) < 0)
         return -1;
     intake->batch_bytes = 0;
-    return db_script(intake->store->db, "begin", err);
+    return db_script(intake->lore->db, "begin", err);
 }
 
 int intake_finish(struct intake *intake, struct error *err)
 {
     bool has_changed = intake->messages > 0 || intake->removed > 0;
-    intake->is_stuck = store_set(intake->store, "documents", intake->documents, err) < 0 ||
-                       (has_changed && store_set(intake->store, "threading", 0, err) < 0) ||
-                       db_script(intake->store->db, "commit", err) < 0;
+    intake->is_stuck = lore_set(intake->lore, "documents", intake->documents, err) < 0 ||
+                       (has_changed && lore_set(intake->lore, "threading", 0, err) < 0) ||
+                       db_script(intake->lore->db, "commit", err) < 0;
     return intake->is_stuck ? -1 : 0;
 }
 
@@ -81,7 +81,7 @@ static int add_letter(struct intake *intake, const struct letter *letter, struct
     intake->messages++;
     /* A quote is worth finding only if the message that it is from cannot be found. */
     int has_parent =
-        db_run(intake->store->db, "has_message", DB_ARGS(db_int(letter->parent)), NULL, NULL, err);
+        db_run(intake->lore->db, "has_message", DB_ARGS(db_int(letter->parent)), NULL, NULL, err);
     intake->is_stuck = has_parent < 0;
     if (intake->is_stuck)
         return -1;
@@ -164,7 +164,7 @@ static struct db_value place_key(const char *place)
 
 int intake_stamp(struct intake *intake, const char *place, struct buffer *stamp, struct error *err)
 {
-    return db_run(intake->store->db, "stamp", DB_ARGS(place_key(place)), db_take_bytes, stamp, err);
+    return db_run(intake->lore->db, "stamp", DB_ARGS(place_key(place)), db_take_bytes, stamp, err);
 }
 
 int intake_put_stamp(struct intake *intake, const char *place, const char *stamp, struct error *err)

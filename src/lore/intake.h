@@ -4,12 +4,12 @@
  * killed loses its last batch, and the next one reads that again. */
 #pragma once
 
+#include "lore/index.h"
 #include "lore/mbox.h"
-#include "lore/store.h"
 
-/* Set `store` and the reporters, and leave the rest zeroed. */
+/* Set `lore` and the reporters, and leave the rest zeroed. */
 struct intake {
-    struct store *store;
+    struct lore *lore;
     struct reporter warnings; /* of broken messages */
     struct reporter failures; /* of files that could not be read */
     void (*progress)(const struct intake *intake);

@@ -4,7 +4,7 @@
 #include "lore/model.h"
 
 /* Labels those that have no label, or with `anew` all. Returns how many. */
-int labelling_by_rules(struct store *store, bool anew, struct error *err);
+int labelling_by_rules(struct lore *lore, bool anew, struct error *err);
 
 struct model_run {
     const char *list; /* or NULL for all */
@@ -18,5 +18,5 @@ struct model_run {
 
 /* Labels those that this model has not. One that gets no valid reply keeps its label, and is
  * reported and counted as refused. */
-int labelling_by_model(struct store *store, struct model *model, struct model_run *run,
+int labelling_by_model(struct lore *lore, struct model *model, struct model_run *run,
                        struct error *err);

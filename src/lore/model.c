@@ -183,8 +183,8 @@ static int persist(struct inquiry *inquiry, struct error *err)
     }
 }
 
-int model_label(struct model *model, struct store *store, struct thread *thread,
-                struct label *label, struct error *err)
+int model_label(struct model *model, struct lore *lore, struct thread *thread, struct label *label,
+                struct error *err)
 {
     AUTO_FREE char *request = prompt_request(thread, model->name, model->room, NULL, err);
     if (!request)
@@ -194,14 +194,14 @@ int model_label(struct model *model, struct store *store, struct thread *thread,
     struct db_value key = db_bytes(&digest, sizeof(digest));
     AUTO_BUFFER cached = {0};
     label->method = model->method;
-    int is_cached = db_run(store->db, "reply", DB_ARGS(key), db_take_bytes, &cached, err);
+    int is_cached = db_run(lore->db, "reply", DB_ARGS(key), db_take_bytes, &cached, err);
     if (is_cached != 0)
         return is_cached < 0 || prompt_read_reply(buffer_text(&cached), thread, label, err) < 0 ? -1
                                                                                                 : 1;
     struct inquiry inquiry = {.model = model, .thread = thread, .label = label};
     int result = persist(&inquiry, err);
     if (result == 0)
-        result = db_run(store->db, "put_reply", DB_ARGS(key, db_text(buffer_text(&inquiry.reply))),
+        result = db_run(lore->db, "put_reply", DB_ARGS(key, db_text(buffer_text(&inquiry.reply))),
                         NULL, NULL, err);
     buffer_free(&inquiry.reply);
     return result;

@@ -25,6 +25,6 @@ DEFINE_AUTO(model, model_close)
 const char *model_method(const struct model *model);
 
 /* Fills a zeroed `label` and marks the thread's answers. Returns 1 if the reply came from the
- * store's cache. Fails with EBADMSG if the trouble is with this thread alone. */
-int model_label(struct model *model, struct store *store, struct thread *thread,
-                struct label *label, struct error *err);
+ * index's cache. Fails with EBADMSG if the trouble is with this thread alone. */
+int model_label(struct model *model, struct lore *lore, struct thread *thread, struct label *label,
+                struct error *err);

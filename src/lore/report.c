@@ -30,7 +30,7 @@ static json_t *percentile(const GArray *sorted, size_t percent)
     return rank > 0 ? json_integer(g_array_index(sorted, int64_t, rank - 1)) : json_null();
 }
 
-static int add_waits(json_t *figures, const char *key, struct store *store, bool to_answer,
+static int add_waits(json_t *figures, const char *key, struct lore *lore, bool to_answer,
                      struct error *err)
 {
     static const struct {
@@ -42,7 +42,7 @@ static int add_waits(json_t *figures, const char *key, struct store *store, bool
                  {"1 to 7 days", 7 * DAY},
                  {"over 7 days", INT64_MAX}};
     g_autoptr(GArray) waits = g_array_new(false, false, sizeof(int64_t));
-    if (db_run(store->db, "waits", DB_ARGS(db_int(to_answer)), add_seconds, waits, err) < 0)
+    if (db_run(lore->db, "waits", DB_ARGS(db_int(to_answer)), add_seconds, waits, err) < 0)
         return -1;
     json_t *rows = json_array();
     for (guint i = 0, next = 0; i < G_N_ELEMENTS(spans); i++) {
@@ -62,7 +62,7 @@ static int add_year_categories(void *years, struct db_row *row, struct error *er
 {
     size_t i;
     json_t *year;
-    AUTO_GFREE char *category = store_text(row, 1);
+    AUTO_GFREE char *category = lore_text(row, 1);
     json_array_foreach (years, i, year) {
         if (json_int_at(year, "year") != db_row_int(row, 0))
             continue;
@@ -87,7 +87,7 @@ static json_t *top_responder(const json_t *figures)
     return copy;
 }
 
-static int add_tables(json_t *figures, struct store *store, int64_t top, struct error *err)
+static int add_tables(json_t *figures, struct lore *lore, int64_t top, struct error *err)
 {
     static const struct {
         const char *name, *columns;
@@ -102,40 +102,40 @@ static int add_tables(json_t *figures, struct store *store, int64_t top, struct 
     };
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         json_t *rows =
-            store_rows(store, tables[i].name, tables[i].has_limit ? DB_ARGS(db_int(top)) : NULL,
-                       tables[i].columns, err);
+            lore_rows(lore, tables[i].name, tables[i].has_limit ? DB_ARGS(db_int(top)) : NULL,
+                      tables[i].columns, err);
         if (json_object_set_new(figures, tables[i].name, rows) < 0)
             return -1;
         for (size_t j = 0; tables[i].has_shares && j < json_array_size(rows); j++)
             add_share(json_array_get(rows, j));
     }
-    return db_run(store->db, "categories_by_year", NULL, add_year_categories,
+    return db_run(lore->db, "categories_by_year", NULL, add_year_categories,
                   json_object_get(figures, "years"), err);
 }
 
-static json_t *figures_of(struct store *store, char *const *lists, size_t count, int64_t top,
+static json_t *figures_of(struct lore *lore, char *const *lists, size_t count, int64_t top,
                           struct error *err)
 {
-    if (db_script(store->db, "choose_lists", err) < 0)
+    if (db_script(lore->db, "choose_lists", err) < 0)
         return NULL;
     for (size_t i = 0; i < count; i++)
-        if (db_run(store->db, "choose_list", DB_ARGS(db_text(lists[i])), NULL, NULL, err) < 0)
+        if (db_run(lore->db, "choose_list", DB_ARGS(db_text(lists[i])), NULL, NULL, err) < 0)
             return NULL;
     json_auto_t *figures =
-        store_row(store, "totals", NULL, "messages threads questions answered first last", err);
+        lore_row(lore, "totals", NULL, "messages threads questions answered first last", err);
     add_share(figures);
-    if (!figures || add_tables(figures, store, top, err) < 0 ||
-        add_waits(figures, "time_to_reply", store, false, err) < 0 ||
-        add_waits(figures, "time_to_answer", store, true, err) < 0)
+    if (!figures || add_tables(figures, lore, top, err) < 0 ||
+        add_waits(figures, "time_to_reply", lore, false, err) < 0 ||
+        add_waits(figures, "time_to_answer", lore, true, err) < 0)
         return NULL;
     json_object_set_new(figures, "top_responder", top_responder(figures));
     return json_incref(figures);
 }
 
-int report_check_list(struct store *store, const char *list, struct error *err)
+int report_check_list(struct lore *lore, const char *list, struct error *err)
 {
     AUTO_STRINGS all = {0};
-    if (list && db_run(store->db, "lists", NULL, db_take_strings, &all, err) < 0)
+    if (list && db_run(lore->db, "lists", NULL, db_take_strings, &all, err) < 0)
         return -1;
     if (!list || strings_contain(&all, list))
         return 0;
@@ -143,31 +143,30 @@ int report_check_list(struct store *store, const char *list, struct error *err)
     return error_set(err, ENOENT, "there is no list '%s'; the index has %s", list, names);
 }
 
-json_t *report_make(struct store *store, const struct strings *lists, int64_t top,
-                    struct error *err)
+json_t *report_make(struct lore *lore, const struct strings *lists, int64_t top, struct error *err)
 {
     AUTO_STRINGS all = {0};
-    if (db_script(store->db, "begin", err) < 0 ||
-        db_run(store->db, "lists", NULL, db_take_strings, &all, err) < 0)
+    if (db_script(lore->db, "begin", err) < 0 ||
+        db_run(lore->db, "lists", NULL, db_take_strings, &all, err) < 0)
         return NULL;
     for (size_t i = 0; i < lists->count; i++)
-        if (report_check_list(store, lists->items[i], err) < 0)
+        if (report_check_list(lore, lists->items[i], err) < 0)
             return NULL;
     lists = lists->count > 0 ? lists : &all;
-    json_auto_t *whole = figures_of(store, lists->items, lists->count, top, err);
+    json_auto_t *whole = figures_of(lore, lists->items, lists->count, top, err);
     json_auto_t *rest =
-        whole ? store_row(store, "index_totals", NULL, "commits broken unlabelled", err) : NULL;
+        whole ? lore_row(lore, "index_totals", NULL, "commits broken unlabelled", err) : NULL;
     json_auto_t *each = json_array();
     for (size_t i = 0; rest && i < lists->count; i++) {
         json_auto_t *figures = lists->count == 1 ? json_deep_copy(whole)
-                                                 : figures_of(store, lists->items + i, 1, top, err);
+                                                 : figures_of(lore, lists->items + i, 1, top, err);
         if (!figures)
             return NULL;
         json_t *named = json_pack("{so}", "list", json_bytes(lists->items[i]));
         json_object_update(named, figures);
         json_array_append_new(each, named);
     }
-    if (!rest || db_script(store->db, "commit", err) < 0)
+    if (!rest || db_script(lore->db, "commit", err) < 0)
         return NULL;
     json_object_update(whole, rest);
     json_object_set(whole, "lists", each);

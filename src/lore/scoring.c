@@ -16,7 +16,7 @@ struct account {
 };
 
 struct scorer {
-    struct store *store;
+    struct lore *lore;
     int64_t documents, common;
     struct account *accounts; /* by document */
     GArray *touched;          /* by the present clause */
@@ -42,7 +42,7 @@ static GArray *postings_of(struct scorer *scorer, const char *column, const char
         return postings;
     postings = g_array_new(false, false, sizeof(guint));
     g_hash_table_insert(scorer->postings, g_strdup(expression), postings);
-    return db_run(scorer->store->db, "postings",
+    return db_run(scorer->lore->db, "postings",
                   DB_ARGS(db_text(expression), db_int(scorer->common)), add_posting, postings,
                   err) < 0
                ? NULL
@@ -166,10 +166,10 @@ static void free_postings(void *postings)
     g_array_unref(postings);
 }
 
-GArray *scoring_run(struct store *store, const GArray *clauses, struct error *err)
+GArray *scoring_run(struct lore *lore, const GArray *clauses, struct error *err)
 {
-    struct scorer scorer = {.store = store};
-    if (store_setting(store, "documents", &scorer.documents, err) < 0)
+    struct scorer scorer = {.lore = lore};
+    if (lore_setting(lore, "documents", &scorer.documents, err) < 0)
         return NULL;
     g_autoptr(GHashTable) postings =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_postings);
@@ -177,7 +177,7 @@ GArray *scoring_run(struct store *store, const GArray *clauses, struct error *er
     g_autoptr(GArray) scored = g_array_new(false, false, sizeof(guint));
     AUTO_GFREE struct account *accounts = g_new0(struct account, (size_t)scorer.documents + 1);
     scorer = (struct scorer){
-        store,    scorer.documents, MAX(scorer.documents / COMMON_SHARE, COMMON_COUNT),
+        lore,     scorer.documents, MAX(scorer.documents / COMMON_SHARE, COMMON_COUNT),
         accounts, touched,          scored,
         postings};
     for (guint i = 0; i < clauses->len; i++)

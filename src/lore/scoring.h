@@ -6,8 +6,8 @@
  * full beats many that are matched in part, and the rest of a log does little harm. */
 #pragma once
 
+#include "lore/index.h"
 #include "lore/query.h"
-#include "lore/store.h"
 
 struct match {
     int64_t document;
@@ -16,4 +16,4 @@ struct match {
 };
 
 /* An array of struct match, best first, and among equals the latest to be indexed. */
-GArray *scoring_run(struct store *store, const GArray *clauses, struct error *err);
+GArray *scoring_run(struct lore *lore, const GArray *clauses, struct error *err);

@@ -25,7 +25,7 @@ struct hit {
 };
 
 struct ranking {
-    struct store *store;
+    struct lore *lore;
     const struct search *search;
     GArray *hits;
     struct hit next;
@@ -53,7 +53,7 @@ static int take_document(void *context, struct db_row *row, struct error *err)
     ranking->next.change = db_row_int(row, 1);
     ranking->next.is_answer = db_row_int(row, 2);
     g_free(ranking->tickets);
-    ranking->tickets = store_text(row, 3);
+    ranking->tickets = lore_text(row, 3);
     return 0;
 }
 
@@ -73,7 +73,7 @@ static int take_named_commit(void *context, struct db_row *row, struct error *er
 static int weigh(struct ranking *ranking, const struct match *match, struct error *err)
 {
     const struct search *search = ranking->search;
-    struct db *db = ranking->store->db;
+    struct db *db = ranking->lore->db;
     ranking->next = (struct hit){.match = *match};
     int found = db_run(db, "document",
                        DB_ARGS(db_int(match->document), db_text(search->list ? search->list : "")),
@@ -163,13 +163,13 @@ static json_t *best_line(const char *text, const struct clause *clause)
     return json_bytes(line);
 }
 
-static json_t *describe_hit(struct store *store, const struct hit *hit, const GArray *clauses,
+static json_t *describe_hit(struct lore *lore, const struct hit *hit, const GArray *clauses,
                             struct error *err)
 {
     AUTO_BUFFER text = {0};
-    json_auto_t *about = hit->thread ? describe_thread(store, hit->thread, err)
-                                     : describe_change(store, hit->change, err);
-    if (!about || db_run(store->db, "body", DB_ARGS(db_int(hit->match.document)), db_take_bytes,
+    json_auto_t *about = hit->thread ? describe_thread(lore, hit->thread, err)
+                                     : describe_change(lore, hit->change, err);
+    if (!about || db_run(lore->db, "body", DB_ARGS(db_int(hit->match.document)), db_take_bytes,
                          &text, err) < 0)
         return NULL;
     const struct clause *clause = &g_array_index(clauses, struct clause, hit->match.clause);
@@ -183,19 +183,19 @@ static json_t *describe_hit(struct store *store, const struct hit *hit, const GA
     return result;
 }
 
-json_t *search_run(struct store *store, const struct search *search, struct error *err)
+json_t *search_run(struct lore *lore, const struct search *search, struct error *err)
 {
     g_autoptr(GArray) clauses = query_parse(search->text, search->length, err);
-    if (!clauses || db_script(store->db, "begin_search", err) < 0)
+    if (!clauses || db_script(lore->db, "begin_search", err) < 0)
         return NULL;
-    g_autoptr(GArray) matches = scoring_run(store, clauses, err);
+    g_autoptr(GArray) matches = scoring_run(lore, clauses, err);
     g_autoptr(GArray) hits = g_array_new(false, false, sizeof(struct hit));
-    struct ranking ranking = {.store = store, .search = search, .hits = hits};
+    struct ranking ranking = {.lore = lore, .search = search, .hits = hits};
     int result = matches ? rank(&ranking, matches, err) : -1;
     g_free(ranking.tickets);
     json_auto_t *results = json_array();
     for (guint i = 0; result == 0 && i < hits->len && i < search->limit; i++)
         result = json_array_append_new(
-            results, describe_hit(store, &g_array_index(hits, struct hit, i), clauses, err));
-    return result < 0 || db_script(store->db, "commit", err) < 0 ? NULL : json_incref(results);
+            results, describe_hit(lore, &g_array_index(hits, struct hit, i), clauses, err));
+    return result < 0 || db_script(lore->db, "commit", err) < 0 ? NULL : json_incref(results);
 }

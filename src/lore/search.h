@@ -5,7 +5,7 @@
  * commit whose ticket is named in the replies of a thread scores nearly as that thread does. */
 #pragma once
 
-#include "lore/store.h"
+#include "lore/index.h"
 
 struct search {
     const char *text;
@@ -16,4 +16,4 @@ struct search {
 };
 
 /* An array of what lore/describe.h gives, each with "kind", "score" and "match", its best line. */
-json_t *search_run(struct store *store, const struct search *search, struct error *err);
+json_t *search_run(struct lore *lore, const struct search *search, struct error *err);

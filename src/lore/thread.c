@@ -27,23 +27,23 @@ static int add_post(void *context, struct db_row *row, struct error *err)
     thread->posts[thread->count++] = (struct post){
         .id = db_row_int(row, 0),
         .date = db_row_int(row, 1),
-        .name = store_text(row, 2),
-        .address = store_text(row, 3),
-        .person = store_text(row, 4),
-        .subject = store_text(row, 5),
-        .message_id = store_text(row, 6),
-        .list = store_text(row, 7),
+        .name = lore_text(row, 2),
+        .address = lore_text(row, 3),
+        .person = lore_text(row, 4),
+        .subject = lore_text(row, 5),
+        .message_id = lore_text(row, 6),
+        .list = lore_text(row, 7),
         .has_parent = db_row_int(row, 8),
-        .text = store_text(row, 9),
+        .text = lore_text(row, 9),
     };
     return 0;
 }
 
-int thread_load(struct thread *thread, struct store *store, int64_t id, int64_t most_text,
+int thread_load(struct thread *thread, struct lore *lore, int64_t id, int64_t most_text,
                 struct error *err)
 {
     thread->id = id;
-    if (db_run(store->db, "posts",
+    if (db_run(lore->db, "posts",
                DB_ARGS(db_int(id), db_int(LIMIT_THREAD_MESSAGES), db_int(most_text)), add_post,
                thread, err) < 0)
         return -1;
@@ -105,7 +105,7 @@ static char *tickets_in_replies(const struct thread *thread, struct error *err)
     return tickets.count ? g_strjoinv(" ", tickets.items) : g_strdup("");
 }
 
-int thread_save(const struct thread *thread, const struct label *label, struct store *store,
+int thread_save(const struct thread *thread, const struct label *label, struct lore *lore,
                 struct error *err)
 {
     const struct post *question = thread->posts, *answer = thread->posts + label->answer;
@@ -113,8 +113,8 @@ int thread_save(const struct thread *thread, const struct label *label, struct s
          has_answer = is_answered && label->answer;
     struct db_value id = db_int(thread->id);
     AUTO_GFREE char *tickets = tickets_in_replies(thread, err);
-    if (!tickets || db_run(store->db, "drop_thread", DB_ARGS(id), NULL, NULL, err) < 0 ||
-        db_run(store->db, "put_thread",
+    if (!tickets || db_run(lore->db, "drop_thread", DB_ARGS(id), NULL, NULL, err) < 0 ||
+        db_run(lore->db, "put_thread",
                DB_ARGS(id, db_text(question->list), db_int(question->date),
                        db_text(question->subject), db_text(question->message_id),
                        db_text(question->name), db_text(category_names[label->category]),
@@ -128,7 +128,7 @@ int thread_save(const struct thread *thread, const struct label *label, struct s
         return -1;
     for (const struct post *post = question; is_answered && post < question + thread->count; post++)
         if (post->is_answer && !post->is_askers &&
-            db_run(store->db, "put_answerer",
+            db_run(lore->db, "put_answerer",
                    DB_ARGS(id, db_text(post->person), db_text(post->name)), NULL, NULL, err) < 0)
             return -1;
     return 0;

@@ -1,7 +1,7 @@
 /* A thread in memory, and its label. */
 #pragma once
 
-#include "lore/store.h"
+#include "lore/index.h"
 
 enum category {
     CATEGORY_PATCH,
@@ -44,7 +44,7 @@ struct thread {
 };
 
 /* Fills a zeroed `thread`, with at most `most_text` characters of each message. */
-int thread_load(struct thread *thread, struct store *store, int64_t id, int64_t most_text,
+int thread_load(struct thread *thread, struct lore *lore, int64_t id, int64_t most_text,
                 struct error *err);
 void thread_free(struct thread *thread);
 #define AUTO_THREAD __attribute__((cleanup(thread_free))) struct thread
@@ -61,5 +61,5 @@ void label_free(struct label *label);
 #define AUTO_LABEL __attribute__((cleanup(label_free))) struct label
 
 /* Replaces the thread's label. */
-int thread_save(const struct thread *thread, const struct label *label, struct store *store,
+int thread_save(const struct thread *thread, const struct label *label, struct lore *lore,
                 struct error *err);

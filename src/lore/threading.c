@@ -144,23 +144,23 @@ static int save(struct db *db, struct node *nodes, guint count, struct error *er
     return 0;
 }
 
-int threading_update(struct store *store, bool by_subject, struct error *err)
+int threading_update(struct lore *lore, bool by_subject, struct error *err)
 {
     int64_t done, wanted = by_subject ? BY_SUBJECT_TOO : BY_REFERENCES;
-    if (store_setting(store, "threading", &done, err) < 0)
+    if (lore_setting(lore, "threading", &done, err) < 0)
         return -1;
     if (done == wanted)
         return 0;
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct node));
     g_autoptr(GArray) mentions = g_array_new(false, false, sizeof(struct mention));
-    if (db_run(store->db, "links", NULL, add_node, &(struct forest){list, mentions}, err) < 0)
+    if (db_run(lore->db, "links", NULL, add_node, &(struct forest){list, mentions}, err) < 0)
         return -1;
     struct node *nodes = (void *)list->data;
     join_by_references(nodes, mentions);
     if (by_subject)
         join_by_subject(nodes, list->len);
-    if (db_script(store->db, "begin", err) < 0 || save(store->db, nodes, list->len, err) < 0 ||
-        store_set(store, "threading", wanted, err) < 0 || store_set(store, "topics", 0, err) < 0)
+    if (db_script(lore->db, "begin", err) < 0 || save(lore->db, nodes, list->len, err) < 0 ||
+        lore_set(lore, "threading", wanted, err) < 0 || lore_set(lore, "topics", 0, err) < 0)
         return -1;
-    return db_script(store->db, "commit", err);
+    return db_script(lore->db, "commit", err);
 }

@@ -6,7 +6,7 @@
  *    first. So a weekly notice does not make one endless thread. */
 #pragma once
 
-#include "lore/store.h"
+#include "lore/index.h"
 
 /* Does nothing if nothing has changed. A thread that gains or loses a message loses its label. */
-int threading_update(struct store *store, bool by_subject, struct error *err);
+int threading_update(struct lore *lore, bool by_subject, struct error *err);

@@ -84,7 +84,7 @@ static int choose_topic(void *context, struct db_row *row, struct error *err)
         topic = count > best ? words[i] : topic;
         best = MAX(best, count);
     }
-    AUTO_GFREE char *old = store_text(row, 2);
+    AUTO_GFREE char *old = lore_text(row, 2);
     int64_t id = db_row_int(row, 0);
     if (strcmp(old, topic) != 0) {
         g_array_append_val(census->ids, id);
@@ -111,19 +111,19 @@ static int update_list(struct db *db, const struct phrases *phrases, const char 
     return 0;
 }
 
-int topics_update(struct store *store, const struct phrases *phrases, struct error *err)
+int topics_update(struct lore *lore, const struct phrases *phrases, struct error *err)
 {
     int64_t are_current;
     AUTO_STRINGS lists = {0};
-    if (store_setting(store, "topics", &are_current, err) < 0)
+    if (lore_setting(lore, "topics", &are_current, err) < 0)
         return -1;
     if (are_current)
         return 0;
-    if (db_script(store->db, "begin", err) < 0 ||
-        db_run(store->db, "lists", NULL, db_take_strings, &lists, err) < 0)
+    if (db_script(lore->db, "begin", err) < 0 ||
+        db_run(lore->db, "lists", NULL, db_take_strings, &lists, err) < 0)
         return -1;
     for (size_t i = 0; i < lists.count; i++)
-        if (update_list(store->db, phrases, lists.items[i], err) < 0)
+        if (update_list(lore->db, phrases, lists.items[i], err) < 0)
             return -1;
-    return store_set(store, "topics", 1, err) < 0 ? -1 : db_script(store->db, "commit", err);
+    return lore_set(lore, "topics", 1, err) < 0 ? -1 : db_script(lore->db, "commit", err);
 }

@@ -5,4 +5,4 @@
 #include "lore/phrases.h"
 
 /* Renews the topic of each thread that the rules have labelled. */
-int topics_update(struct store *store, const struct phrases *phrases, struct error *err);
+int topics_update(struct lore *lore, const struct phrases *phrases, struct error *err);

@@ -284,3 +284,10 @@ deliver() (
   equal "$(cd "$REPO/src" && grep -rl '^#include "lore/' . | grep -vE '^./(lore/|cmd/lore)')" ""
   equal "$(cd "$MILLRACE_BUILD" && find . -maxdepth 1 -type f -executable -exec grep -l libgmime {} +)" ./millrace-lore
 }
+
+# The linker would take whichever it met first, and say nothing.
+@test "no name is defined twice among the libraries of lore, the lab and millrace" {
+  find "$MILLRACE_BUILD/src" -name 'libmillrace*.a' ! -name '*_plugin.a' -exec nm --defined-only {} + | sed -n 's/^[0-9a-f]* [BDRT] //p' >names
+  grep -qx lore_open names
+  equal "$(sort names | uniq -d | xargs)" ""
+}

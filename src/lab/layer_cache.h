@@ -20,33 +20,35 @@ struct layer {
     struct layer *next;
 };
 
-struct cache {
+struct layer_cache {
     char *path;
     int dir;
     struct layer *held;
 };
 
 /* `path` may be NULL for the default. */
-struct cache *cache_open(const char *path, struct error *err);
+struct layer_cache *layer_cache_open(const char *path, struct error *err);
 /* Lets go of every layer. */
-void cache_close(struct cache *cache);
-DEFINE_AUTO(cache, cache_close)
+void layer_cache_close(struct layer_cache *cache);
+DEFINE_AUTO(layer_cache, layer_cache_close)
 
-bool cache_is_writable(const struct cache *cache);
+bool layer_cache_is_writable(const struct layer_cache *cache);
 
 /* The layer, which the cache owns. If it has a `draft`, the caller fills that and then publishes or
  * abandons it. Waits while another makes it. */
-struct layer *cache_claim(struct cache *cache, const char *kind, const struct digest *key,
-                          const struct reporter *progress, struct error *err);
-int cache_publish(struct cache *cache, struct layer *layer, const char *what, struct error *err);
-void cache_abandon(struct cache *cache, struct layer *layer);
+struct layer *layer_cache_claim(struct layer_cache *cache, const char *kind,
+                                const struct digest *key, const struct reporter *progress,
+                                struct error *err);
+int layer_cache_publish(struct layer_cache *cache, struct layer *layer, const char *what,
+                        struct error *err);
+void layer_cache_abandon(struct layer_cache *cache, struct layer *layer);
 
-/* Part of the key of what is fetched and may change. cache_renew() changes it. */
-int cache_generation(const struct cache *cache, struct buffer *out, struct error *err);
-int cache_renew(const struct cache *cache, struct error *err);
+/* Part of the key of what is fetched and may change. layer_cache_renew() changes it. */
+int layer_cache_generation(const struct layer_cache *cache, struct buffer *out, struct error *err);
+int layer_cache_renew(const struct layer_cache *cache, struct error *err);
 
 /* An array of {name, what, bytes, used_ms, in_use}. */
-json_t *cache_list(const struct cache *cache, struct error *err);
+json_t *layer_cache_list(const struct layer_cache *cache, struct error *err);
 /* Removes the layers that nobody has used for so long, of the caller's own unless that is root.
- * Returns them as cache_list() would. */
-json_t *cache_prune(const struct cache *cache, int64_t idle_ms, struct error *err);
+ * Returns them as layer_cache_list() would. */
+json_t *layer_cache_prune(const struct layer_cache *cache, int64_t idle_ms, struct error *err);

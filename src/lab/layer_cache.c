@@ -1,4 +1,4 @@
-#include "lab/cache.h"
+#include "lab/layer_cache.h"
 
 #include <fnmatch.h>
 #include <fts.h>
@@ -31,9 +31,9 @@ static char *default_path(struct error *err)
     return home ? path_join(getenv("HOME") ?: home, ".cache/millrace-lab", err) : NULL;
 }
 
-struct cache *cache_open(const char *path, struct error *err)
+struct layer_cache *layer_cache_open(const char *path, struct error *err)
 {
-    AUTO(cache) cache = calloc(1, sizeof(*cache));
+    AUTO(layer_cache) cache = calloc(1, sizeof(*cache));
     if (!cache)
         return (void)error_memory(err), NULL;
     cache->dir = -1;
@@ -45,12 +45,12 @@ struct cache *cache_open(const char *path, struct error *err)
     return TAKE(cache);
 }
 
-void cache_close(struct cache *cache)
+void layer_cache_close(struct layer_cache *cache)
 {
     while (cache->held) {
         struct layer *layer = cache->held;
         cache->held = layer->next;
-        cache_abandon(cache, layer);
+        layer_cache_abandon(cache, layer);
         free(layer->path);
         free(layer);
     }
@@ -59,12 +59,12 @@ void cache_close(struct cache *cache)
     free(cache);
 }
 
-bool cache_is_writable(const struct cache *cache)
+bool layer_cache_is_writable(const struct layer_cache *cache)
 {
     return faccessat(cache->dir, ".", W_OK, AT_EACCESS) == 0;
 }
 
-static int open_lock(const struct cache *cache, const char *layer, struct error *err)
+static int open_lock(const struct layer_cache *cache, const char *layer, struct error *err)
 {
     const int flags = O_NOFOLLOW | O_CLOEXEC;
     AUTO_FREE char *name = text_format(err, "%.*s.lock", (int)strcspn(layer, "."), layer);
@@ -82,14 +82,14 @@ static int open_lock(const struct cache *cache, const char *layer, struct error 
     return fd < 0 ? error_sys(err, "cannot open %s/%s", cache->path, name) : fd;
 }
 
-static json_t *read_record(const struct cache *cache, const char *layer, struct error *err)
+static json_t *read_record(const struct layer_cache *cache, const char *layer, struct error *err)
 {
     AUTO_FREE char *path = text_format(err, "%s/%s/" RECORD, cache->path, layer);
     return path ? json_read(AT_FDCWD, path, err) : NULL;
 }
 
 /* Returns 1 with a shared lock if the layer is there, 0 with an exclusive one if it is not. */
-static int lock_layer(const struct cache *cache, const struct layer *layer,
+static int lock_layer(const struct layer_cache *cache, const struct layer *layer,
                       const struct reporter *progress, struct error *err)
 {
     for (int tries = 0; interrupts_check(err) == 0; tries++) {
@@ -108,7 +108,7 @@ static int lock_layer(const struct cache *cache, const struct layer *layer,
     return -1;
 }
 
-static int take_up(const struct cache *cache, struct layer *layer, struct error *err)
+static int take_up(const struct layer_cache *cache, struct layer *layer, struct error *err)
 {
     json_auto_t *record = read_record(cache, layer->name, err);
     if (!record)
@@ -118,7 +118,7 @@ static int take_up(const struct cache *cache, struct layer *layer, struct error 
     return 0;
 }
 
-static int begin_draft(const struct cache *cache, struct layer *layer, struct error *err)
+static int begin_draft(const struct layer_cache *cache, struct layer *layer, struct error *err)
 {
     if (!(layer->draft = text_format(err, "%s.%u", layer->path, geteuid())) ||
         dir_remove_tree(cache->dir, path_name(layer->draft), err) < 0)
@@ -128,7 +128,7 @@ static int begin_draft(const struct cache *cache, struct layer *layer, struct er
     return 0;
 }
 
-static void name_layer(const struct cache *cache, struct layer *layer, const char *kind,
+static void name_layer(const struct layer_cache *cache, struct layer *layer, const char *kind,
                        const struct digest *key)
 {
     snprintf(layer->name, sizeof(layer->name), "%s-%.*s", kind, KEY_DIGITS, key->text);
@@ -138,7 +138,8 @@ static void name_layer(const struct cache *cache, struct layer *layer, const cha
 }
 
 /* The cache's owner could replace any layer, so is trusted. A server may take root for nobody. */
-static int check_for_root(const struct cache *cache, const struct layer *layer, struct error *err)
+static int check_for_root(const struct layer_cache *cache, const struct layer *layer,
+                          struct error *err)
 {
     struct stat top, own = {0};
     if (fstat(cache->dir, &top) < 0 ||
@@ -156,8 +157,9 @@ static int check_for_root(const struct cache *cache, const struct layer *layer, 
     return 0;
 }
 
-struct layer *cache_claim(struct cache *cache, const char *kind, const struct digest *key,
-                          const struct reporter *progress, struct error *err)
+struct layer *layer_cache_claim(struct layer_cache *cache, const char *kind,
+                                const struct digest *key, const struct reporter *progress,
+                                struct error *err)
 {
     struct layer *layer = calloc(1, sizeof(*layer));
     if (!layer)
@@ -172,11 +174,12 @@ struct layer *cache_claim(struct cache *cache, const char *kind, const struct di
     if (exists >= 0 && (geteuid() != 0 || check_for_root(cache, layer, err) == 0) &&
         (exists ? take_up(cache, layer, err) : begin_draft(cache, layer, err)) == 0)
         return layer;
-    cache_abandon(cache, layer);
+    layer_cache_abandon(cache, layer);
     return NULL;
 }
 
-int cache_publish(struct cache *cache, struct layer *layer, const char *what, struct error *err)
+int layer_cache_publish(struct layer_cache *cache, struct layer *layer, const char *what,
+                        struct error *err)
 {
     json_auto_t *record =
         json_pack("{s:o, s:s}", "what", json_bytes(what), "edition", token_random().text);
@@ -194,7 +197,7 @@ int cache_publish(struct cache *cache, struct layer *layer, const char *what, st
     return take_up(cache, layer, err);
 }
 
-void cache_abandon(struct cache *cache, struct layer *layer)
+void layer_cache_abandon(struct layer_cache *cache, struct layer *layer)
 {
     struct error ignored;
     if (layer->draft)
@@ -204,7 +207,7 @@ void cache_abandon(struct cache *cache, struct layer *layer)
 }
 
 /* It is the mtime of a lock file, which every user of a shared cache can set. */
-int cache_generation(const struct cache *cache, struct buffer *out, struct error *err)
+int layer_cache_generation(const struct layer_cache *cache, struct buffer *out, struct error *err)
 {
     struct stat about = {0};
     if (fstatat(cache->dir, "generation.lock", &about, 0) < 0 && errno != ENOENT)
@@ -213,7 +216,7 @@ int cache_generation(const struct cache *cache, struct buffer *out, struct error
     return buffer_check(out, err);
 }
 
-int cache_renew(const struct cache *cache, struct error *err)
+int layer_cache_renew(const struct layer_cache *cache, struct error *err)
 {
     AUTO_FD int fd = open_lock(cache, "generation", err);
     if (fd >= 0 && futimens(fd, NULL) < 0)
@@ -233,7 +236,7 @@ static int64_t space_used(char *path)
 }
 
 /* The directory may hold other things, which are not ours to remove. */
-static bool is_layer(const struct cache *cache, const char *name, struct stat *about)
+static bool is_layer(const struct layer_cache *cache, const char *name, struct stat *about)
 {
     const char *key = strchr(name, '-');
     return key && strspn(key + 1, "0123456789abcdef") == KEY_DIGITS &&
@@ -241,7 +244,7 @@ static bool is_layer(const struct cache *cache, const char *name, struct stat *a
            fstatat(cache->dir, name, about, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(about->st_mode);
 }
 
-static int remove_layer(const struct cache *cache, const char *name, struct error *err)
+static int remove_layer(const struct layer_cache *cache, const char *name, struct error *err)
 {
     if (strchr(name, '.'))
         return dir_remove_tree(cache->dir, name, err);
@@ -254,7 +257,7 @@ static int remove_layer(const struct cache *cache, const char *name, struct erro
 }
 
 /* With a negative `idle_ms` it only lists. */
-static int visit(const struct cache *cache, const char *name, int64_t idle_ms, json_t *rows,
+static int visit(const struct layer_cache *cache, const char *name, int64_t idle_ms, json_t *rows,
                  struct error *err)
 {
     struct stat about;
@@ -282,7 +285,7 @@ static int visit(const struct cache *cache, const char *name, int64_t idle_ms, j
     return idle_ms < 0 ? 0 : remove_layer(cache, name, err);
 }
 
-json_t *cache_prune(const struct cache *cache, int64_t idle_ms, struct error *err)
+json_t *layer_cache_prune(const struct layer_cache *cache, int64_t idle_ms, struct error *err)
 {
     AUTO_STRINGS names = {0};
     json_auto_t *rows = json_array();
@@ -294,7 +297,7 @@ json_t *cache_prune(const struct cache *cache, int64_t idle_ms, struct error *er
     return TAKE(rows);
 }
 
-json_t *cache_list(const struct cache *cache, struct error *err)
+json_t *layer_cache_list(const struct layer_cache *cache, struct error *err)
 {
-    return cache_prune(cache, -1, err);
+    return layer_cache_prune(cache, -1, err);
 }
