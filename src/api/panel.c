@@ -62,7 +62,8 @@ int64_t panel_tend(void *context)
     struct panel *panel = context;
     struct error err;
     int64_t history = panel->config->manager.history;
-    annals_save_waits(panel->manager->annals);
+    if (annals_sum_up(panel->manager->annals, &err) < 0)
+        log_line("cannot sum up jobs' figures: %s", err.text);
     if (panel->queue) {
         note_moved(panel, WAY_ARCHIVED, TICKET_ARCHIVE);
         note_moved(panel, WAY_RESTORED, TICKET_RESTORE);

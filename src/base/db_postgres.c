@@ -153,11 +153,18 @@ int session_begin_making(struct db *db, struct error *err)
     return run_part(session_pipeline(db), session_sql, "begin_making", err);
 }
 
+static int add_to_schema(struct db *db, struct error *err)
+{
+    return strstr(db->sql, "-- name: additions\n") ? db_script(db, "additions", err) : 0;
+}
+
 int session_make_schema(struct db *db, struct error *err)
 {
     const struct session *session = db->state;
     AUTO_FREE char *sql = text_format(err, "CREATE SCHEMA %s", session->schema->name);
-    return !sql || run_script(db->state, sql, err) < 0 ? -1 : db_script(db, "schema", err);
+    if (!sql || run_script(db->state, sql, err) < 0 || db_script(db, "schema", err) < 0)
+        return -1;
+    return add_to_schema(db, err);
 }
 
 int session_end_making(struct db *db, const char *remark, struct error *err)
@@ -174,7 +181,7 @@ static int ensure_schema(struct db *db, const struct db_target *target, struct e
     AUTO_BUFFER remark = {0};
     int found = session_find_schema(db, &remark, err);
     if (found != 0)
-        return found;
+        return found < 0 ? -1 : add_to_schema(db, err);
     if (target->former_file && file_exists(AT_FDCWD, target->former_file))
         return error_set(err, EXDEV,
                          "its rows are still in %s; run millrace migrate, or remove that file to "

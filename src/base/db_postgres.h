@@ -1,6 +1,7 @@
 /* A struct db in a schema of a PostgreSQL database.
  *
  * Of its SQL, the part "schema" runs once, to make the tables, and "open" on each connection.
+ * A part "additions", if there is one, makes what an older release did not, and can ignore.
  * Parameters and columns are bigint or bytea. Two comment lines change how a statement is run:
  *
  *   -- arrays     Each parameter is an array, with an element for each set of db_run_each(). The

@@ -15,6 +15,7 @@ extern const char annals_postgres_sql[];
 enum {
     MINUTE_MS = 60000,
     HOUR_MINUTES = 60,
+    HOUR_MS = 3600000,
     DAY_MS = 86400000,
     REPORTS_MISSED = 3,
     GRACE_MS = 5000
@@ -44,13 +45,6 @@ struct annals *annals_open(const struct config *config, struct error *err)
         (struct annals){state_db_open(config, &annals_database, err),
                         .lock = PTHREAD_MUTEX_INITIALIZER, .saving = PTHREAD_MUTEX_INITIALIZER};
     return annals->db ? TAKE(annals) : NULL;
-}
-
-void annals_close(struct annals *annals)
-{
-    annals_save_waits(annals);
-    db_close(annals->db);
-    free(annals);
 }
 
 static int take_record(void *records, struct db_row *row, struct error *err)
@@ -115,7 +109,7 @@ static json_t *take_waits(struct annals *annals)
     return TAKE(annals->waits);
 }
 
-void annals_save_waits(struct annals *annals)
+static void save_waits(struct annals *annals)
 {
     struct error err;
     HOLD(&annals->saving);
@@ -124,6 +118,19 @@ void annals_save_waits(struct annals *annals)
         if (put_use(annals, json_array_get(waits, i), &err) < 0)
             log_line("job %lld: cannot record its wait: %s",
                      (long long)json_int_at(json_array_get(waits, i), "job"), err.text);
+}
+
+void annals_close(struct annals *annals)
+{
+    save_waits(annals);
+    db_close(annals->db);
+    free(annals);
+}
+
+int annals_sum_up(struct annals *annals, struct error *err)
+{
+    save_waits(annals);
+    return db_script(annals->db, "sum_up", err);
 }
 
 void annals_note_traffic(struct annals *annals, enum annals_way way, int64_t bytes)
@@ -203,6 +210,8 @@ int annals_expire(struct annals *annals, int64_t history_ms, struct error *err)
     int64_t now = clock_wall_ms();
     const struct db_value *oldest = DB_ARGS(db_int(now - history_ms));
     if (db_run(annals->db, "expire_uses", oldest, NULL, NULL, err) < 0 ||
+        annals_sum_up(annals, err) < 0 ||
+        db_run(annals->db, "expire_users", NULL, NULL, NULL, err) < 0 ||
         db_run(annals->db, "expire_traffic", oldest, NULL, NULL, err) < 0)
         return -1;
     return db_run(annals->db, "expire_nodes", DB_ARGS(db_int(now - DAY_MS)), NULL, NULL, err);
@@ -275,7 +284,7 @@ struct annals_counts annals_counts(struct annals *annals)
 
 json_t *annals_uses(struct annals *annals, int64_t job, int64_t uid, struct error *err)
 {
-    annals_save_waits(annals);
+    save_waits(annals);
     return fetch(annals, "uses_of_job", DB_ARGS(db_int(job), db_int(uid)), take_record, err);
 }
 
@@ -302,13 +311,21 @@ static void name_job(json_t *rank)
     json_object_del(rank, "jobs_with_directives");
 }
 
+static json_t *fetch_ranks(struct annals *annals, const struct ranking *ranking, struct error *err)
+{
+    int64_t since = MAX(ranking->since, 0);
+    struct db_value args[7] = {db_int(since), db_int(ranking->uid), db_int(ranking->limit),
+                               db_int(ranking->skip)};
+    if (!ranking->is_of_users)
+        return fetch(annals, "rank_jobs", args, take_rank, err);
+    args[4] = db_int(roundup(since, HOUR_MS));
+    args[5] = db_int(roundup(since, DAY_MS));
+    return fetch(annals, "rank_users", args, take_rank, err);
+}
+
 json_t *annals_rank(struct annals *annals, const struct ranking *ranking, struct error *err)
 {
-    annals_save_waits(annals);
-    json_t *ranks = fetch(annals, ranking->is_of_users ? "rank_users" : "rank_jobs",
-                          DB_ARGS(db_int(ranking->since), db_int(ranking->uid),
-                                  db_int(ranking->limit), db_int(ranking->skip)),
-                          take_rank, err);
+    json_t *ranks = annals_sum_up(annals, err) < 0 ? NULL : fetch_ranks(annals, ranking, err);
     for (size_t i = 0; i < json_array_size(ranks); i++) {
         json_t *rank = json_array_get(ranks, i);
         AUTO_FREE char *user = user_name((uid_t)json_int_at(rank, "uid"), err);

@@ -23,8 +23,10 @@ int annals_hear_node(struct annals *annals, const char *name, const json_t *repo
                      struct error *err);
 /* For a hook, which must not queue behind a ranking: the wait stays in memory until it is saved. */
 void annals_note_wait(struct annals *annals, const struct order *order, int64_t ms);
-/* These two only log a failure. */
-void annals_save_waits(struct annals *annals);
+/* Saves the waits, and brings the sums that are ranked up to date. Called often, it leaves a
+ * ranking little to do. */
+int annals_sum_up(struct annals *annals, struct error *err);
+/* It only logs a failure. */
 void annals_note_traffic(struct annals *annals, enum annals_way way, int64_t bytes);
 /* Forgets what is older than `history_ms`, and nodes that have been silent for a day. */
 int annals_expire(struct annals *annals, int64_t history_ms, struct error *err);

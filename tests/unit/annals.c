@@ -131,6 +131,77 @@ static void check_wild_figures(const struct config *config)
     assert_true(annals_counts(annals).gpu_ms > 0 && annals_counts(annals).bytes[WAY_STAGED] > 0);
 }
 
+enum { MODEL_JOBS = 40, MODEL_USERS = 3, MODEL_AGE_MS = 4 * 86400000 };
+
+struct model_job {
+    int idle_ms;
+    int64_t age_ms;
+};
+
+static void assert_users(struct annals *annals, const struct model_job *jobs, int64_t period_ms)
+{
+    struct error err;
+    int64_t expected[MODEL_USERS][2] = {0}, found[MODEL_USERS][2] = {0};
+    struct ranking ranking = {true, clock_wall_ms() - period_ms, -1, MODEL_JOBS, 0};
+    json_auto_t *users = annals_rank(annals, &ranking, &err);
+    if (!users)
+        fail_msg("%s", err.text);
+    for (int i = 0; i < MODEL_JOBS; i++) {
+        bool counts = jobs[i].idle_ms > 0 && jobs[i].age_ms < period_ms;
+        expected[i % MODEL_USERS][0] += counts;
+        expected[i % MODEL_USERS][1] += counts ? jobs[i].idle_ms : 0;
+    }
+    for (size_t i = 0; i < json_array_size(users); i++) {
+        const json_t *user = json_array_get(users, i);
+        found[json_int_at(user, "uid")][0] = json_int_at(user, "jobs");
+        found[json_int_at(user, "uid")][1] = json_int_at(user, "idle_io_ms");
+    }
+    assert_memory_equal(found, expected, sizeof(found));
+}
+
+/* Ages are whole multiples of 20 minutes, and periods end half way between two. */
+static void check_moving_sums(const struct config *config)
+{
+    enum { STEP_MS = 1200000, STEPS = MODEL_AGE_MS / STEP_MS };
+    struct error err;
+    struct model_job jobs[MODEL_JOBS] = {0};
+    unsigned seed = 1;
+    AUTO(annals) annals = annals_open(config, &err);
+    for (int round = 1; round <= 200; round++) {
+        int i = rand_r(&seed) % MODEL_JOBS;
+        int64_t period_ms = (int64_t)(rand_r(&seed) % STEPS) * STEP_MS + STEP_MS / 2;
+        jobs[i] =
+            (struct model_job){1 + rand_r(&seed) % 999, (int64_t)(rand_r(&seed) % STEPS) * STEP_MS};
+        hear(annals, "a", 0, i, i % MODEL_USERS, jobs[i].idle_ms, jobs[i].age_ms);
+        assert_users(annals, jobs, period_ms);
+        if (round % 50 != 0)
+            continue;
+        assert_int_equal(annals_expire(annals, period_ms, &err), 0);
+        for (i = 0; i < MODEL_JOBS; i++)
+            jobs[i].idle_ms *= jobs[i].age_ms < period_ms;
+    }
+}
+
+static void check_older_database(const struct config *config)
+{
+    static const char sqlite[] =
+        "-- name: open\nDROP TRIGGER use_is_put; DROP TRIGGER use_expires; DROP VIEW spans;"
+        "DROP TABLE unsummed; DROP TABLE jobs; DROP TABLE users;";
+    static const char postgres[] = "-- name: open\nDROP TABLE unsummed, jobs, users CASCADE;";
+    struct error err;
+    struct state_db older = {
+        annals_database.file, sqlite, {annals_database.schema.name, postgres, 1}};
+    struct annals *first = annals_open(config, &err);
+    hear(first, "a", 0, 1, 10, 100, 0);
+    annals_close(first);
+    struct db *db = state_db_open(config, &older, &err);
+    assert_non_null(db);
+    db_close(db);
+    AUTO(annals) annals = annals_open(config, &err);
+    assert_ranks(annals, (struct ranking){.uid = -1, .limit = 9}, "1/10:100 ");
+    assert_ranks(annals, (struct ranking){true, .uid = -1, .limit = 9}, "/10:100 ");
+}
+
 static void in_new_annals(void (*check)(const struct config *config))
 {
     char top[] = "/var/tmp/millrace-test.XXXXXX";
@@ -161,6 +232,16 @@ static void a_nodes_wild_figures_break_no_sum(void **state)
     in_new_annals(check_wild_figures);
 }
 
+static void users_sums_follow_their_jobs_for_any_period(void **state)
+{
+    in_new_annals(check_moving_sums);
+}
+
+static void a_database_from_before_the_sums_is_ranked(void **state)
+{
+    in_new_annals(check_older_database);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +249,8 @@ int main(void)
         cmocka_unit_test(a_job_has_directives_if_staged_before_the_period_or_with_no_whole_gpu),
         cmocka_unit_test(a_hooks_wait_is_kept_without_touching_the_database),
         cmocka_unit_test(a_nodes_wild_figures_break_no_sum),
+        cmocka_unit_test(users_sums_follow_their_jobs_for_any_period),
+        cmocka_unit_test(a_database_from_before_the_sums_is_ranked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
