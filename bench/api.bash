@@ -47,6 +47,8 @@ make_site() {
   python3 "$REPO/bench/api/history.py" "$home/manager" "$3"
   MILLRACE_HOME=$home inside millraced manager 2>"$home/log" &
   await 60 test -S "$home/manager.sock"
+  await 300 grep -q 'access times in' "$home/log"
+  figure "atime_index_${1}_ms" "$(sed -n 's/.*access times in \([0-9]*\) ms/\1/p' "$home/log")"
 }
 
 part_pages() {
@@ -61,7 +63,7 @@ part_pages() {
   python3 "$REPO/bench/api/pages.py" site-{small,large}/manager.sock >timings
   while read -r name small large; do
     figure "${name}_ms" "$large"
-    figure "${name}_large_vs_small" "$large / $small" "$([[ $name == on_request_* ]] || echo '<= 2')"
+    figure "${name}_large_vs_small" "$large / $small" "<= 2"
   done <timings
 }
 

@@ -16,8 +16,8 @@ PAGES = {
     "space_root": ["space?limit=200", "space/sums"],
     "space_below": ["space?limit=200&path=project-0050/run-07", "space/sums?path=project-0050/run-07"],
     "policies": ["policies"],
-    "on_request_ranking": ["reports/gpu?limit=25"],
-    "on_request_dry_run": ["policies/cleanup/dry-run"],
+    "ranking": ["reports/gpu?limit=25"],
+    "dry_run": ["policies/cleanup/dry-run"],
 }
 
 
@@ -37,5 +37,5 @@ def fetch(path: str, targets: list[str]) -> float:
 
 
 for name, page in PAGES.items():
-    rounds = [[fetch(path, page) for path in sys.argv[1:]] for _ in range(1 if name.startswith("on_") else 51)]
+    rounds = [[fetch(path, page) for path in sys.argv[1:]] for _ in range(51)]
     print(name, *(statistics.median(times) for times in zip(*rounds)))

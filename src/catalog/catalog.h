@@ -141,10 +141,15 @@ struct catalog_filter {
         uint32_t value;
     } project, ost;
     const char *pool; /* a pattern, or NULL */
+    /* `state` is one state, `atime` is narrow, and the catalog has catalog/atimes.h's index. */
+    bool uses_atime_index;
 };
 
 struct catalog_filter catalog_filter_any(void);
 
+/* The number of names below `path`. */
+int catalog_count_below(struct catalog *catalog, const char *path, uint64_t *count,
+                        struct error *err);
 /* catalog_each(), for only the names that pass `filter`. When those are few it is much faster.
  * CATALOG_SKIP has no effect. */
 int catalog_search(struct catalog *catalog, const char *path, const struct catalog_filter *filter,

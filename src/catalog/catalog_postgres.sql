@@ -161,6 +161,22 @@ WHERE position($19 IN name) > 0
   AND atime BETWEEN $13 AND $14 AND state BETWEEN $5 AND $6 AND mode & 61440 BETWEEN $11 AND $12
   AND gid BETWEEN $3 AND $4 AND nlink BETWEEN $7 AND $8 AND ctime BETWEEN $17 AND $18
 LIMIT $20;
+-- name: find_atime_index
+SELECT 1 WHERE to_regclass('entries_by_atime') IS NOT NULL;
+-- name: add_atime_index
+-- It spells them otherwise, so that no other search goes through it.
+CREATE INDEX IF NOT EXISTS entries_by_atime ON entries ((state + 0), (atime + 0));
+-- name: nth_atime
+SELECT atime FROM entries
+WHERE state + 0 = $1 AND atime + 0 >= $2 AND atime + 0 < $3 ORDER BY atime + 0 LIMIT 1 OFFSET $4;
+-- name: search_by_atime
+-- streamed
+SELECT e.*, parent, name FROM entries e, LATERAL (SELECT * FROM names WHERE entry = key OFFSET 0) n
+WHERE state + 0 = $5 AND atime + 0 BETWEEN $13 AND $14
+  AND uid BETWEEN $1 AND $2 AND size + 0 BETWEEN $9 AND $10 AND mtime BETWEEN $15 AND $16
+  AND mode & 61440 BETWEEN $11 AND $12 AND gid BETWEEN $3 AND $4 AND nlink BETWEEN $7 AND $8
+  AND ctime BETWEEN $17 AND $18 AND position($19 IN name) > 0
+LIMIT $20;
 -- name: large_files
 SELECT *, 0, ''::bytea FROM entries
 WHERE size >= 1048576 AND mode & 61440 = 32768 AND names > 0 ORDER BY size DESC LIMIT $1;

@@ -1,4 +1,5 @@
 sources += files(
+  'atimes.c',
   'browse.c',
   'catalog.c',
   'du.c',

@@ -191,8 +191,8 @@ int rows_fetch(struct catalog *catalog, const char *statement, const struct db_v
     return count;
 }
 
-int rows_next_children(struct catalog *catalog, const char *statement, int64_t parent,
-                       struct page *page, struct error *err)
+static int next_children(struct catalog *catalog, const char *statement, int64_t parent,
+                         struct page *page, struct error *err)
 {
     if (page->count > 0 && page->count < PAGE_ROWS)
         return 0;
@@ -205,7 +205,7 @@ int rows_page(struct catalog *catalog, const char *statement, int64_t parent, st
               struct error *err)
 {
     HOLD(&catalog->lock);
-    return rows_next_children(catalog, statement, parent, page, err);
+    return next_children(catalog, statement, parent, page, err);
 }
 
 int rows_next_names(struct catalog *catalog, int64_t key, struct page *page, struct error *err)

@@ -66,10 +66,8 @@ int64_t rows_digest(struct fs_id id, const struct entry *entry, const char *trai
 void rows_decode(const struct db_value *columns, struct row *row);
 
 /* These replace `page` by the next few rows, or by the first if it is empty. Return how many. */
-int rows_next_children(struct catalog *catalog, const char *statement, int64_t parent,
-                       struct page *page, struct error *err);
 int rows_next_names(struct catalog *catalog, int64_t key, struct page *page, struct error *err);
-/* rows_next_children(), taking the lock. */
+/* Of a directory's children. It takes the lock. */
 int rows_page(struct catalog *catalog, const char *statement, int64_t parent, struct page *page,
               struct error *err);
 

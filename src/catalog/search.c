@@ -35,6 +35,13 @@ static int count_below(struct catalog *catalog, const char *path, uint64_t *coun
                                      count, 1, err);
 }
 
+int catalog_count_below(struct catalog *catalog, const char *path, uint64_t *count,
+                        struct error *err)
+{
+    HOLD(&catalog->lock);
+    return count_below(catalog, path, count, err);
+}
+
 /* Fetches all that passes, anywhere. Returns 1, or 0 if a walk of `path` would be better. */
 static int fetch_all(struct catalog *catalog, const char *path, const struct catalog_filter *filter,
                      struct page *page, struct error *err)
@@ -53,12 +60,14 @@ static int fetch_all(struct catalog *catalog, const char *path, const struct cat
         count_below(catalog, "", &everywhere, err) < 0)
         return -1;
     if (filter_is_empty(filter) || filter_tests_traits(filter) || here == 0 ||
-        here * WALK_COST < everywhere)
+        (here * WALK_COST < everywhere && !filter->uses_atime_index))
         return 0;
     args[2 * COUNT_OF(ranges)] = db_text(filter->name_part);
     args[2 * COUNT_OF(ranges) + 1] = db_int(MOST_FOUND);
-    int count =
-        rows_fetch(catalog, *filter->name_part ? "search_names" : "search", args, page, err);
+    const char *statement = filter->uses_atime_index ? "search_by_atime"
+                            : *filter->name_part     ? "search_names"
+                                                     : "search";
+    int count = rows_fetch(catalog, statement, args, page, err);
     return count < 0 ? -1 : count < MOST_FOUND;
 }
 

@@ -150,6 +150,20 @@ WHERE instr(name, ?19) > 0
   AND atime BETWEEN ?13 AND ?14 AND state BETWEEN ?5 AND ?6 AND mode & 61440 BETWEEN ?11 AND ?12
   AND gid BETWEEN ?3 AND ?4 AND nlink BETWEEN ?7 AND ?8 AND ctime BETWEEN ?17 AND ?18
 LIMIT ?20;
+-- name: find_atime_index
+SELECT 1 FROM sqlite_master WHERE name = 'entries_by_atime';
+-- name: add_atime_index
+CREATE INDEX IF NOT EXISTS entries_by_atime ON entries (state, atime);
+-- name: nth_atime
+SELECT atime FROM entries INDEXED BY entries_by_atime
+WHERE state = ? AND atime >= ? AND atime < ? ORDER BY atime LIMIT 1 OFFSET ?;
+-- name: search_by_atime
+SELECT e.*, parent, name FROM entries e INDEXED BY entries_by_atime CROSS JOIN names ON key = entry
+WHERE state = ?5 AND atime BETWEEN ?13 AND ?14
+  AND uid BETWEEN ?1 AND ?2 AND size BETWEEN ?9 AND ?10 AND mtime BETWEEN ?15 AND ?16
+  AND mode & 61440 BETWEEN ?11 AND ?12 AND gid BETWEEN ?3 AND ?4 AND nlink BETWEEN ?7 AND ?8
+  AND ctime BETWEEN ?17 AND ?18 AND (?19 = x'' OR instr(name, ?19) > 0)
+LIMIT ?20;
 -- name: large_files
 SELECT *, 0, x'' FROM entries INDEXED BY large_entries
 WHERE size >= 1048576 AND mode & 61440 = 32768 AND names > 0 ORDER BY size DESC LIMIT ?;

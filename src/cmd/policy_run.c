@@ -106,10 +106,11 @@ int policy_run(struct policy_command *command)
         command->tree ? fs_locate(command->config->filesystem.path, command->tree, &err) : NULL;
     if (command->tree && !tree)
         return cli_fail(&err, EXIT_USAGE);
-    struct firing firing = {command->engine,        policy,       tree ? tree : "", command->limits,
-                            {print_deed, &listing}, .queue = NULL};
+    struct firing firing = {command->engine,        policy,
+                            tree ? tree : "",       command->limits,
+                            {print_deed, &listing}, .lineup = NULL};
     int has_run = fire(command, &firing, &err);
-    cleanup_db(&firing.queue);
+    cleanup_db(&firing.lineup);
 
     AUTO_BUFFER summary = {0};
     if (has_run == 0 && *command->target && command->target_share < 0)

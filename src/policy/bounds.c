@@ -189,7 +189,8 @@ int bounds_search(const struct bounds *bounds, struct catalog *catalog, catalog_
                                     .atime = by[BY_ATIME],
                                     .mtime = by[BY_MTIME],
                                     .ctime = by[BY_CTIME],
-                                    .name_part = bounds->name_part};
+                                    .name_part = bounds->name_part,
+                                    .uses_atime_index = bounds->uses_atime_index};
     /* A stub passes for a file. No type lies between the two. */
     if (filter.type.most == S_IFREG && bounds->states >> CATALOG_RELEASED & 1)
         filter.type.most = S_IFLNK;
@@ -199,7 +200,7 @@ int bounds_search(const struct bounds *bounds, struct catalog *catalog, catalog_
         if (!(bounds->states >> state & 1))
             continue;
         filter.state.least = state;
-        while (bounds->states >> (state + 1) & 1)
+        while (!bounds->uses_atime_index && bounds->states >> (state + 1) & 1)
             state++;
         filter.state.most = state;
         if (catalog_search(catalog, bounds->tree, &filter, visit, context, err) < 0)

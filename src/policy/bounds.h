@@ -11,6 +11,7 @@ struct bounds {
     unsigned states;    /* a bit for each catalog_state; with none, nothing can pass */
     char tree[256];     /* all are at or below this path */
     char name_part[64]; /* all names contain it */
+    bool uses_atime_index;
 };
 
 /* `now` is in nanoseconds since 1970. */

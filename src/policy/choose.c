@@ -3,17 +3,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/path.h"
 #include "policy/batch.h"
-#include "policy/bounds.h"
 #include "policy/deleted.h"
 #include "policy/foreign.h"
 #include "policy/reshape.h"
 
-static int rank_of(struct subject *subject, const struct sort_order *order, int64_t *rank,
-                   struct error *err)
+int choose_rank(const struct choice *choice, struct subject *subject, int64_t *rank,
+                struct error *err)
 {
+    const struct sort_order *order = &choice->policy->order;
     struct fact fact = {0};
     int result = order->by ? subject_fact(subject, order->by, &fact, err) : 0;
     buffer_free(&fact.text);
@@ -21,19 +20,14 @@ static int rank_of(struct subject *subject, const struct sort_order *order, int6
     return result;
 }
 
-static bool is_of_owner(const struct goal *goal)
-{
-    return goal && (goal->kind == TRIGGER_USER || goal->kind == TRIGGER_GROUP);
-}
-
-static int is_wanted(const struct choice *choice, struct subject *subject, struct error *err)
+int choose_is_wanted(const struct choice *choice, struct subject *subject, struct error *err)
 {
     const struct entry *entry = &subject->item.entry;
     const struct goal *goal = choice->goal;
     struct traits traits;
     if (!*entry->path || !path_below(choice->tree, entry->path))
         return 0;
-    if (is_of_owner(goal))
+    if (usage_is_of_owner(goal))
         return goal->id == (int64_t)(goal->kind == TRIGGER_USER ? entry->uid : entry->gid);
     if (!goal || goal->kind == TRIGGER_GLOBAL)
         return 1;
@@ -43,88 +37,13 @@ static int is_wanted(const struct choice *choice, struct subject *subject, struc
     return choice->osts ? traits_are_on(&traits, choice->osts) : goal->id == traits.project;
 }
 
-static int64_t charge_of(const struct choice *choice, const struct entry *entry)
+int64_t choose_charge(const struct choice *choice, const struct entry *entry)
 {
     const struct goal *goal = choice->goal;
     if (!goal || goal->kind == TRIGGER_GLOBAL || choice->osts ||
         (!S_ISDIR(entry->mode) && entry->nlink > 1))
         return 0;
     return goal->counts_entries ? 1 : (int64_t)entry->blocks * 512;
-}
-
-static int offer(void *context, struct subject *subject, struct candidate *candidate,
-                 struct error *err)
-{
-    const struct choice *choice = context;
-    struct verdict verdict;
-    if (engine_is_stopping(choice->engine))
-        return error_set(err, ECANCELED, "it was stopped");
-    int is_meant = is_wanted(choice, subject, err);
-    if (is_meant <= 0)
-        return is_meant;
-    if (judge_policy(subject, choice->policy, &verdict, err) < 0)
-        return -1;
-    if (verdict.kind != VERDICT_ACT && verdict.kind != VERDICT_UNKNOWN)
-        return 0;
-    if (rank_of(subject, &choice->policy->order, &candidate->rank, err) < 0)
-        return -1;
-    return lineup_add(choice->queue, subject->item.entry.path, candidate, err);
-}
-
-struct search {
-    struct choice choice;
-    struct catalog *catalog;
-    int64_t now;
-};
-
-static int offer_item(void *context, const struct catalog_item *item, struct error *err)
-{
-    struct search *search = context;
-    struct subject subject = {search->choice.engine, *item, search->now, search->catalog,
-                              .dir = -1};
-    struct candidate candidate = {.id = item->id,
-                                  .parent = item->parent,
-                                  .first_seen = item->first_seen,
-                                  .archived_at = item->hsm.archived_at,
-                                  .flags = item->hsm.flags,
-                                  .state = item->hsm.state,
-                                  .charge = charge_of(&search->choice, &item->entry)};
-    return offer(&search->choice, &subject, &candidate, err) < 0 ? -1 : CATALOG_ENTER;
-}
-
-static int check_root(void *context, const struct catalog_item *item, struct error *err)
-{
-    const struct fs *fs = context;
-    struct fs_file root;
-    if (fs_examine(fs, fs_root(fs), "", &root) < 0)
-        return error_sys(err, "cannot examine %s", fs_path(fs));
-    if (!fs_id_equal(root.id, item->id))
-        return error_set(err, ESTALE,
-                         "%s is not the directory that the catalog knows; is it mounted?",
-                         fs_path(fs));
-    return 0;
-}
-
-int choose_candidates(const struct choice *choice, struct error *err)
-{
-    struct engine *engine = choice->engine;
-    const struct goal *goal = choice->goal;
-    AUTO(catalog) catalog = catalog_open(&engine->setup.config->catalog, CATALOG_READ, err);
-    struct search search = {*choice, catalog, clock_wall_ns()};
-    if (!catalog || catalog_at(catalog, "", check_root, engine->fs, err) < 0 ||
-        lineup_clear(choice->queue, err) < 0)
-        return -1;
-    if (!engine->setup.is_dry &&
-        marks_prune(engine->marks[choice->policy->index], catalog, err) < 0)
-        return -1;
-    if (choice->policy->role == ROLE_REMOVED)
-        return deleted_each(engine, catalog, offer, &search.choice, err);
-    struct bounds bounds = bounds_of(engine, choice->policy, search.now);
-    if (is_of_owner(goal))
-        bounds_require(&bounds, goal->kind == TRIGGER_USER ? BY_UID : BY_GID, goal->id, goal->id);
-    if (path_below(bounds.tree, choice->tree) && strlen(choice->tree) < sizeof(bounds.tree))
-        snprintf(bounds.tree, sizeof(bounds.tree), "%s", choice->tree);
-    return bounds_search(&bounds, catalog, offer_item, &search, err);
 }
 
 bool choose_heeds_claims(const struct policy *policy, enum action_kind kind)
@@ -195,10 +114,10 @@ static int examine(const struct choice *choice, struct deed *deed, struct error 
     int found = look(deed, err);
     if (found < 0)
         return -1;
-    int is_there = found ? is_wanted(choice, subject, err) : 0;
+    int is_there = found ? choose_is_wanted(choice, subject, err) : 0;
     if (is_there < 0)
         return -1;
-    int64_t charge = is_there ? charge_of(choice, &subject->item.entry) : 0;
+    int64_t charge = is_there ? choose_charge(choice, &subject->item.entry) : 0;
     deed->overcharge = MAX(deed->candidate.charge - charge, 0);
     deed->candidate.charge = charge;
     if (!is_there)
@@ -207,7 +126,7 @@ static int examine(const struct choice *choice, struct deed *deed, struct error 
         return -1;
     if (deed->verdict.kind != VERDICT_ACT)
         return FINDING_STALE;
-    if (rank_of(subject, &choice->policy->order, &rank, err) < 0)
+    if (choose_rank(choice, subject, &rank, err) < 0)
         return -1;
     if (rank > deed->candidate.rank && deed->candidate.tries++ == 0) {
         deed->candidate.rank = rank;
@@ -272,7 +191,7 @@ static int is_first_time(const struct choice *choice, const struct deed *deed, s
         buffer_printf(&key, "%lld %s ", (long long)choice->goal->id, choice->goal->pool);
     buffer_printf(&key, "%s %lld %s", fs_id_show(deed->subject.item.id).text,
                   (long long)deed->candidate.named_at, is_by_file ? "" : deed->path.data);
-    return buffer_check(&key, err) < 0 ? -1 : lineup_is_new(choice->queue, key.data, err);
+    return buffer_check(&key, err) < 0 ? -1 : lineup_is_new(choice->lineup, key.data, err);
 }
 
 int choose_confirm(const struct choice *choice, struct deed *deed, struct error *err)
@@ -289,7 +208,7 @@ int choose_confirm(const struct choice *choice, struct deed *deed, struct error 
         return FINDING_FAILED;
     }
     if (finding == FINDING_DEFERRED &&
-        lineup_add(choice->queue, deed->path.data, &deed->candidate, err) < 0)
+        lineup_add(choice->lineup, deed->path.data, &deed->candidate, err) < 0)
         return -1;
     int is_claimed = finding == FINDING_DUE && choose_heeds_claims(choice->policy, deed->kind)
                          ? subject_is_claimed(&deed->subject, err)

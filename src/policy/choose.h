@@ -1,4 +1,4 @@
-/* Which entries a run acts on: first by the catalog, then one by one by the files themselves. */
+/* Which of its candidates a run acts on, by the files themselves. */
 #pragma once
 
 #include "policy/deed.h"
@@ -9,19 +9,24 @@ struct choice {
     const struct policy *policy;
     const struct goal *goal; /* may be NULL */
     const char *tree;        /* only at and below this path */
-    struct db *queue;
+    struct db *lineup;
     const struct osts *osts; /* the goal's, if it is an OST or a pool */
 };
 
-/* Fills the queue, in the policy's order. */
-int choose_candidates(const struct choice *choice, struct error *err);
+/* Returns 1 if it is in the choice's tree, and counts towards its goal. */
+int choose_is_wanted(const struct choice *choice, struct subject *subject, struct error *err);
+/* Its place in the policy's order: the lowest comes first. */
+int choose_rank(const struct choice *choice, struct subject *subject, int64_t *rank,
+                struct error *err);
+/* What it adds to the usage of the goal's user, group or project. */
+int64_t choose_charge(const struct choice *choice, const struct entry *entry);
 
 enum finding {
     FINDING_DUE,      /* the deed has its verdict and its kind */
     FINDING_STALE,    /* the catalog was wrong about it */
     FINDING_PASSED,   /* there is nothing to do, though the catalog could not tell */
     FINDING_CLAIMED,  /* a job has named it */
-    FINDING_DEFERRED, /* it has been used since, and is back in the queue, further on */
+    FINDING_DEFERRED, /* it has been used since, and is back in the lineup, further on */
     FINDING_FAILED,   /* the deed says why */
 };
 

@@ -38,10 +38,11 @@ static int take_row(void *context, struct db_row *row, struct error *err)
     return db_take_bytes(taking->path, row, err);
 }
 
-int lineup_take(struct db *lineup, struct buffer *path, struct candidate *candidate,
-                struct error *err)
+int lineup_take(struct db *lineup, int64_t most_rank, struct buffer *path,
+                struct candidate *candidate, struct error *err)
 {
-    int found = db_run(lineup, "first", NULL, take_row, &(struct taking){path, candidate}, err);
+    int found = db_run(lineup, "first", DB_ARGS(db_int(most_rank)), take_row,
+                       &(struct taking){path, candidate}, err);
     if (found <= 0)
         return found;
     return run_on(lineup, "drop", buffer_text(path), candidate, err) < 0 ? -1 : 1;

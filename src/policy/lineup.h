@@ -26,9 +26,9 @@ struct candidate {
 struct db *lineup_create(struct error *err);
 int lineup_add(struct db *lineup, const char *path, const struct candidate *candidate,
                struct error *err);
-/* Returns 1, or 0 if it is empty. */
-int lineup_take(struct db *lineup, struct buffer *path, struct candidate *candidate,
-                struct error *err);
+/* Returns 1, or 0 if it has none of a rank up to `most_rank`. */
+int lineup_take(struct db *lineup, int64_t most_rank, struct buffer *path,
+                struct candidate *candidate, struct error *err);
 /* Drops the candidates, but remembers what lineup_is_new() has been asked. */
 int lineup_clear(struct db *lineup, struct error *err);
 /* Returns 1 the first time that it is given `key`, and 0 after that. */

@@ -2,16 +2,16 @@
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16384;
 BEGIN;
-CREATE TABLE queue (rank INTEGER, path BLOB, candidate BLOB, PRIMARY KEY (rank, path, candidate))
+CREATE TABLE lineup (rank INTEGER, path BLOB, candidate BLOB, PRIMARY KEY (rank, path, candidate))
 WITHOUT ROWID;
 CREATE TABLE known (key BLOB PRIMARY KEY) WITHOUT ROWID;
 -- name: add
-INSERT OR IGNORE INTO queue VALUES (?, ?, ?);
+INSERT OR IGNORE INTO lineup VALUES (?, ?, ?);
 -- name: first
-SELECT path, candidate FROM queue ORDER BY rank, path LIMIT 1;
+SELECT path, candidate FROM lineup WHERE rank <= ? ORDER BY rank, path LIMIT 1;
 -- name: drop
-DELETE FROM queue WHERE rank = ? AND path = ? AND candidate = ?;
+DELETE FROM lineup WHERE rank = ? AND path = ? AND candidate = ?;
 -- name: clear
-DELETE FROM queue;
+DELETE FROM lineup;
 -- name: know
 INSERT OR IGNORE INTO known VALUES (?);

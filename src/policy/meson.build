@@ -5,6 +5,7 @@ sources += files(
   'audit.c',
   'batch.c',
   'bounds.c',
+  'candidates.c',
   'choose.c',
   'deed.c',
   'deleted.c',

@@ -73,7 +73,7 @@ static int record_all(struct outline *outline, struct error *err)
     AUTO_BUFFER path = {0};
     struct candidate next;
     int found = saving ? 1 : -1;
-    while (found > 0 && (found = lineup_take(outline->waiting, &path, &next, err)) > 0) {
+    while (found > 0 && (found = lineup_take(outline->waiting, INT64_MAX, &path, &next, err)) > 0) {
         int64_t failed = hsm->failed;
         if (engine_is_stopping(outline->engine))
             return error_set(err, ECANCELED, "it was stopped");
@@ -116,7 +116,7 @@ static int hint_some(struct outline *outline, struct strings *files, struct erro
     bool is_last = !outline->archive->next;
     int found = catalog ? 1 : -1;
     for (int i = 0; found > 0 && i < HINTS_AT_ONCE; i++) {
-        if ((found = lineup_take(outline->recorded, &path, &next, err)) <= 0)
+        if ((found = lineup_take(outline->recorded, INT64_MAX, &path, &next, err)) <= 0)
             break;
         if (next.flags == ONE_FILE ? strings_add(files, buffer_text(&path), err) < 0
                                    : is_last && catalog_at(catalog, buffer_text(&path),

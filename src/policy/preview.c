@@ -22,9 +22,9 @@ json_t *preview_policy(const struct config *config, const struct policies *polic
     AUTO(engine) engine =
         engine_open(&(struct engine_setup){config, policies, deaf, deaf, deaf, true}, err);
     json_auto_t *actions = json_array();
-    struct firing firing = {engine, policy, "", {limit, 0}, {take_deed, actions}, .queue = NULL};
+    struct firing firing = {engine, policy, "", {limit, 0}, {take_deed, actions}, .lineup = NULL};
     int has_run = engine ? trigger_fire(&firing, NULL, err) : -1;
-    cleanup_db(&firing.queue);
+    cleanup_db(&firing.lineup);
     json_auto_t *result = has_run < 0 ? NULL : trigger_totals_to_json(&firing, true);
     if (has_run >= 0 && json_object_set(result, "actions", actions) < 0) {
         error_memory(err);

@@ -10,6 +10,7 @@
 #include "policy/act.h"
 #include "policy/audit.h"
 #include "policy/batch.h"
+#include "policy/candidates.h"
 
 enum { PATHS_PER_SCAN = 4096, MARKS_PER_COMMIT = 1000, PACE_STEP_MS = 100 };
 
@@ -19,7 +20,8 @@ struct run {
     const struct policy *policy;
     struct run_totals *totals;
 
-    pthread_mutex_t lock;     /* for all that follows, and for the engine */
+    pthread_mutex_t lock; /* for all that follows, and for the engine */
+    struct candidates candidates;
     struct run_limits taken;  /* done, or under way */
     int64_t gained, expected; /* towards the goal: by what is done, and by what is under way */
     int64_t tried, failed;
@@ -277,7 +279,7 @@ static int take_next(struct run *run, struct error *err)
 {
     const struct choice *choice = &run->order->choice;
     AUTO(deed) deed = deed_create(run->engine, run->policy, run->order->trigger, err);
-    int found = deed ? lineup_take(choice->queue, &deed->path, &deed->candidate, err) : -1;
+    int found = deed ? candidates_take(&run->candidates, deed, err) : -1;
     if (found <= 0)
         return found;
     int finding = choose_confirm(choice, deed, err);
@@ -335,6 +337,12 @@ static int finish(struct run *run, struct error *err)
     return first_error_get(&run->failure, err);
 }
 
+static bool may_end_early(const struct run_order *order)
+{
+    const struct goal *goal = order->choice.goal;
+    return order->limits.count > 0 || order->limits.bytes > 0 || (goal && goal->has_marks);
+}
+
 int run_policy(const struct run_order *order, struct run_totals *totals, int64_t *gained,
                struct error *err)
 {
@@ -342,15 +350,12 @@ int run_policy(const struct run_order *order, struct run_totals *totals, int64_t
     AUTO_FREE struct run *run = malloc(sizeof(*run));
     if (!run)
         return error_memory(err);
+    *run = (struct run){order, engine, order->choice.policy, totals,
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
     if ((!engine->setup.is_dry && audit_open(engine, err) < 0) ||
-        choose_candidates(&order->choice, err) < 0)
+        candidates_begin(&run->candidates, &order->choice, may_end_early(order), err) < 0)
         return -1;
-    *run = (struct run){order,
-                        engine,
-                        order->choice.policy,
-                        totals,
-                        PTHREAD_MUTEX_INITIALIZER,
-                        .period_start_ms = clock_steady_ms()};
+    run->period_start_ms = clock_steady_ms();
     int threads = engine->setup.is_dry ? 1 : (int)run->policy->threads;
     pool_for((size_t)threads, threads, work, run);
     int result = finish(run, err);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "policy/candidates.h"
 #include "policy/past_runs.h"
 
 enum { LOOK_AGAIN_MS = 1000, RETRY_MS = 5 * 60 * 1000, LONGEST_WAIT_MS = 60 * 1000 };
@@ -101,12 +102,12 @@ const char *schedule_changelog_user(const struct schedule *schedule)
 static int fire(struct engine *engine, const struct policy *policy, const struct trigger *trigger,
                 struct error *err)
 {
-    struct firing firing = {engine, policy, "", .queue = NULL};
+    struct firing firing = {engine, policy, "", .lineup = NULL};
     AUTO_BUFFER summary = {0};
     int64_t began_at = clock_wall_ms();
     int has_run = trigger_fire(&firing, trigger, err);
     past_runs_add(&firing, began_at, has_run, err);
-    cleanup_db(&firing.queue);
+    cleanup_db(&firing.lineup);
     trigger_summarise(&firing, &summary);
     if (firing.totals.done > 0 || firing.totals.failed > 0)
         report(&engine->setup.notices, "%s", buffer_text(&summary));
@@ -170,10 +171,30 @@ static int64_t look_at_all(struct slot *slot)
     return due;
 }
 
+/* A dry run cannot index the catalog for itself. Returns when to try again, by the steady clock. */
+static int64_t prepare_catalog(const struct slot *slot)
+{
+    const struct engine_setup *setup = &slot->schedule->setup;
+    struct error err;
+    int has_catalog = trigger_has_catalog(setup->config, &err);
+    if (has_catalog <= 0)
+        return clock_steady_ms() + (has_catalog < 0 ? RETRY_MS : LOOK_AGAIN_MS);
+    int64_t began_ms = clock_steady_ms();
+    int is_made = candidates_prepare(setup->config, slot->policy, &err);
+    if (is_made > 0)
+        report(&setup->notices, "%s: indexed the catalog's access times in %lld ms",
+               slot->policy->name, (long long)(clock_steady_ms() - began_ms));
+    if (is_made < 0 && err.code != EBUSY)
+        report(&setup->problems, "%s: %s", slot->policy->name, err.text);
+    return is_made < 0 ? clock_steady_ms() + RETRY_MS : INT64_MAX;
+}
+
 static void *attend(void *context)
 {
     struct slot *slot = context;
-    int64_t due = look_at_all(slot);
+    int64_t due = prepare_catalog(slot);
+    if (slot->policy->triggers)
+        due = look_at_all(slot);
     HOLD(&slot->schedule->lock);
     slot->due_ms = due;
     slot->is_running = false;
@@ -187,7 +208,7 @@ int64_t schedule_run_due(struct schedule *schedule)
     for (size_t i = 0; i < schedule->policies->count && !schedule->is_stopping; i++) {
         struct slot *slot = &schedule->slots[i];
         int64_t left = slot->due_ms - clock_steady_ms();
-        if (!slot->policy->triggers || !slot->policy->rules)
+        if (!slot->policy->rules)
             continue;
         if (!slot->is_running && left <= 0) {
             if (slot->has_thread)

@@ -99,7 +99,7 @@ static int pursue(struct firing *firing, const struct trigger *trigger, const st
                                     &(struct run_totals){0});
     struct run_limits own = trigger ? left_of(trigger->limits, totals, before) : all;
     struct osts osts = {0};
-    struct run_order order = {{firing->engine, policy, goal, firing->tree, firing->queue,
+    struct run_order order = {{firing->engine, policy, goal, firing->tree, firing->lineup,
                                usage_is_of_osts(goal) ? &osts : NULL},
                               trigger,
                               run_limits_tighter(all, own),
@@ -129,7 +129,7 @@ static int run_for(struct firing *firing, const struct trigger *trigger, const s
     const struct run_totals before = firing->totals;
     unsigned actions = actions_of(policy);
     if (require_means(engine, policy, err) < 0 ||
-        (!firing->queue && !(firing->queue = lineup_create(err))) ||
+        (!firing->lineup && !(firing->lineup = lineup_create(err))) ||
         run_command(firing, &policy->before, "pre_run_command", err) < 0)
         return -1;
     if (!engine->setup.is_dry && (actions >> ACTION_ARCHIVE & 1 || policy->role == ROLE_REMOVED) &&

@@ -13,7 +13,7 @@ struct firing {
     struct run_listener listener;
 
     struct run_totals totals;
-    struct db *queue; /* the caller closes it */
+    struct db *lineup; /* the caller closes it */
 };
 
 /* A NULL `trigger` is a periodic one. Returns 1 if the policy ran, and 0 if there was no need. No

@@ -79,6 +79,11 @@ static void set_marks(struct survey *survey, int64_t capacity)
     survey->goal.low = amount_of(&survey->trigger->low, capacity);
 }
 
+bool usage_is_of_owner(const struct goal *goal)
+{
+    return goal && (goal->kind == TRIGGER_USER || goal->kind == TRIGGER_GROUP);
+}
+
 bool usage_is_of_osts(const struct goal *goal)
 {
     return goal && (goal->kind == TRIGGER_OST || goal->kind == TRIGGER_POOL);

@@ -23,6 +23,8 @@ int usage_find_goals(struct engine *engine, const struct trigger *trigger, struc
 /* The file system's, as df(1) has them: what is kept back for root is not part of the capacity. */
 int usage_measure(const struct engine *engine, bool counts_entries, int64_t *used,
                   int64_t *capacity, struct error *err);
+/* Whether it is that of a user or a group. `goal` may be NULL. */
+bool usage_is_of_owner(const struct goal *goal);
 /* Whether it is that of an OST or a pool. `goal` may be NULL. */
 bool usage_is_of_osts(const struct goal *goal);
 /* Adds the OSTs of such a goal. */

@@ -57,6 +57,10 @@ END
   equal "$(millrace find -type f | wc -l)" 2
 }
 
+@test "a limited run takes the same files, in the same order, through the index of access times" {
+  same_order_with_atime_index
+}
+
 @test "what has changed since the scan is judged as it is now, and no symlink is followed" {
   cleanup_when 'last_access > 5d'
   mkdir fs/swapped

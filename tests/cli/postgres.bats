@@ -1,4 +1,5 @@
 load ../lib/catalog
+load ../lib/policy
 load ../lib/postgres
 
 setup_file() {
@@ -102,6 +103,12 @@ print(flush=True); sys.stdin.readline()' 3>&-; }
   run -1 millrace migrate
   has "$output" "PostgreSQL has other rows already"
   diff -a before <(answers)
+}
+
+@test "its index of access times gives a limited run the same order" {
+  policies </dev/null
+  use_postgres
+  same_order_with_atime_index
 }
 
 @test "a second writer is told who has the catalog, and a killed one holds nothing" {

@@ -36,3 +36,27 @@ totals() { millrace policy run "$1" --json | jq -r --args '[.[$ARGS.positional[]
 
 audit() { jq -r "$1" home/catalog.db.archives/policy/audit.log; }
 left() (cd fs && find . -mindepth 1 ! -type d -printf '%P\n' | sort | xargs)
+
+# Of 900 files the youngest 500 share one atime, and a tenth were written after they were last read.
+same_order_with_atime_index() {
+  local rule whole
+  cleanup_when 'last_access > 1d'
+  python3 - <<'END'
+import os, random, time
+draw, base = random.Random(1), int(time.time()) - 900000
+for i in range(900):
+    atime = base + (draw.randrange(300) if i < 400 else 300)
+    name = f"fs/{draw.getrandbits(40):010x}"
+    open(name, "x").close()
+    os.utime(name, (atime, atime + draw.randrange(400) * (i % 10 == 0)))
+END
+  millrace scan -q
+  equal "$(millrace policy run cleanup --max-count 1 --json | jq .done)" 1
+  for rule in 'last_access > 1d' 'name == "*[0-7]"'; do
+    cleanup_when "$rule"
+    whole=$(due cleanup)
+    ((${#whole} > 4000))
+    equal "$(due cleanup --max-count 1000)" "$whole"
+    equal "$(due cleanup --max-count 300)" "${whole:0:300 * 11 - 1}"
+  done
+}
