@@ -106,8 +106,7 @@ static int open_directory(struct merge *merge, const char *path, bool *is_new, s
         return error_sys(err, "cannot make its directory");
     if (*is_new)
         adopt_group(parent, name, &local);
-    AUTO_FD int holder = dir_open(parent, "");
-    if ((holder >= 0 && io_sync(holder) < 0) ||
+    if (merge_sync_directory(parent, "") < 0 ||
         (fd = dir_open_below(parent, name, O_PATH | O_DIRECTORY)) < 0)
         return error_sys(err, "cannot make its directory");
     return fd;
@@ -214,4 +213,12 @@ bool merge_is_mishap(int code)
 {
     return code == EIO || code == ESTALE || code == ENOMEM || code == ENOSPC || code == EDQUOT ||
            code == EMFILE || code == ENFILE || code == ETIMEDOUT || code == ENOTCONN;
+}
+
+int merge_sync_directory(int dir, const char *path)
+{
+    AUTO_FD int fd = dir_open(dir, path);
+    if (fd < 0)
+        return merge_is_mishap(errno) ? -1 : 0;
+    return io_sync(fd);
 }

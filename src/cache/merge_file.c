@@ -88,8 +88,7 @@ static int update_in_place(struct merge *merge, struct place *place, struct step
     if (shared < 0 || dress(local, shared, step->entry, &place->row, err) < 0)
         return 0;
     /* The baseline moves on before the batch syncs its directories. */
-    AUTO_FD int holder = is_file ? -1 : dir_open(place->dir, "");
-    if ((is_file || holder >= 0) && io_sync(is_file ? shared : holder) < 0)
+    if ((is_file ? io_sync(shared) : merge_sync_directory(place->dir, "")) < 0)
         return error_sys(err, "cannot make it durable");
     struct entry after = place->found;
     if (entry_stat(shared, "", ENTRY_FRESH, &after) < 0 || !entry_looks_same(&after, &place->found))

@@ -59,10 +59,8 @@ int merge_move_aside(struct merge *merge, const struct entry *top, char **moved_
     if (intact &&
         (merge_touch(merge, &place.found, err) < 0 || index_commit(merge->index, err) < 0))
         return -1;
-    AUTO_FD int dir = dir_open(place.dir, "");
-    if ((dir < 0 && merge_is_mishap(errno)) ||
-        io_rename(place.dir, place.name, place.dir, path_name(*moved_to), 0) < 0 ||
-        (dir >= 0 && io_sync(dir) < 0))
+    if (io_rename(place.dir, place.name, place.dir, path_name(*moved_to), 0) < 0 ||
+        merge_sync_directory(place.dir, "") < 0)
         return error_sys(err, "cannot move it out of the way");
     return 0;
 }

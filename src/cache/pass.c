@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/dir.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "base/pool.h"
 #include "base/text.h"
@@ -72,8 +71,7 @@ static void sync_directory(void *context, size_t i)
 {
     struct directory_syncs *syncs = context;
     struct error err;
-    AUTO_FD int fd = dir_open(syncs->merge->shared, syncs->paths->items[i]);
-    if (fd < 0 ? merge_is_mishap(errno) : io_sync(fd) < 0) {
+    if (merge_sync_directory(syncs->merge->shared, syncs->paths->items[i]) < 0) {
         error_sys(&err, "cannot make %s/%s durable", syncs->merge->root, syncs->paths->items[i]);
         first_error_keep(&syncs->failure, &err);
     }

@@ -50,8 +50,7 @@ static int open_shared(const struct writeback *order, const char *path, bool *is
         *is_new = true;
         /* The root gets its permissions from the job's copy. */
         fd = dir_ensure(parent, path_name(path), path == order->root ? 0700 : 0777, err);
-        AUTO_FD int holder = dir_open(parent, "");
-        if (fd >= 0 && holder >= 0 && io_sync(holder) < 0)
+        if (fd >= 0 && merge_sync_directory(parent, "") < 0)
             return error_sys(err, "cannot make %s durable", path);
         return take_fd(&fd);
     }
