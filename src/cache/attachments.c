@@ -45,14 +45,8 @@ struct tree *attachments_make_tree(const struct cache *cache, const struct datas
                                    enum tree_kind kind, const char *dataset,
                                    const struct pcc_backend *backend, struct error *err)
 {
-    AUTO(tree) tree = malloc(sizeof(*tree));
-    if (!tree) {
-        error_memory(err);
-        return NULL;
-    }
-    *tree = (struct tree){.dir = -1, .kind = kind, .uid = order->job->uid};
-    if (text_replace(&tree->root, order->path->survey.root, err) < 0 ||
-        cache_admit(cache, tree, dataset, order->job->key, order->job->wish, err) < 0)
+    AUTO(tree) tree = tree_new(kind, order->job->uid, order->path->survey.root, err);
+    if (!tree || cache_admit(cache, tree, dataset, order->job->key, order->job->wish, err) < 0)
         return NULL;
     json_auto_t *record = fields_to_json(pcc_backend_fields, backend);
     AUTO_FD int state = dir_ensure(tree->dir, "state", 0700, err);

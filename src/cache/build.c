@@ -336,8 +336,7 @@ static int open_parts(struct build *build, struct error *err)
     build->built_file = -1;
     if ((build->data = tree_open_part(build->tree, "data", err)) < 0)
         return -1;
-    AUTO_FD int state = tree_open_part(build->tree, "state", err);
-    return state < 0 || !(build->index = index_open(state, err)) ? -1 : 0;
+    return (build->index = index_open_tree(build->tree, err)) ? 0 : -1;
 }
 
 /* Write-back needs to know what attributes a directory had, to tell whether the job changed them.

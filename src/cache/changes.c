@@ -90,8 +90,7 @@ static int visit(void *context, struct walk_item *item, struct error *err)
 static void scan_failed(void *context, const char *path, const struct error *err)
 {
     const struct scan *scan = context;
-    scan->merge->failed++;
-    merge_notice(scan->merge, path, err->text);
+    merge_fail(scan->merge, path, err);
 }
 
 /* UNKNOWN leaves its cause in errno. */

@@ -81,8 +81,8 @@ static int salvage_abandoned(const struct staging *staging, struct error *err)
 static bool is_current(const struct staging *staging, const struct tree *tree)
 {
     const struct survey *survey = &staging->order->path->survey;
-    return tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->digest && tree->root &&
-           strcmp(tree->digest, survey->digest) == 0 && strcmp(tree->root, survey->root) == 0;
+    return tree_has_digest(tree, survey->digest) && tree->root &&
+           strcmp(tree->root, survey->root) == 0;
 }
 
 /* Pins a sealed tree with the listing's very content: the user's own, or else one that is whole. */
@@ -228,17 +228,13 @@ static int fill(const struct staging *staging, struct tree *tree, struct error *
 
 static struct tree *build_anew(const struct staging *staging, struct error *err)
 {
-    AUTO(tree) tree = malloc(sizeof(*tree));
-    if (!tree) {
-        error_memory(err);
+    const struct survey *survey = &staging->order->path->survey;
+    uid_t uid = actor_user(staging->source.actor)->uid;
+    AUTO(tree) tree = tree_new(staging->order->kind, uid, survey->root, err);
+    if (!tree)
         return NULL;
-    }
-    *tree = (struct tree){.dir = -1,
-                          .kind = staging->order->kind,
-                          .uid = actor_user(staging->source.actor)->uid,
-                          .has_hollows = staging->order->path->survey.hollow.count > 0};
-    if (text_replace(&tree->root, staging->order->path->survey.root, err) == 0 &&
-        strings_add(&tree->grants, staging->grant, err) == 0 && fill(staging, tree, err) == 0)
+    tree->has_hollows = survey->hollow.count > 0;
+    if (strings_add(&tree->grants, staging->grant, err) == 0 && fill(staging, tree, err) == 0)
         return TAKE(tree);
     if (tree->dir >= 0) {
         tree_unpin(tree, staging->order->job->key);
@@ -339,8 +335,7 @@ static int adopt_listing(const struct tree *tree, const struct entry *root, int 
                          struct error *err)
 {
     AUTO_INDEX_ROW row = INDEX_ROW_INIT;
-    AUTO_FD int state = tree_open_part(tree, "state", err);
-    AUTO(db) index = state < 0 ? NULL : index_open(state, err);
+    AUTO(db) index = index_open_tree(tree, err);
     if (!index || index_get(index, "", &row, err) <= 0 || !entry_same_version(&row.source, root))
         return 0;
     AUTO(listing) listing = fd < 0 ? NULL : listing_create(fd, err);

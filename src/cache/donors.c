@@ -70,10 +70,9 @@ int donors_gather(struct donors *donors, const struct cache *cache, const char *
 
 int donor_open(struct donor *donor, struct error *err)
 {
-    AUTO_FD int state = tree_open_part(donor->tree, "state", err);
-    if (state < 0 || (donor->data = tree_open_part(donor->tree, "data", err)) < 0)
+    if ((donor->data = tree_open_part(donor->tree, "data", err)) < 0)
         return -1;
-    return (donor->index = index_open(state, err)) ? 0 : -1;
+    return (donor->index = index_open_tree(donor->tree, err)) ? 0 : -1;
 }
 
 static bool is_intact(const struct donor *donor, const struct index_row *row)

@@ -102,8 +102,7 @@ int gateway_list(const struct parley *parley, struct error *err)
 {
     AUTO(job) job = open_twin(parley, JOB_READ, err);
     AUTO(tree) tree = load_tree(parley, job, err);
-    AUTO_FD int state = tree ? tree_open_part(tree, "state", err) : -1;
-    AUTO(db) index = state < 0 ? NULL : index_open(state, err);
+    AUTO(db) index = tree ? index_open_tree(tree, err) : NULL;
     AUTO(listing) listing = index ? listing_create(-1, err) : NULL;
     if (!listing || index_list(index, listing, err) < 0 ||
         answer(parley, json_pack("{ss}", "digest", listing_totals(listing).digest), err) < 0)
@@ -163,8 +162,7 @@ int gateway_sync(const struct parley *parley, struct error *err)
 {
     const struct shepherd *shepherd = parley->shepherd;
     AUTO(job) job = open_twin(parley, JOB_OWN, err);
-    AUTO(actor) actor =
-        job ? actor_start(shepherd->worker, (uid_t)job->uid, (gid_t)job->gid, err) : NULL;
+    AUTO(actor) actor = job ? shepherd_start_actor(shepherd, job, err) : NULL;
     struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads, NULL};
     if (!actor)
         return -1;

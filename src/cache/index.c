@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "cache/tree.h"
 #include "move/attrs.h"
 #include "move/listing.h"
 
@@ -21,9 +22,28 @@ struct db *index_open(int state, struct error *err)
     return db_open(state, INDEX_FILE, index_sql, INDEX_FORMAT, err);
 }
 
+struct db *index_open_tree(const struct tree *tree, struct error *err)
+{
+    AUTO_FD int state = tree_open_part(tree, "state", err);
+    return state < 0 ? NULL : index_open(state, err);
+}
+
+int index_begin_write_back(struct db *index, struct error *err)
+{
+    return db_script(index, "open_for_write_back", err) < 0 ? -1 : index_commit(index, err);
+}
+
 int index_commit(struct db *index, struct error *err)
 {
     return db_script(index, "commit", err);
+}
+
+void index_roll_back(struct db *index)
+{
+    /* Apart, as the first fails where SQLite has rolled back by itself. */
+    struct error ignored;
+    db_script(index, "roll_back", &ignored);
+    db_script(index, "begin", &ignored);
 }
 
 static int decode(const char *bytes, size_t length, struct entry *entry, struct error *err)
@@ -89,6 +109,14 @@ int index_put(struct db *index, const char *path, const struct index_row *row, s
 int index_drop(struct db *index, const char *path, struct error *err)
 {
     return db_run(index, "drop", DB_ARGS(db_text(path)), NULL, NULL, err);
+}
+
+int index_other_names(struct db *index, const struct entry *local, struct strings *paths,
+                      struct error *err)
+{
+    return db_run(index, "paths_of_local_inode",
+                  DB_ARGS(db_int((int64_t)local->ino), db_text(local->path)), db_take_strings,
+                  paths, err);
 }
 
 int64_t index_hash_of(const struct buffer *xattrs)

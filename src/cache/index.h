@@ -23,12 +23,21 @@ void index_row_free(struct index_row *row);
 
 /* `state` is the tree's directory of that name. */
 struct db *index_open(int state, struct error *err);
+struct tree;
+struct db *index_open_tree(const struct tree *tree, struct error *err);
+/* Adds the journal's tables, and makes every later commit durable. */
+int index_begin_write_back(struct db *index, struct error *err);
+
 int index_commit(struct db *index, struct error *err);
+void index_roll_back(struct db *index);
 
 /* Returns 1, or 0 and an empty row. */
 int index_get(struct db *index, const char *path, struct index_row *row, struct error *err);
 int index_put(struct db *index, const char *path, const struct index_row *row, struct error *err);
 int index_drop(struct db *index, const char *path, struct error *err);
+/* Adds a few other paths that are recorded with the inode of `local`. */
+int index_other_names(struct db *index, const struct entry *local, struct strings *paths,
+                      struct error *err);
 
 struct listing;
 

@@ -13,6 +13,8 @@
 #include "base/text.h"
 #include "fs/lustre/files.h"
 
+#define RECORD_FILE "job.json"
+
 static const char *const state_names[] = {
     "staging", "running", "writing-back", "write-back-failed", "lingering", "done", NULL};
 static const char *const placement_names[] = {"pending", "local", "shared", NULL};
@@ -143,6 +145,12 @@ const char *job_state_name(enum job_state state)
 bool job_path_is_lent(const struct job_path *path)
 {
     return path->attached && path->request.mode != STAGE_RO;
+}
+
+const char *job_path_sole_file(const struct job_path *path)
+{
+    const struct strings *members = &path->survey.members;
+    return members->count == 1 && !strchr(path->request.path, '*') ? members->items[0] : "";
 }
 
 bool job_path_has_view(const struct job_path *path)
@@ -297,7 +305,7 @@ int job_save(const struct job *job, struct error *err)
         if (job->paths[i].request.mode != STAGE_RO)
             safety = FILE_DURABLE;
     json_auto_t *record = to_json(job, RECORD);
-    return json_write(job->dir, "job.json", record, safety, err);
+    return json_write(job->dir, RECORD_FILE, record, safety, err);
 }
 
 static int make_current(const struct cache *cache, const struct job *job, struct error *err)
@@ -322,7 +330,7 @@ int job_create(const struct cache *cache, struct job *job, struct error *err)
     if (io_mkdir(cache->jobs, job->key, 0700) < 0 ||
         (job->dir = dir_open(cache->jobs, job->key)) < 0)
         return error_sys(err, "cannot record the job in %s", cache->path);
-    if ((job->lock = file_lock(job->dir, "lock", LOCK_EX, err)) < 0 ||
+    if ((job->lock = file_lock(job->dir, JOB_FILE_LOCK, LOCK_EX, err)) < 0 ||
         !(job->boot_id = tree_boot_id(err)) || job_save(job, err) < 0)
         return -1;
     return job->is_slurm && job->purpose == JOB_RUNS ? make_current(cache, job, err) : 0;
@@ -351,8 +359,8 @@ static int remove_directory(const struct cache *cache, int dir, const char *key,
 static bool has_no_record(const struct job *job)
 {
     struct entry record;
-    return entry_stat(job->dir, "job.json", ENTRY_CACHED, &record) < 0 ? errno == ENOENT
-                                                                       : record.size == 0;
+    return entry_stat(job->dir, RECORD_FILE, ENTRY_CACHED, &record) < 0 ? errno == ENOENT
+                                                                        : record.size == 0;
 }
 
 static int load(const struct cache *cache, const char *key, enum job_access access, struct job *job,
@@ -365,11 +373,12 @@ static int load(const struct cache *cache, const char *key, enum job_access acce
         if (lock < 0 || (has_no_record(job) && remove_directory(cache, job->dir, key, err) < 0))
             return -1;
     }
-    if (access == JOB_OWN && (job->lock = file_lock(job->dir, "lock", LOCK_EX | LOCK_NB, err)) < 0)
+    if (access == JOB_OWN &&
+        (job->lock = file_lock(job->dir, JOB_FILE_LOCK, LOCK_EX | LOCK_NB, err)) < 0)
         return -1;
     if (has_no_record(job))
         return error_set(err, ENOENT, "this node has no job %s", key);
-    json_auto_t *record = json_read(job->dir, "job.json", err);
+    json_auto_t *record = json_read(job->dir, RECORD_FILE, err);
     return !record || from_json(job, record, RECORD, err) < 0 ? error_wrap(err, "job %s", key) : 0;
 }
 
@@ -483,7 +492,7 @@ int job_remove(const struct cache *cache, struct job *job, struct error *err)
     AUTO_FREE char *current = job_current_key(cache, job->id, err);
     if (current && strcmp(current, job->key) == 0)
         io_unlink(cache->current, job->id, 0);
-    if (io_unlink(job->dir, "job.json", 0) < 0)
+    if (io_unlink(job->dir, RECORD_FILE, 0) < 0)
         return error_sys(err, "cannot remove the record of job %s", job->id);
     return remove_directory(cache, job->dir, job->key, err);
 }

@@ -11,8 +11,7 @@
  *     staging -> running -> writing-back -> done
  *                             ^      |
  *                             |      +-> write-back-failed   the output is kept and tried again
- *                             +------+-> lingering           processes remain; one more pass
- * follows
+ *                             +------+-> lingering           processes remain; a pass follows
  *
  * A job that is done leaves jobs/, which unpins its trees, and a summary goes to history/. */
 #pragma once
@@ -102,6 +101,8 @@ const char *job_state_name(enum job_state state);
 bool job_path_is_lent(const struct job_path *path);
 bool job_path_has_view(const struct job_path *path);
 bool job_path_has_output(const struct job_path *path);
+/* If it names one file, and not by a pattern, that file's name below its root. Else "". */
+const char *job_path_sole_file(const struct job_path *path);
 /* Whether any of its output is not yet known to be written back. */
 bool job_has_output(const struct job *job);
 

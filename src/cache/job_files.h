@@ -12,3 +12,4 @@
 #define JOB_FILE_STDERR "stderr"     /* the path of a batch job's error file */
 #define JOB_FILE_SURVEYS "surveys"   /* there once all listings are made, for its other nodes */
 #define JOB_FILE_USERS "users"       /* locked by the processes of a `millrace run` */
+#define JOB_FILE_LOCK "lock"         /* locked by its owner */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/host.h"
+#include "base/io.h"
 #include "base/pool.h"
 #include "base/text.h"
 #include "cache/attachments.h"
@@ -179,7 +181,7 @@ static void lend_all(struct lending *lending)
         attachments_each(&lending->attachments, lending->threads, lend_file, lending, &err);
     /* Lustre has freed the files' objects, and has not synced the copies. */
     AUTO_FD int disk = open(lending->attachments.backend.directory, O_RDONLY | O_CLOEXEC);
-    if (disk < 0 || syncfs(disk) < 0)
+    if (disk < 0 || io_sync_filesystem(disk) < 0)
         result = error_sys(&err, "cannot sync %s", lending->attachments.backend.directory);
     if (attachments_commit(&lending->attachments, &err) < 0 || result < 0)
         job_warn(order->job, "%s is attached only in part: %s", order->path->request.path,
@@ -207,7 +209,8 @@ int loan_path(const struct cache *cache, const struct dataset_order *order, stru
         (lending.source.root = survey_open_root(order->actor, &path->survey, err)) < 0)
         return -1;
     lending.terms.rwid = (uint32_t)backend.rwid;
-    gethostname(lending.terms.host, HOST_NAME_MAX);
+    snprintf(lending.terms.host, sizeof(lending.terms.host), "%.*s", HOST_NAME_MAX,
+             host_own().name);
     AUTO(tree)
     tree = attachments_make_tree(cache, order, TREE_LENT, token_random().text, &backend, err);
     if (!tree)

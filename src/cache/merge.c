@@ -21,6 +21,12 @@ void merge_notice(struct merge *merge, const char *path, const char *text)
         report(&merge->notices, "%s: there are more such files than are listed here", merge->root);
 }
 
+void merge_fail(struct merge *merge, const char *path, const struct error *err)
+{
+    merge->failed++;
+    merge_notice(merge, path, err->text);
+}
+
 int merge_is_baseline(struct merge *merge, const struct entry *baseline, const struct entry *found,
                       struct error *err)
 {
@@ -35,6 +41,30 @@ int merge_is_baseline(struct merge *merge, const struct entry *baseline, const s
 int merge_touch(struct merge *merge, const struct entry *found, struct error *err)
 {
     return db_run(merge->index, "touch", DB_ARGS(db_int((int64_t)found->ino)), NULL, NULL, err);
+}
+
+int merge_intend(struct merge *merge, const struct step *step, struct error *err)
+{
+    AUTO_BUFFER draft = {0};
+    AUTO_BUFFER local = {0};
+    if (step->draft.mode) {
+        entry_encode(&step->draft, &draft);
+        entry_encode(step->entry, &local);
+    }
+    if (buffer_check(&draft, err) < 0 || buffer_check(&local, err) < 0)
+        return -1;
+    return db_run(merge->index, "intend",
+                  DB_ARGS(db_text(step->entry->path), db_bytes(draft.data, draft.length),
+                          db_bytes(local.data, local.length)),
+                  NULL, NULL, err);
+}
+
+int merge_record(struct merge *merge, const char *path, const struct entry *source,
+                 const struct entry *local, struct error *err)
+{
+    struct index_row row = {.source = *source, .local = *local};
+    row.source.target = local->mode ? local->target : source->target;
+    return index_put(merge->index, path, &row, err);
 }
 
 int merge_keep_both(struct merge *merge, int dir, const char *from, const char *path,

@@ -100,12 +100,19 @@ int merge_is_baseline(struct merge *merge, const struct entry *baseline, const s
                       struct error *err);
 /* Records that `found` is the baseline's version and is about to be linked, unlinked or moved. */
 int merge_touch(struct merge *merge, const struct entry *found, struct error *err);
+/* Journals the step's path, and its draft once it has one. */
+int merge_intend(struct merge *merge, const struct step *step, struct error *err);
+/* Moves the baseline of `path` on. */
+int merge_record(struct merge *merge, const char *path, const struct entry *source,
+                 const struct entry *local, struct error *err);
 /* Renames `from`, in the directory of `path`, to a free name that marks a conflict, and says so.
  * `whose` is "the other" or "the job's". */
 int merge_keep_both(struct merge *merge, int dir, const char *from, const char *path,
                     const char *whose, struct error *err);
 /* Tells the user about `path`. */
 void merge_notice(struct merge *merge, const char *path, const char *text);
+/* The same, and counts it as failed. */
+void merge_fail(struct merge *merge, const char *path, const struct error *err);
 
 /* Whether errno `code` says nothing about the file, so that no conclusion may be drawn from it. */
 bool merge_is_mishap(int code);

@@ -121,9 +121,7 @@ static int find_twin(struct merge *merge, struct step *step, int local, struct e
 {
     AUTO_STRINGS others = {0};
     const struct entry *entry = step->entry;
-    if (db_run(merge->index, "paths_of_local_inode",
-               DB_ARGS(db_int((int64_t)entry->ino), db_text(entry->path)), db_take_strings, &others,
-               err) < 0)
+    if (index_other_names(merge->index, entry, &others, err) < 0)
         return -1;
     for (size_t i = 0; i < others.count; i++) {
         int found = is_twin(merge, others.items[i], entry, local, err);

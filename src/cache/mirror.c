@@ -46,10 +46,8 @@ static int open_parts(const struct cache *cache, struct mirror *mirror, const ch
     if (!(mirror->tree = tree_load(cache->trees, cache->jobs, tree, err)) ||
         (merge->local = tree_open_part(mirror->tree, "data", err)) < 0)
         return -1;
-    AUTO_FD int state = tree_open_part(mirror->tree, "state", err);
-    if (state < 0 || !(merge->index = index_open(state, err)) ||
-        db_script(merge->index, "open_for_write_back", err) < 0 ||
-        index_commit(merge->index, err) < 0)
+    if (!(merge->index = index_open_tree(mirror->tree, err)) ||
+        index_begin_write_back(merge->index, err) < 0)
         return -1;
     if (merge->job_is_running && !(mirror->closes = closes_start(merge->index, merge->local, err)))
         return -1;
@@ -167,9 +165,7 @@ static int link_to_sent(struct mirror *mirror, const struct entry *entry, struct
     AUTO_STRINGS others = {0};
     AUTO_INDEX_ROW row = INDEX_ROW_INIT;
     struct db *index = mirror->merge.index;
-    if (db_run(index, "paths_of_local_inode",
-               DB_ARGS(db_int((int64_t)entry->ino), db_text(entry->path)), db_take_strings, &others,
-               err) < 0)
+    if (index_other_names(index, entry, &others, err) < 0)
         return -1;
     for (size_t i = 0; i < others.count; i++) {
         if (index_get(index, others.items[i], &row, err) < 0)
@@ -246,8 +242,7 @@ int mirror_send(struct mirror *mirror, struct line *line, struct error *err)
     struct tree *tree = mirror->tree;
     mirror->line = line;
     if (send_changes(mirror, err) < 0) {
-        db_script(mirror->merge.index, "roll_back", &ignored);
-        db_script(mirror->merge.index, "begin", &ignored);
+        index_roll_back(mirror->merge.index);
         return -1;
     }
     if (index_measure(mirror->merge.index, &tree->files, &tree->bytes, &ignored) == 0) {

@@ -23,12 +23,6 @@ struct batch {
     struct strings directories;
 };
 
-static void fail(struct merge *merge, const char *path, const struct error *err)
-{
-    merge->failed++;
-    merge_notice(merge, path, err->text);
-}
-
 /* While the job runs, what was closed after a failed file must not overtake it. */
 static bool is_halted(const struct merge *merge)
 {
@@ -47,7 +41,7 @@ static void advance(void *context, size_t i)
     } else if (batch->stage(batch->merge, step, &err) < 0) {
         step->is_over = step->has_failed = true;
         if (!batch->merge->job_is_running || err.code != EAGAIN)
-            fail(batch->merge, step->entry->path, &err);
+            merge_fail(batch->merge, step->entry->path, &err);
     }
 }
 
@@ -229,7 +223,7 @@ static int visit_deletion(void *context, const struct entry *gone, struct error 
     if (!S_ISDIR(gone->mode))
         return add_step(deletions->batch, gone, err);
     if (merge->failed == 0 && merge_delete_directory(merge, gone, err) < 0)
-        fail(merge, gone->path, err);
+        merge_fail(merge, gone->path, err);
     return 0;
 }
 
@@ -330,7 +324,7 @@ static int unpark_all(struct merge *merge, struct error *err)
 static int make_directory(void *merge, const struct entry *entry, struct error *err)
 {
     if (merge_make_directory(merge, entry, err) < 0)
-        fail(merge, entry->path, err);
+        merge_fail(merge, entry->path, err);
     return 0;
 }
 
@@ -358,7 +352,7 @@ static int finish_directory(void *context, const struct entry *entry, struct err
     const struct finishing *finishing = context;
     if (turn_of(entry) == finishing->depth &&
         merge_finish_directory(finishing->merge, entry, err) < 0)
-        fail(finishing->merge, entry->path, err);
+        merge_fail(finishing->merge, entry->path, err);
     return 0;
 }
 

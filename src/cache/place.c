@@ -91,14 +91,6 @@ int place_settle(struct merge *merge, const struct place *place, const char *dis
     return dispose(merge, place, displaced, err);
 }
 
-int merge_record(struct merge *merge, const char *path, const struct entry *source,
-                 const struct entry *local, struct error *err)
-{
-    struct index_row row = {.source = *source, .local = *local};
-    row.source.target = local->mode ? local->target : source->target;
-    return index_put(merge->index, path, &row, err);
-}
-
 int place_record_published(struct merge *merge, const struct place *place,
                            const struct entry *draft, const struct entry *local, struct error *err)
 {
@@ -107,20 +99,4 @@ int place_record_published(struct merge *merge, const struct place *place,
         return -1;
     return merge_record(merge, place->path, entry_same_file(&named, draft) ? &named : draft, local,
                         err);
-}
-
-int merge_intend(struct merge *merge, const struct step *step, struct error *err)
-{
-    AUTO_BUFFER draft = {0};
-    AUTO_BUFFER local = {0};
-    if (step->draft.mode) {
-        entry_encode(&step->draft, &draft);
-        entry_encode(step->entry, &local);
-    }
-    if (buffer_check(&draft, err) < 0 || buffer_check(&local, err) < 0)
-        return -1;
-    return db_run(merge->index, "intend",
-                  DB_ARGS(db_text(step->entry->path), db_bytes(draft.data, draft.length),
-                          db_bytes(local.data, local.length)),
-                  NULL, NULL, err);
 }

@@ -38,12 +38,7 @@ bool place_parks(const struct merge *merge, const struct place *place);
 int place_settle(struct merge *merge, const struct place *place, const char *displaced,
                  const struct entry *expected, struct error *err);
 
-int merge_record(struct merge *merge, const char *path, const struct entry *source,
-                 const struct entry *local, struct error *err);
-
 /* If the file has changed again already, the draft's version stays the baseline, and the change
  * will show as a conflict. */
 int place_record_published(struct merge *merge, const struct place *place,
                            const struct entry *draft, const struct entry *local, struct error *err);
-
-int merge_intend(struct merge *merge, const struct step *step, struct error *err);

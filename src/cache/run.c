@@ -159,7 +159,7 @@ static int require_open(const struct job *job, struct error *err)
         return 0;
     if (job->state > JOB_RUNNING)
         return error_set(err, ESRCH, "job %s has ended", job->id);
-    if (!file_is_locked(job->dir, "lock"))
+    if (!file_is_locked(job->dir, JOB_FILE_LOCK))
         return error_set(err, ESRCH, "job %s has ended: its millrace run was killed", job->id);
     return job->state == JOB_STAGING
                ? error_set(err, EAGAIN, "job %s is still being staged", job->id)
@@ -173,7 +173,7 @@ static int finish_after_host(const struct run *run, const struct job *job, struc
     if (!actor)
         return -1;
     /* This waits out the host's own pass, which may have begun while we were inside. */
-    int lock = file_lock(job->dir, "lock", LOCK_EX, err);
+    int lock = file_lock(job->dir, JOB_FILE_LOCK, LOCK_EX, err);
     if (lock < 0)
         return err->code == ENOENT ? 0 : -1;
     close_fd(&lock);

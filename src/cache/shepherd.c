@@ -54,7 +54,7 @@ static bool needs_shepherd(const struct job *job)
 int shepherd_summon(const struct shepherd *shepherd, const struct job *job, int log,
                     struct error *err)
 {
-    if (!needs_shepherd(job) || file_is_locked(job->dir, "lock"))
+    if (!needs_shepherd(job) || file_is_locked(job->dir, JOB_FILE_LOCK))
         return 0;
     const char *file = shepherd->config->file;
     const char *argv[] = {shepherd->worker, "tend", file ? file : "", job->key, NULL};
@@ -94,8 +94,8 @@ int shepherd_await(const struct shepherd *shepherd, const char *key, const struc
     }
 }
 
-static struct actor *start_actor(const struct shepherd *shepherd, const struct job *job,
-                                 struct error *err)
+struct actor *shepherd_start_actor(const struct shepherd *shepherd, const struct job *job,
+                                   struct error *err)
 {
     return actor_start(shepherd->worker, (uid_t)job->uid, (gid_t)job->gid, err);
 }
@@ -105,7 +105,7 @@ static int stage_watched(const struct shepherd *shepherd, struct job *job, struc
     const struct config *config = shepherd->config;
     struct mover mover = {.bandwidth = job->bandwidth ? job->bandwidth : config->cache.bandwidth,
                           .threads = (int)config->cache.threads};
-    AUTO(actor) actor = start_actor(shepherd, job, err);
+    AUTO(actor) actor = shepherd_start_actor(shepherd, job, err);
     struct watchdog *watchdog =
         actor ? watchdog_start(shepherd->cache, job, &mover, actor, err) : NULL;
     if (!watchdog)
@@ -116,7 +116,7 @@ static int stage_watched(const struct shepherd *shepherd, struct job *job, struc
     if (result < 0 || job->purpose != JOB_RUNS)
         return result;
     /* Paths that made it in time are still good, but the first actor is not. */
-    AUTO(actor) second = mover.cancelled ? start_actor(shepherd, job, err) : NULL;
+    AUTO(actor) second = mover.cancelled ? shepherd_start_actor(shepherd, job, err) : NULL;
     if (mover.cancelled && !second)
         return -1;
     view_build(shepherd->cache, job, second ? second : actor);
@@ -171,7 +171,7 @@ static void tell_owner(struct actor *actor, const struct job *job, bool of_error
 
 static int follow(const struct shepherd *shepherd, struct job *job, struct error *err)
 {
-    AUTO(actor) actor = start_actor(shepherd, job, err);
+    AUTO(actor) actor = shepherd_start_actor(shepherd, job, err);
     struct finish finish = {shepherd->cache, actor, (int)shepherd->config->cache.threads, NULL};
     AUTO(syncs) syncs = actor && !job->is_relayed ? syncs_start(&finish, job, err) : NULL;
     AUTO(relay) relay = actor && job->is_relayed ? relay_start(shepherd->cache, job, err) : NULL;
@@ -189,7 +189,7 @@ static int follow(const struct shepherd *shepherd, struct job *job, struct error
 
 static int write_back_once(const struct shepherd *shepherd, struct job *job, struct error *err)
 {
-    AUTO(actor) actor = start_actor(shepherd, job, err);
+    AUTO(actor) actor = shepherd_start_actor(shepherd, job, err);
     if (!actor && job_has_output(job))
         return -1;
     bool was_stuck = job->state == JOB_STUCK;

@@ -32,3 +32,7 @@ struct wait {
 
 int shepherd_await(const struct shepherd *shepherd, const char *key, const struct wait *wait,
                    struct error *err);
+
+/* An actor for the job's user. */
+struct actor *shepherd_start_actor(const struct shepherd *shepherd, const struct job *job,
+                                   struct error *err);

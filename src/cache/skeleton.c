@@ -128,10 +128,7 @@ static char *alias_of(const struct job_path *path)
 static void make_alias(const struct config *config, const struct job_path *path, const char *alias)
 {
     struct error ignored;
-    const struct strings *members = &path->survey.members;
-    bool is_one_file = members->count == 1 && !strchr(path->request.path, '*');
-    AUTO_FREE char *target =
-        path_join(path->survey.root, is_one_file ? members->items[0] : "", &ignored);
+    AUTO_FREE char *target = path_join(path->survey.root, job_path_sole_file(path), &ignored);
     const char *top = target ? skeleton_top(config, alias) : NULL;
     AUTO_FD int dir = top ? make_parent(top, alias, PRIVATE_MODE, &ignored) : -1;
     if (dir >= 0 && symlinkat(target, dir, path_name(alias)) < 0)

@@ -6,19 +6,13 @@
 #include "cache/donors.h"
 #include "move/stream.h"
 
-static bool has_digest(const struct tree *tree, const char *digest)
-{
-    return tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->digest &&
-           strcmp(tree->digest, digest) == 0;
-}
-
 bool supply_is_ready(const struct cache *cache, const char *dataset, const char *digest)
 {
     AUTO_TREES trees = {0};
     struct error ignored;
     cache_list(cache, dataset, &trees, &ignored);
     for (size_t i = 0; i < trees.count; i++)
-        if (has_digest(trees.items[i], digest))
+        if (tree_has_digest(trees.items[i], digest))
             return true;
     return false;
 }
@@ -66,7 +60,7 @@ int supply_dataset(const struct cache *cache, const json_t *request, struct line
     int best_score = 0;
     for (size_t i = 0; i < trees.count; i++) {
         const struct tree *tree = trees.items[i];
-        int score = 4 * has_digest(tree, json_text_at(request, "digest")) +
+        int score = 4 * tree_has_digest(tree, json_text_at(request, "digest")) +
                     2 * (tree->state == TREE_READY) + strings_contain(&tree->grants, credentials);
         if (tree->kind == TREE_SEALED && tree->state != TREE_BUILDING && tree->root &&
             strcmp(tree->root, root) == 0 && score >= best_score) {

@@ -31,6 +31,17 @@ static const struct field tree_fields[] = {
     {0},
 };
 
+struct tree *tree_new(enum tree_kind kind, int64_t uid, const char *root, struct error *err)
+{
+    AUTO(tree) tree = malloc(sizeof(*tree));
+    if (!tree) {
+        error_memory(err);
+        return NULL;
+    }
+    *tree = (struct tree){.dir = -1, .kind = kind, .uid = uid};
+    return text_replace(&tree->root, root, err) < 0 ? NULL : TAKE(tree);
+}
+
 void tree_free(struct tree *tree)
 {
     fields_free(tree_fields, tree);
@@ -157,6 +168,12 @@ int tree_open_part(const struct tree *tree, const char *part, struct error *err)
 bool tree_is_of(const struct tree *tree, const char *dataset)
 {
     return strncmp(tree->id, dataset, strcspn(dataset, "-")) == 0;
+}
+
+bool tree_has_digest(const struct tree *tree, const char *digest)
+{
+    return tree->kind == TREE_SEALED && tree->state == TREE_READY && tree->digest &&
+           strcmp(tree->digest, digest) == 0;
 }
 
 const char *tree_kind_name(const struct tree *tree)

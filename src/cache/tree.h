@@ -49,6 +49,8 @@ struct tree {
     struct strings holds;
 };
 
+/* A record in memory only, for tree_create(). */
+struct tree *tree_new(enum tree_kind kind, int64_t uid, const char *root, struct error *err);
 void tree_free(struct tree *tree);
 DEFINE_AUTO(tree, tree_free)
 
@@ -69,6 +71,8 @@ int tree_hold(const struct tree *tree, const char *wish, const struct strings *c
 /* Opens "data", "state" or "work". */
 int tree_open_part(const struct tree *tree, const char *part, struct error *err);
 bool tree_is_of(const struct tree *tree, const char *dataset);
+/* Whether it is a whole sealed tree with that very listing. */
+bool tree_has_digest(const struct tree *tree, const char *digest);
 const char *tree_kind_name(const struct tree *tree);
 
 /* What the kernel calls this boot, for the caller to free. */

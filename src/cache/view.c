@@ -84,10 +84,8 @@ static char *tree_path(const struct cache *cache, const struct job_path *path, c
 
 char *view_local_path(const struct cache *cache, const struct job_path *path, struct error *err)
 {
-    const struct strings *members = &path->survey.members;
     AUTO_FREE char *data = tree_path(cache, path, "data", err);
-    bool is_one_file = members->count == 1 && !strchr(path->request.path, '*');
-    return data ? path_join(data, is_one_file ? members->items[0] : "", err) : NULL;
+    return data ? path_join(data, job_path_sole_file(path), err) : NULL;
 }
 
 static unsigned long restrictions(const struct job_path *path)

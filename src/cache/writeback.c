@@ -87,9 +87,7 @@ static int run_pass(struct merge *merge, const struct writeback *order, struct c
     if (pass_run(merge, closes, err) == 0)
         return 0;
     /* What was not committed may not be durable on the shared file system either. */
-    struct error ignored;
-    db_script(merge->index, "roll_back", &ignored);
-    db_script(merge->index, "begin", &ignored);
+    index_roll_back(merge->index);
     return -1;
 }
 
@@ -129,7 +127,7 @@ static int write_back(struct writeback *order, struct actor_call *call, struct e
 {
     AUTO_FD int lock = file_lock(call->fds[1], "lock", LOCK_EX, err);
     AUTO(db) index = lock < 0 ? NULL : index_open(call->fds[1], err);
-    if (!index || db_script(index, "open_for_write_back", err) < 0 || index_commit(index, err) < 0)
+    if (!index || index_begin_write_back(index, err) < 0)
         return -1;
     struct merge merge = {
         .index = index,

@@ -80,7 +80,7 @@ int task_enter(const struct shepherd *shepherd, const struct task *task,
         logs_note_umask(job, getppid());
     if (job->is_relayed && skeleton_mount(shepherd->config, job, err) < 0)
         return -1;
-    AUTO(actor) actor = actor_start(shepherd->worker, (uid_t)job->uid, (gid_t)job->gid, err);
+    AUTO(actor) actor = shepherd_start_actor(shepherd, job, err);
     return actor ? enter_views(shepherd->cache, job, actor, messages, err) : -1;
 }
 
