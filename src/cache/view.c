@@ -111,7 +111,7 @@ static int mount_copy(const char *data, const char *view, unsigned long flags, s
 
 struct overlay {
     const struct user *user;
-    const char *tree; /* as the source, by which enter.c knows the mount in a container */
+    const char *tree; /* as the source, by which the mount is known in a container */
     const char *view;
     const char *options;
     unsigned long flags;
