@@ -133,7 +133,7 @@ static int list_sleepers(const struct config *config, struct strings *names, str
 
 static int visit_all(struct doctor *doctor, const char *plugstack, struct error *err)
 {
-    __attribute__((cleanup(site_free))) struct site site = {0};
+    AUTO_SITE site = {0};
     AUTO_RUN_RECORD nodes = {0};
     AUTO_STRINGS sleepers = {0};
     if (site_load(doctor->config, &site, err) < 0 || site_add_posts(&site, "", &nodes, err) < 0 ||

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/host.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "doctor/checks.h"
@@ -59,10 +58,8 @@ static void check_shims(struct doctor *doctor)
 static bool has_shims(const json_t *slurm)
 {
     struct host host = host_short();
-    struct error ignored;
     const char *controller = json_text_at(slurm, "SlurmctldHost[0]");
-    AUTO_FREE char *dir = config_slurm_directory(&ignored);
-    AUTO_FREE char *shim = dir ? path_join(dir, "burst_buffer.lua", &ignored) : NULL;
+    AUTO_FREE char *shim = site_file("burst_buffer.lua");
     return (text_starts_with(controller, host.name) &&
             strchr(".(", controller[strlen(host.name)])) ||
            (shim && file_exists(AT_FDCWD, shim));
@@ -95,9 +92,7 @@ static void check_timeouts(struct doctor *doctor, const json_t *slurm, bool sees
 
 static bool expects_slurm(const struct config *config)
 {
-    struct error ignored;
-    AUTO_FREE char *dir = config_slurm_directory(&ignored);
-    AUTO_FREE char *file = dir ? path_join(dir, "slurm.conf", &ignored) : NULL;
+    AUTO_FREE char *file = site_file("slurm.conf");
     return config->slurm.commands || getenv("SLURM_CONF") || getenv("SLURM_CONF_SERVER") ||
            (file && file_exists(AT_FDCWD, file)) || file_exists(AT_FDCWD, "/run/slurm/conf");
 }

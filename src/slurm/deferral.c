@@ -25,10 +25,8 @@ bool deferral_is_noted(char *const *row)
 
 static int64_t begins_in_ms(char *const *row)
 {
-    int64_t seconds;
-    return text_to_number(row[BEGINS], INT64_MAX / 2000, &seconds)
-               ? seconds * 1000 - clock_wall_ms()
-               : 0;
+    int64_t begins = query_moment(row[BEGINS]);
+    return begins ? begins - clock_wall_ms() : 0;
 }
 
 bool deferral_is_due(char *const *row)

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "slurm/order_paths.h"
 
 enum {
     FAN_OUT = 3, /* nodes that share one peer's link; 3 makes a wide job's tree quickest */
@@ -76,16 +77,11 @@ void holdings_destroy(struct holdings *holdings)
     free(holdings);
 }
 
-static bool is_mode(const json_t *path, const char *mode)
-{
-    return strcmp(json_text_at(path, "mode"), mode) == 0;
-}
-
 static struct holding *find_holding(struct holdings *holdings, const json_t *path)
 {
     struct error ignored;
     struct holding *holding = map_find(&holdings->paths, json_text_at(path, "path"));
-    if (!holding && is_mode(path, "ro") && holdings->paths.count < MOST_PATHS &&
+    if (!holding && order_path_is(path, STAGE_RO) && holdings->paths.count < MOST_PATHS &&
         (holding = calloc(1, sizeof(*holding))) &&
         (text_replace(&holding->path, json_text_at(path, "path"), &ignored) < 0 ||
          map_add(&holdings->paths, holding, &ignored) < 0))
@@ -163,7 +159,7 @@ static struct choice choose_peers(const struct holding *holding, const char *nod
 static void claim_path(struct holdings *holdings, const struct post *post, const char *key,
                        json_t *path, uint64_t preamble)
 {
-    struct holding *holding = is_mode(path, "out") ? NULL : find_holding(holdings, path);
+    struct holding *holding = order_path_is(path, STAGE_OUT) ? NULL : find_holding(holdings, path);
     if (!holding)
         return;
     struct choice choice = choose_peers(holding, post->name, preamble);
@@ -174,7 +170,7 @@ static void claim_path(struct holdings *holdings, const struct post *post, const
 
     size_t supplier = choice.count > 0 ? (size_t)(choice.holders[0] - holding->holders) : SIZE_MAX;
     struct holder *own =
-        is_mode(path, "ro") ? add_holder(holdings, holding, post, key, true) : NULL;
+        order_path_is(path, STAGE_RO) ? add_holder(holdings, holding, post, key, true) : NULL;
     if (own)
         own->preamble = preamble;
     if (own && supplier != SIZE_MAX) {
@@ -193,7 +189,7 @@ json_t *holdings_claim(struct holdings *holdings, const struct post *post, const
         json_t *path = json_array_get(paths, i);
         const char *name = json_text_at(path, "path");
         claim_path(holdings, post, json_text_at(order, "key"), path, preamble);
-        if (is_mode(path, "ro"))
+        if (order_path_is(path, STAGE_RO))
             preamble = XXH3_64bits_withSeed(name, strlen(name), preamble);
     }
     return own;
@@ -209,9 +205,10 @@ void holdings_settle(struct holdings *holdings, const struct post *post, const j
         const json_t *path = json_array_get(paths, i);
         const json_t *outcome = json_array_get(json_object_get(post->report, "paths"), i);
         /* What an unfinished copy has got is worth taking too. */
-        bool is_held = is_reported && (strcmp(json_text_at(outcome, "placement"), "local") == 0 ||
-                                       json_int_at(outcome, "copied_files") > 0);
-        struct holding *holding = is_mode(path, "ro") ? find_holding(holdings, path) : NULL;
+        bool is_held = is_reported &&
+                       (order_path_is_local(outcome) || json_int_at(outcome, "copied_files") > 0);
+        struct holding *holding =
+            order_path_is(path, STAGE_RO) ? find_holding(holdings, path) : NULL;
         for (size_t j = holding ? holding->count : 0; j-- > 0;) {
             const struct holder *holder = &holding->holders[j];
             if (strcmp(holder->node, post->name) == 0 &&
@@ -228,7 +225,7 @@ int holdings_find(struct holdings *holdings, const json_t *order, size_t most,
 {
     const json_t *paths = json_object_get(order, "paths");
     size_t first = 0;
-    while (first < json_array_size(paths) && !is_mode(json_array_get(paths, first), "ro"))
+    while (first < json_array_size(paths) && !order_path_is(json_array_get(paths, first), STAGE_RO))
         first++;
     HOLD(&holdings->lock);
     const struct holding *holding =

@@ -36,14 +36,14 @@ struct pulse {
 static bool is_alive(const void *context)
 {
     const struct pulse *pulse = context;
-    struct error ignored;
+    struct error err;
     if (clock_steady_ms() < *pulse->due)
         return true;
     int64_t least_ms = contact_has_standby(pulse->config) ? TAKEOVER_MS : PULSE_MS;
     struct client_request request = {"GET", "/v1/ping", NULL, MAX(pulse->wait_ms, least_ms)};
-    json_auto_t *reply = contact_manager(pulse->config, &request, NULL, &ignored);
+    json_auto_t *reply = contact_manager(pulse->config, &request, NULL, &err);
     *pulse->due = clock_steady_ms() + PULSE_MS;
-    return reply || ignored.code != ETIMEDOUT;
+    return reply || err.code != ETIMEDOUT;
 }
 
 /* Tries again for up to `wait_ms` from the moment that the manager stops answering. */

@@ -10,6 +10,7 @@
 #include "hsm/claims.h"
 #include "queue/reach.h"
 #include "slurm/lookout.h"
+#include "slurm/order_paths.h"
 
 enum { LOCATE_MS = 300000 };
 
@@ -121,8 +122,7 @@ void inputs_note_use(const struct config *config, const struct run_record *run)
         bool is_used = false;
         for (size_t j = 0; !is_used && j < run->post_count; j++) {
             const json_t *seen = json_array_get(json_object_get(run->posts[j].report, "paths"), i);
-            is_used = strcmp(json_text_at(seen, "placement"), "local") == 0 &&
-                      strcmp(json_text_at(seen, "mode"), "out") != 0 &&
+            is_used = order_path_is_local(seen) && !order_path_is(seen, STAGE_OUT) &&
                       json_int_at(seen, "files") > 0;
         }
         AUTO_FREE char *path =

@@ -10,6 +10,7 @@
 #include "hsm/released.h"
 #include "slurm/inputs.h"
 #include "slurm/lookout.h"
+#include "slurm/order_paths.h"
 
 struct job_stem job_ticket_stem(const json_t *order)
 {
@@ -24,7 +25,7 @@ struct job_stem job_ticket_stem(const json_t *order)
     const json_t *paths = json_object_get(order, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const json_t *path = json_array_get(paths, i);
-        if (strcmp(json_text_at(path, "mode"), "out") != 0)
+        if (!order_path_is(path, STAGE_OUT))
             buffer_printf(&identity, "%c%d%s", 0, json_is_true(json_object_get(path, "recursive")),
                           json_text_at(path, "path"));
     }

@@ -12,6 +12,7 @@
 #include "slurm/hostlist.h"
 #include "slurm/inputs.h"
 #include "slurm/muster.h"
+#include "slurm/order_paths.h"
 #include "slurm/query.h"
 #include "slurm/summary.h"
 
@@ -23,7 +24,7 @@ enum {
 
 int manager_check(const struct config *config, struct error *err)
 {
-    __attribute__((cleanup(site_free))) struct site site = {0};
+    AUTO_SITE site = {0};
     return site_load(config, &site, err);
 }
 
@@ -149,8 +150,7 @@ static void count_start(struct manager *manager, const struct run_record *run)
         is_hit = is_hit && paths;
         for (size_t j = 0; j < json_array_size(paths); j++) {
             const json_t *path = json_array_get(paths, j);
-            is_hit = is_hit && json_int_at(path, "copied_files") == 0 &&
-                     strcmp(json_text_at(path, "placement"), "local") == 0;
+            is_hit = is_hit && json_int_at(path, "copied_files") == 0 && order_path_is_local(path);
         }
     }
     manager->starts++;

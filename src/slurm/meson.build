@@ -19,6 +19,7 @@ sources += files(
   'muster.c',
   'named.c',
   'order.c',
+  'order_paths.c',
   'outputs.c',
   'overview.c',
   'plan.c',

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "slurm/job_ticket.h"
+#include "slurm/order_paths.h"
 
 enum { AGAIN_MS = 5000 };
 
@@ -40,12 +41,8 @@ void outputs_destroy(struct outputs *outputs)
 
 void outputs_add(struct outputs *outputs, const json_t *order)
 {
-    const json_t *paths = json_object_get(order, "paths");
-    bool is_wanted = false;
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        is_wanted = is_wanted || json_is_true(json_object_get(json_array_get(paths, i), "archive"));
     HOLD(&outputs->lock);
-    if (is_wanted)
+    if (order_has_flag(order, "archive"))
         json_object_set_new(outputs->orders, json_text_at(order, "key"), json_deep_copy(order));
 }
 

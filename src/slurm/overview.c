@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "slurm/dispatch.h"
 #include "slurm/gpu_report.h"
+#include "slurm/order_paths.h"
 #include "slurm/summary.h"
 #include "slurm/timeline.h"
 
@@ -165,10 +166,8 @@ int overview_output(struct manager *manager, const char *node, struct strings *i
         AUTO_RUN_RECORD run = {0};
         if (ledger_get_run(manager->ledger, keys.items[i], &run, err) < 0)
             return -1;
-        const json_t *paths = json_object_get(run.order, "paths");
-        bool writes = strings_contain_sorted(&manager->site.relayed, node);
-        for (size_t j = 0; j < json_array_size(paths); j++)
-            writes = writes || strcmp(json_text_at(json_array_get(paths, j), "mode"), "ro") != 0;
+        bool writes =
+            order_has_output(run.order) || strings_contain_sorted(&manager->site.relayed, node);
         if (writes && strings_add(ids, json_text_at(run.order, "id"), err) < 0)
             return -1;
     }

@@ -7,6 +7,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "slurm/dispatch.h"
+#include "slurm/order_paths.h"
 #include "slurm/plan.h"
 #include "slurm/query.h"
 
@@ -122,6 +123,7 @@ static int follow_slurm(struct planner *planner, struct error *err)
         const char *required = query_cell(row[REQUIRED]);
         struct sighting sighting = {
             .id = row[ID],
+            .start = query_moment(row[START]),
             .node_list = *nodes     ? nodes
                          : *planned ? planned
                                     : required,
@@ -129,8 +131,6 @@ static int follow_slurm(struct planner *planner, struct error *err)
             .is_allocated = *nodes,
             .is_held = !*nodes && strcmp(row[PRIORITY], "0") == 0,
         };
-        if (text_to_number(row[START], INT64_MAX / 2000, &sighting.start))
-            sighting.start *= 1000;
         /* One job's odd list of nodes is no reason to leave the others. */
         if (plan_observe(&planner->plan, &sighting, now, err) < 0 && err->code == ENOMEM)
             return -1;
@@ -189,9 +189,8 @@ static enum plan_outcome judge(const struct plan_node *node)
     const json_t *paths = json_object_get(node->post.report, "paths");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const json_t *path = json_array_get(paths, i);
-        if (strcmp(json_text_at(path, "placement"), "local") != 0 &&
-            (node->is_withdrawn || strcmp(json_text_at(path, "mode"), "ro") == 0 ||
-             json_int_at(path, "files") > 0))
+        if (!order_path_is_local(path) &&
+            (node->is_withdrawn || order_path_is(path, STAGE_RO) || json_int_at(path, "files") > 0))
             return PLAN_FAILED;
     }
     return PLAN_ARRIVED;

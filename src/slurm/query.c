@@ -27,6 +27,12 @@ const char *query_cell(const char *cell)
     return strcmp(cell, "(null)") == 0 || strcmp(cell, "N/A") == 0 ? "" : cell;
 }
 
+int64_t query_moment(const char *cell)
+{
+    int64_t seconds;
+    return text_to_number(cell, INT64_MAX / 2000, &seconds) ? seconds * 1000 : 0;
+}
+
 void table_free(struct table *table)
 {
     buffer_free(&table->text);
@@ -39,13 +45,17 @@ char *const *table_row(const struct table *table, size_t row)
     return table->cells + row * table->columns;
 }
 
+char *query_program(const struct config *config, const char *name, struct error *err)
+{
+    return path_join(config->slurm.commands ? config->slurm.commands : "", name, err);
+}
+
 static int run(const struct config *config, const char **argv, struct buffer *out,
                struct error *err)
 {
     const char *name = argv[0];
     AUTO_BUFFER complaints = {0};
-    AUTO_FREE char *program =
-        path_join(config->slurm.commands ? config->slurm.commands : "", name, err);
+    AUTO_FREE char *program = query_program(config, name, err);
     argv[0] = program;
     int status = program ? process_run(argv, COMMAND_TIMEOUT_MS, out, &complaints, err) : -1;
     if (status <= 0)

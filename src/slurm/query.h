@@ -23,6 +23,11 @@ void table_free(struct table *table);
 char *const *table_row(const struct table *table, size_t row);
 /* The cell, or "" if it is one of Slurm's ways to say that there is no value. */
 const char *query_cell(const char *cell);
+/* A cell that holds a time, in milliseconds since 1970; or 0 if it has none. */
+int64_t query_moment(const char *cell);
+
+/* Where the site has a command such as srun, for the caller to free. */
+char *query_program(const struct config *config, const char *name, struct error *err);
 
 /* Runs squeue with one `filter` such as "--jobs=1,2", over jobs in any state. `columns` are its
  * --Format names, ended by NULL. Unknown jobs just give no rows. */

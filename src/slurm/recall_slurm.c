@@ -46,10 +46,8 @@ static bool is_staged(char *const *row)
 static int64_t plan_start(const struct recall *recall, char *const *row)
 {
     int64_t priority = 0;
-    int64_t start = 0;
+    int64_t start = query_moment(row[START]);
     text_to_number(row[PRIORITY], UINT32_MAX, &priority);
-    if (text_to_number(row[START], INT64_MAX / 2000, &start))
-        start *= 1000;
     if (recall->is_deferred)
         start = recall->planned_start < UNPLANNED - LAST_RANK ? recall->planned_start : 0;
     if (priority > 0 && start > clock_wall_ms())

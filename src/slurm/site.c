@@ -52,12 +52,18 @@ int site_add_posts(const struct site *site, const char *node_list, struct run_re
     return 0;
 }
 
+char *site_file(const char *name)
+{
+    struct error ignored;
+    AUTO_FREE char *dir = config_slurm_directory(&ignored);
+    return dir ? path_join(dir, name, &ignored) : NULL;
+}
+
 char *site_burst_buffer_setting(const char *name)
 {
     AUTO_BUFFER text = {0};
     struct error ignored;
-    AUTO_FREE char *dir = config_slurm_directory(&ignored);
-    AUTO_FREE char *file = dir ? path_join(dir, "burst_buffer.conf", &ignored) : NULL;
+    AUTO_FREE char *file = site_file("burst_buffer.conf");
     if (!file || file_read(AT_FDCWD, file, LIMIT_CONFIG_BYTES, &text, &ignored) < 0)
         return NULL;
     const char *value = "";

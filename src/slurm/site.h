@@ -12,6 +12,7 @@ struct site {
 
 int site_load(const struct config *config, struct site *site, struct error *err);
 void site_free(struct site *site);
+#define AUTO_SITE __attribute__((cleanup(site_free))) struct site
 
 /* Adds a post for each node of the host list that Slurm shows. One that stages no data has a
  * problem; the others are open. */
@@ -26,6 +27,9 @@ struct site_limits {
 };
 
 struct site_limits site_limits(const struct config *config);
+
+/* The path of `name` beside slurm.conf, for the caller to free; or NULL. */
+char *site_file(const char *name);
 
 /* Its value in burst_buffer.conf, or "", for the caller to free; or NULL if there is no such file.
  */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/host.h"
-#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "slurm/hostlist.h"
@@ -178,11 +177,6 @@ static char *const *pick(const struct config *config, const struct table *jobs,
                : best->row;
 }
 
-static char *find_command(const struct config *config, const char *name, struct error *err)
-{
-    return path_join(config->slurm.commands ? config->slurm.commands : "", name, err);
-}
-
 /* From "gpu:a100:2(IDX:0,3),nic(CNT:1)" to "gpu:a100:2,nic:1". */
 static int add_gres(const char *held, struct strings *words, struct error *err)
 {
@@ -209,7 +203,7 @@ static int add_devices(const struct config *config, char *const *row, const char
     if (!strstr(row[PER_JOB], "gpu") && !strstr(row[PER_TASK], "gpu"))
         return 0;
     AUTO_BUFFER text = {0};
-    AUTO_FREE char *scontrol = find_command(config, "scontrol", err);
+    AUTO_FREE char *scontrol = query_program(config, "scontrol", err);
     const char *argv[] = {scontrol, "--details", "show", "job", row[ID], NULL};
     if (!scontrol || process_run(argv, SCONTROL_TIMEOUT_MS, &text, &text, err) < 0)
         return -1;
@@ -265,7 +259,7 @@ int step_plan(const struct config *config, const char *job, const char *node, bo
     if (!filter || query_jobs(config, filter, columns, &jobs, err) < 0)
         return error_wrap(err, "cannot ask Slurm about job %s", job);
     char *const *row = pick(config, &jobs, &wish, &chosen, err);
-    AUTO_FREE char *srun = row ? find_command(config, "srun", err) : NULL;
+    AUTO_FREE char *srun = row ? query_program(config, "srun", err) : NULL;
     if (!srun || strings_add(words, srun, err) < 0 ||
         add_devices(config, row, chosen, words, err) < 0)
         return -1;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/user.h"
+#include "slurm/order_paths.h"
 
 enum { NODES_NAMED = 3 };
 
@@ -94,10 +95,7 @@ json_t *summary_verdict(const struct run_record *run, const char *trouble, struc
     json_auto_t *warnings = json_object();
     json_auto_t *failures = json_object();
     json_auto_t *shared = trouble ? json_bytes(trouble) : NULL;
-    bool is_strict = false;
-    const json_t *paths = json_object_get(run->order, "paths");
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        is_strict = is_strict || json_is_true(json_object_get(json_array_get(paths, i), "strict"));
+    bool is_strict = order_has_flag(run->order, "strict");
     for (size_t i = 0; i < run->post_count; i++) {
         const struct post *post = &run->posts[i];
         note(is_strict ? failures : warnings, shared, post);

@@ -1,7 +1,8 @@
 #include "slurm/timeline.h"
 
-#include <string.h>
 #include <sys/param.h>
+
+#include "slurm/order_paths.h"
 
 /* Of the nodes that have reported. The last is 0 unless all of them have got that far. */
 struct moments {
@@ -34,14 +35,6 @@ static void add_phase(json_t *timeline, const char *phase, int64_t began_at, int
                                         ended_at ? json_integer(MAX(began_at, ended_at)) : NULL));
 }
 
-static bool has_output(const json_t *paths)
-{
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        if (strcmp(json_text_at(json_array_get(paths, i), "mode"), "ro") != 0)
-            return true;
-    return false;
-}
-
 static json_t *count_hits(const json_t *nodes)
 {
     int64_t files = 0, bytes = 0, hit_files = 0, hit_bytes = 0;
@@ -49,7 +42,7 @@ static json_t *count_hits(const json_t *nodes)
         const json_t *paths = json_object_get(json_array_get(nodes, i), "paths");
         for (size_t j = 0; j < json_array_size(paths); j++) {
             const json_t *path = json_array_get(paths, j);
-            if (strcmp(json_text_at(path, "placement"), "local") != 0)
+            if (!order_path_is_local(path))
                 continue;
             files += json_int_at(path, "files");
             bytes += json_int_at(path, "bytes");
@@ -75,7 +68,7 @@ void timeline_add(json_t *report, int64_t ended_at)
     add_phase(timeline, "recall", json_int_at(recall, "began_at"), json_int_at(recall, "ended_at"));
     add_phase(timeline, "stage-in", started, staged ? staged : ended_at);
     add_phase(timeline, "run", staged, ended.last ? ended.last : ended_at);
-    if (has_output(json_object_get(report, "paths")))
+    if (order_has_output(report))
         add_phase(timeline, "write-back", ended.first, moments_of(nodes, "finished_at").last);
     json_object_set_new(report, "timeline", timeline);
     json_object_set_new(report, "cache", count_hits(nodes));
