@@ -3,6 +3,9 @@
 
 #include "doctor/doctor.h"
 
+#define FIX_RELEASE "install the same release on every host, and restart millraced"
+#define FIX_RWID "give each node an rwid of its own, in lfsccm.conf or pcc { rwid }"
+
 struct doctor {
     const struct config *config;
     json_t *findings;

@@ -1,36 +1,11 @@
-/* check_munge() and check_manager(). */
+/* check_manager(): whether it answers, its alerts, and its dashboard. */
 #include <string.h>
 
 #include "base/text.h"
 #include "doctor/checks.h"
-#include "net/auth.h"
 #include "queue/contact.h"
 
 enum { TIMEOUT_MS = 20000 };
-
-void check_munge(struct doctor *doctor)
-{
-    struct error err;
-    struct claim claim;
-    const char *socket = doctor->config->munge.socket;
-    AUTO(seal) seal = seal_response("", &err);
-    AUTO_FREE char *credential = seal ? seal_sign(seal, socket, &err) : NULL;
-    if (!credential || claim_read(credential, socket, &claim, &err) < 0)
-        doctor_fix(doctor_cause(doctor_say(doctor, "munge", GRADE_PROBLEM,
-                                           "munged does not work on this host"),
-                                err.text),
-                   "start munged, or set munge { socket } to its socket");
-    doctor_approve(doctor, "munge", "munged works on this host");
-}
-
-const char *doctor_fix_for_munge(const char *complaint)
-{
-    if (strstr(complaint, "Rewound credential") || strstr(complaint, "Expired credential"))
-        return "the clocks differ by minutes; run chronyd or ntpd on both hosts";
-    if (strstr(complaint, "Invalid credential"))
-        return "the MUNGE keys differ; copy munge.key to both hosts, and restart munged";
-    return strstr(complaint, "MUNGE") ? "see that munged runs on both hosts" : NULL;
-}
 
 static json_t *ask(const struct doctor *doctor, const char *target, struct error *err)
 {
@@ -102,7 +77,7 @@ void check_manager(struct doctor *doctor, bool has_slurm)
     if (strcmp(json_text_at(ping, "version"), MILLRACE_VERSION) != 0)
         doctor_fix(doctor_say(doctor, "manager", GRADE_WARNING,
                               "it is not of this release, " MILLRACE_VERSION),
-                   "install the same release on every host, and restart millraced");
+                   FIX_RELEASE);
     doctor_approve(doctor, "manager", "it answers");
     check_alerts(doctor);
     check_dashboard(doctor);

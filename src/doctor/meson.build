@@ -4,6 +4,7 @@ sources += files(
   'doctor.c',
   'manager.c',
   'mds.c',
+  'munge.c',
   'nodes.c',
   'pcc.c',
   'plugin.c',

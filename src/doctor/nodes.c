@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "doctor/checks.h"
+#include "net/auth.h"
 #include "slurm/dispatch.h"
 #include "slurm/query.h"
 #include "slurm/site.h"
@@ -34,8 +35,8 @@ static void explain_silence(struct doctor *own, struct error *err)
     else if (err->code == ENOENT)
         doctor_fix(
             doctor_say(own, "nodes", GRADE_WARNING, "the node daemon is of an earlier release"),
-            "install the same release on every host, and restart millraced");
-    else if (strstr(err->text, "or not for"))
+            FIX_RELEASE);
+    else if (strstr(err->text, AUTH_MISDIRECTED))
         doctor_fix(
             doctor_say(own, "nodes", GRADE_PROBLEM, "the host's name is not Slurm's NodeHostname"),
             "correct NodeHostname in slurm.conf");
@@ -77,7 +78,7 @@ static void visit_node(void *context, size_t i)
         doctor_fix(doctor_say(&own, "nodes", GRADE_WARNING,
                               "the node daemon is of release %s, not " MILLRACE_VERSION,
                               json_text_at(reply, "version")),
-                   "install the same release on every host, and restart millraced");
+                   FIX_RELEASE);
     doctor_approve(&own, "nodes", "the node daemon answers");
     compare_clocks(&own, reply, asked_at);
     json_array_extend(own.findings, json_object_get(reply, "findings"));
@@ -96,7 +97,7 @@ static void compare_rwids(const struct round *round, size_t count)
                     &(struct doctor){round->config, visit->findings}, "pcc", GRADE_PROBLEM,
                     "several nodes have rwid %lld, so Lustre may ask the wrong one for a file",
                     (long long)visit->rwid),
-                "give each node an rwid of its own, in lfsccm.conf or pcc { rwid }");
+                FIX_RWID);
     }
 }
 

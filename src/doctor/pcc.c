@@ -53,7 +53,7 @@ void check_pcc(struct doctor *doctor)
     if (rwid && traits_is_archive(config, rwid))
         doctor_fix(doctor_say(doctor, CHECK, GRADE_PROBLEM, "rwid %lld is also an archive's id",
                               (long long)rwid),
-                   "give each node an rwid of its own, in lfsccm.conf or pcc { rwid }");
+                   FIX_RWID);
     if (geteuid() != 0) {
         doctor_say(doctor, CHECK, GRADE_SKIPPED, "only root can list Lustre's caches");
         return;

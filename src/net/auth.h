@@ -13,6 +13,8 @@
 #define AUTH_REQUEST_HEADER "Authorization"
 #define AUTH_RESPONSE_HEADER "Authentication-Info"
 #define AUTH_SCHEME "Munge "
+/* A refusal that the server's name follows. Other hosts, of any release, know it by these words. */
+#define AUTH_MISDIRECTED "its credential was made for another request, or not for"
 
 /* Collects what a credential covers. */
 struct seal;

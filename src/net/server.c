@@ -325,8 +325,7 @@ static int check_binding(const struct server_options *options, const char *metho
         return -1;
     seal_add(seal, arrival->body.data, arrival->body.length);
     if (!seal_matches(seal, &arrival->claim))
-        return error_set(err, EACCES, "its credential was made for another request, or not for %s",
-                         options->audience);
+        return error_set(err, EACCES, AUTH_MISDIRECTED " %s", options->audience);
     return 0;
 }
 
