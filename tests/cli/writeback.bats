@@ -215,6 +215,15 @@ after_each_fault() {
   done
 }
 
+@test "a file that a killed write-back had moved aside is cleared up from the journal" {
+  expect 'rm removed'
+  run -137 user strace -fq -o calls -P "$PWD/work" -e trace=unlinkat -e inject=unlinkat:error=EIO:signal=KILL \
+    millrace run -q --rw work -- rm work/removed
+  equal "$(cat work/removed.*-old)" removed
+  user millrace cache flush
+  same_contents expected work
+}
+
 # tests/opt-in/power.bats cuts the power itself.
 @test "write-back syncs the output first and a new mode after, and tells of a restart before it" {
   start_paused --rw work -- sh -c "echo new >work/result; chmod 600 work/chmodded; $PAUSE"
