@@ -3,34 +3,23 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/units.h"
-
-enum kind { TEXT, FLAG, SIZE, DURATION, NUMBER };
-
-struct setting {
-    const char *name;
-    enum kind kind;
-    size_t offset;
-    const char *preset;
-    int64_t least;
-    int64_t most;
-};
+#include "config/setting.h"
 
 /* clang-format off */
 #define ARCHIVE_SETTING(name, kind, preset, least, most) \
-    {#name, kind, offsetof(struct archive_config, name), preset, least, most}
+    {"archive", #name, SETTING_##kind, offsetof(struct archive_config, name), preset, least, most}
 /* clang-format on */
 
 static const struct setting settings[] = {
     ARCHIVE_SETTING(id, NUMBER, "1", 1, INT32_MAX),
     ARCHIVE_SETTING(url, TEXT, NULL, 0, 0),
     ARCHIVE_SETTING(pack_size, SIZE, "64M", 64 << 10, INT64_C(4) << 30),
-    ARCHIVE_SETTING(compress, FLAG, "no", 0, 0),
+    ARCHIVE_SETTING(compress, SWITCH, "no", 0, 0),
     ARCHIVE_SETTING(keep, DURATION, "30d", 0, 0),
     ARCHIVE_SETTING(grace, DURATION, "1d", 0, 0),
-    ARCHIVE_SETTING(offline, FLAG, "no", 0, 0),
+    ARCHIVE_SETTING(offline, SWITCH, "no", 0, 0),
     ARCHIVE_SETTING(index_url, TEXT, NULL, 0, 0),
-    ARCHIVE_SETTING(recall_budget, SIZE, NULL, 0, INT64_MAX),
+    ARCHIVE_SETTING(recall_budget, SIZE, NULL, 0, 0),
     ARCHIVE_SETTING(recall_command, TEXT, NULL, 0, 0),
     ARCHIVE_SETTING(confirm_command, TEXT, NULL, 0, 0),
     ARCHIVE_SETTING(put_command, TEXT, NULL, 0, 0),
@@ -49,61 +38,14 @@ static const struct setting settings[] = {
     ARCHIVE_SETTING(retries, NUMBER, "6", 0, 100),
 };
 
-static void *member(struct archive_config *archive, const struct setting *setting)
-{
-    return (char *)archive + setting->offset;
-}
-
 void archive_config_free(struct archive_config *archive)
 {
     while (archive) {
         struct archive_config *next = archive->next;
-        for (size_t i = 0; i < COUNT_OF(settings); i++)
-            if (settings[i].kind == TEXT)
-                free(*(char **)member(archive, &settings[i]));
+        settings_free(settings, COUNT_OF(settings), archive);
         free(archive);
         archive = next;
     }
-}
-
-static int set_flag(const char *value, bool *flag, struct error *err)
-{
-    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *flag = i % 2;
-            return 0;
-        }
-    }
-    return error_set(err, EINVAL, "'%s' is neither yes nor no", value);
-}
-
-static int set(struct archive_config *archive, const struct setting *setting, const char *value,
-               struct error *err)
-{
-    void *slot = member(archive, setting);
-    const int64_t *number = slot;
-    switch (setting->kind) {
-    case FLAG:
-        return set_flag(value, slot, err);
-    case DURATION:
-        return units_parse_duration(value, slot, err);
-    case SIZE:
-        if (units_parse_size(value, slot, err) < 0)
-            return -1;
-        if (*number < setting->least || *number > setting->most)
-            return error_set(err, EINVAL, "'%s' is not a size from %s to %s", value,
-                             units_size(setting->least).text, units_size(setting->most).text);
-        return 0;
-    case NUMBER:
-        if (!text_to_number(value, setting->most, slot) || *number < setting->least)
-            return error_set(err, EINVAL, "'%s' is not a number from %d to %d", value,
-                             (int)setting->least, (int)setting->most);
-        return 0;
-    case TEXT:
-        break;
-    }
-    return *value ? text_replace(slot, value, err) : error_set(err, EINVAL, "it is empty");
 }
 
 static const struct setting *find_setting(const char *name, struct error *err)
@@ -112,11 +54,7 @@ static const struct setting *find_setting(const char *name, struct error *err)
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (blocks_is_named(name, names[i] = settings[i].name))
             return &settings[i];
-    const char *nearest = text_nearest(name, names);
-    if (nearest)
-        error_set(err, EINVAL, "there is no setting '%s'; did you mean '%s'?", name, nearest);
-    else
-        error_set(err, EINVAL, "an archive has no setting '%s'; see millrace.conf(5)", name);
+    setting_refuse_unknown("setting", name, names, err);
     return NULL;
 }
 
@@ -124,9 +62,7 @@ int archive_config_set(struct archive_config *archive, const char *name, const c
                        struct error *err)
 {
     const struct setting *setting = find_setting(name, err);
-    if (!setting)
-        return -1;
-    return set(archive, setting, value, err) < 0 ? error_wrap(err, "%s", name) : 0;
+    return setting ? setting_apply(setting, name, value, archive, err) : -1;
 }
 
 struct archive_config *archive_config_create(const char *url, struct error *err)
@@ -136,9 +72,8 @@ struct archive_config *archive_config_create(const char *url, struct error *err)
         error_memory(err);
         return NULL;
     }
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (settings[i].preset && set(archive, &settings[i], settings[i].preset, err) < 0)
-            return NULL;
+    if (settings_preset(settings, COUNT_OF(settings), archive, err) < 0)
+        return NULL;
     return url && archive_config_set(archive, "url", url, err) < 0 ? NULL : TAKE(archive);
 }
 
@@ -181,7 +116,7 @@ static int read_item(struct archive_config *archive, const struct block *item, i
     if (*line)
         return error_set(err, EINVAL, "'%s' is already set on line %d", item->name, *line);
     *line = item->line;
-    return archive_config_set(archive, item->name, item->value, err);
+    return setting_apply(setting, item->name, item->value, archive, err);
 }
 
 static int append(struct archive_config **list, struct archive_config *archive, struct error *err)

@@ -1,6 +1,5 @@
 #include "config/config.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -8,24 +7,14 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "base/user.h"
 #include "config/blocks.h"
-
-enum kind { TEXT, PATH, PATHS, SIZE, DURATION, PORT, THREADS, NUMBER, SWITCH };
-
-struct setting {
-    const char *block;
-    const char *name;
-    enum kind kind;
-    size_t offset;
-    const char *preset;
-};
+#include "config/setting.h"
 
 /* clang-format off */
 #define SETTING(block, name, kind, preset) \
-    {#block, #name, kind, offsetof(struct config, block) + \
-     offsetof(__typeof__((struct config){0}.block), name), preset}
+    {#block, #name, SETTING_##kind, offsetof(struct config, block) + \
+     offsetof(__typeof__((struct config){0}.block), name), preset, 0, 0}
 /* clang-format on */
 
 static const struct setting settings[] = {
@@ -101,90 +90,13 @@ static const struct setting settings[] = {
     SETTING(munge, socket, PATH, NULL),
 };
 
-static void *member(struct config *config, const struct setting *setting)
-{
-    return (char *)config + setting->offset;
-}
-
 void config_free(struct config *config)
 {
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (settings[i].kind == TEXT || settings[i].kind == PATH)
-            free(*(char **)member(config, &settings[i]));
-    strings_free(&config->gateway.paths);
+    settings_free(settings, COUNT_OF(settings), config);
     archive_config_free(config->archives);
-    strings_free(&config->policy.file);
     free(config->catalog.shared);
     free(config->file);
     free(config);
-}
-
-static int set_number(const char *value, int64_t max, int64_t *number, struct error *err)
-{
-    if (!text_to_number(value, max, number) || *number == 0)
-        return error_set(err, EINVAL, "'%s' is not a number from 1 to %d", value, (int)max);
-    return 0;
-}
-
-static int set_switch(const char *value, bool *is_on, struct error *err)
-{
-    const char *const words[] = {"no", "yes", "off", "on", "false", "true", "0", "1"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *is_on = i % 2;
-            return 0;
-        }
-    }
-    return error_set(err, EINVAL, "'%s' is neither yes nor no", value);
-}
-
-static int set_paths(const char *value, struct strings *paths, struct error *err)
-{
-    for (const char *at = value;; at++) {
-        at += strspn(at, " \t");
-        size_t length = strcspn(at, ",");
-        while (length > 0 && isblank((unsigned char)at[length - 1]))
-            length--;
-        AUTO_FREE char *written = text_format(err, "%.*s", (int)length, at);
-        AUTO_FREE char *path = written ? path_absolute("/", written, err) : NULL;
-        if (!path)
-            return -1;
-        if (*written != '/' || !path[1] || !path_is_plain(path + 1))
-            return error_set(err, EINVAL, "'%s' is not an absolute path below /", written);
-        if (strings_add(paths, path, err) < 0)
-            return -1;
-        if (!(at = strchr(at, ',')))
-            return 0;
-    }
-}
-
-static int set(struct config *config, const struct setting *setting, const char *value,
-               struct error *err)
-{
-    void *slot = member(config, setting);
-    switch (setting->kind) {
-    case SIZE:
-        return units_parse_size(value, slot, err);
-    case DURATION:
-        return units_parse_duration(value, slot, err);
-    case PORT:
-        return set_number(value, UINT16_MAX, slot, err);
-    case THREADS:
-        return set_number(value, LIMIT_THREADS, slot, err);
-    case NUMBER:
-        return set_number(value, INT32_MAX, slot, err);
-    case SWITCH:
-        return set_switch(value, slot, err);
-    case PATHS:
-        return set_paths(value, slot, err);
-    case PATH:
-        if (*value != '/')
-            return error_set(err, EINVAL, "'%s' is not an absolute path", value);
-        return (*(char **)slot = path_absolute("/", value, err)) ? 0 : -1;
-    case TEXT:
-        break;
-    }
-    return *value ? text_replace(slot, value, err) : error_set(err, EINVAL, "it is empty");
 }
 
 static int unknown(const struct block *block, const struct block *item, struct error *err)
@@ -198,12 +110,7 @@ static int unknown(const struct block *block, const struct block *item, struct e
         if (!block || blocks_is_named(block->name, settings[i].block))
             names[count++] = block ? settings[i].name : settings[i].block;
     }
-    const char *nearest = text_nearest(item->name, names);
-    const char *what = item->value ? "setting" : "block";
-    if (nearest)
-        return error_set(err, EINVAL, "there is no %s '%s'; did you mean '%s'?", what, item->name,
-                         nearest);
-    return error_set(err, EINVAL, "there is no %s '%s'; see millrace.conf(5)", what, item->name);
+    return setting_refuse_unknown(item->value ? "setting" : "block", item->name, names, err);
 }
 
 static int apply_setting(struct config *config, const struct block *block, const struct block *item,
@@ -216,8 +123,7 @@ static int apply_setting(struct config *config, const struct block *block, const
         if (lines[i])
             return error_set(err, EINVAL, "'%s' is already set on line %d", item->name, lines[i]);
         lines[i] = item->line;
-        return set(config, &settings[i], item->value, err) < 0 ? error_wrap(err, "%s", item->name)
-                                                               : 0;
+        return setting_apply(&settings[i], item->name, item->value, config, err);
     }
     return unknown(block, item, err);
 }
@@ -369,9 +275,8 @@ int config_manager_hosts(const struct config *config, struct strings *hosts, str
 
 static int load(struct config *config, const char *file, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (settings[i].preset && set(config, &settings[i], settings[i].preset, err) < 0)
-            return -1;
+    if (settings_preset(settings, COUNT_OF(settings), config, err) < 0)
+        return -1;
     AUTO_FREE char *home = NULL;
     if (variable("MILLRACE_HOME") && !(home = path_from_here(variable("MILLRACE_HOME"), err)))
         return -1;
