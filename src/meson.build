@@ -55,6 +55,7 @@ plugin_sources = files(
   'config/archives.c',
   'config/blocks.c',
   'config/config.c',
+  'config/places.c',
   'config/setting.c',
   'slurm/directives.c',
   'slurm/words.c',

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/dir.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/user.h"
 #include "config/blocks.h"
+#include "config/places.h"
 #include "config/setting.h"
 
 /* clang-format off */
@@ -164,99 +164,6 @@ static int read_settings(struct config *config, struct error *err)
     return 0;
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-/* Leaves *path NULL if the user has no such folder. */
-static int xdg_path(const char *name, const char *in_home, const char *rest, char **path,
-                    struct error *err)
-{
-    if (variable(name) && *variable(name) == '/')
-        return (*path = text_format(err, "%s/%s", variable(name), rest)) ? 0 : -1;
-    if (variable("HOME") && *variable("HOME") == '/')
-        return (*path = text_format(err, "%s/%s/%s", variable("HOME"), in_home, rest)) ? 0 : -1;
-    return 0;
-}
-
-static int find_file(struct config *config, const char *home, struct error *err)
-{
-    AUTO_FREE char *own = NULL;
-    if (home ? !(own = path_join(home, "millrace.conf", err))
-             : xdg_path("XDG_CONFIG_HOME", ".config", "millrace/millrace.conf", &own, err) < 0)
-        return -1;
-    if (own && access(own, F_OK) == 0)
-        config->file = TAKE(own);
-    else if (!home && access(MILLRACE_SYSTEM_CONFIG, F_OK) == 0)
-        return text_replace(&config->file, MILLRACE_SYSTEM_CONFIG, err);
-    return 0;
-}
-
-/* Whether `path`, or the nearest directory above it, is ours and on this machine's own disk. */
-static bool is_own_local_place(const char *path)
-{
-    struct stat found;
-    AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
-    if (fd >= 0)
-        return fstat(fd, &found) == 0 && found.st_uid == geteuid() && dir_is_local(fd);
-    struct error ignored;
-    AUTO_FREE char *parent = errno == ENOENT ? path_parent(path, &ignored) : NULL;
-    return parent && is_own_local_place(parent);
-}
-
-/* On a cluster the home directory is usually on the very file system that staging is to spare. */
-static char *own_cache_directory(struct error *err)
-{
-    AUTO_FREE char *usual = NULL;
-    if (xdg_path("XDG_CACHE_HOME", ".cache", "millrace", &usual, err) < 0)
-        return NULL;
-    if (usual && is_own_local_place(usual))
-        return TAKE(usual);
-    return text_format(err, "/var/tmp/millrace-%u", geteuid());
-}
-
-static int fill_place(char **slot, const char *home, const char *name, const char *system,
-                      struct error *err)
-{
-    if (!*slot)
-        *slot = home ? path_join(home, name, err) : text_format(err, "%s", system);
-    return *slot ? 0 : -1;
-}
-
-static int fill_places(struct config *config, const char *home, struct error *err)
-{
-    /* The site's cache belongs to root, so a user's own commands need one of their own. */
-    struct stat found;
-    const char *named = config->cache.directory;
-    bool is_sites =
-        named && ((stat(named, &found) == 0 && found.st_uid == 0 && !(found.st_mode & 077)) ||
-                  strcmp(config->file, MILLRACE_SYSTEM_CONFIG) == 0);
-    if (geteuid() != 0 && is_sites) {
-        text_replace(&config->cache.directory, NULL, err);
-        config->cache.size = 0;
-    }
-    if (!config->cache.directory && !home && geteuid() != 0 &&
-        !(config->cache.directory = own_cache_directory(err)))
-        return -1;
-    if (!config->catalog.file && !home && geteuid() != 0 &&
-        xdg_path("XDG_STATE_HOME", ".local/state", "millrace/catalog.db", &config->catalog.file,
-                 err) < 0)
-        return -1;
-    if (fill_place(&config->catalog.file, home, "catalog.db", "/var/lib/millrace/catalog.db", err) <
-        0)
-        return -1;
-    if (fill_place(&config->catalog.shared, config->catalog.shared_directory, "catalog.db",
-                   config->catalog.file, err) < 0)
-        return -1;
-    if (fill_place(&config->cache.directory, home, "cache", "/var/cache/millrace", err) < 0 ||
-        fill_place(&config->manager.state_directory, home, "manager", "/var/lib/millrace", err) < 0)
-        return -1;
-    return fill_place(&config->manager.socket, home, "manager.sock", "/run/millrace/manager.sock",
-                      err);
-}
-
 int config_manager_hosts(const struct config *config, struct strings *hosts, struct error *err)
 {
     for (const char *at = config->manager.host; at; at = *at ? at + 1 : NULL) {
@@ -277,10 +184,7 @@ static int load(struct config *config, const char *file, struct error *err)
 {
     if (settings_preset(settings, COUNT_OF(settings), config, err) < 0)
         return -1;
-    AUTO_FREE char *home = NULL;
-    if (variable("MILLRACE_HOME") && !(home = path_from_here(variable("MILLRACE_HOME"), err)))
-        return -1;
-    if (file ? !(config->file = path_from_here(file, err)) : find_file(config, home, err) < 0)
+    if (file ? !(config->file = path_from_here(file, err)) : places_find_file(config, err) < 0)
         return -1;
     if (config->file && read_settings(config, err) < 0)
         return -1;
@@ -300,7 +204,7 @@ static int load(struct config *config, const char *file, struct error *err)
         return error_set(err, EINVAL, "%s: block 'gateway' needs host, nodes and paths",
                          config->file);
     AUTO_STRINGS hosts = {0};
-    return config_manager_hosts(config, &hosts, err) < 0 ? -1 : fill_places(config, home, err);
+    return config_manager_hosts(config, &hosts, err) < 0 ? -1 : places_fill(config, err);
 }
 
 struct config *config_load(const char *file, struct error *err)
@@ -311,21 +215,6 @@ struct config *config_load(const char *file, struct error *err)
         return NULL;
     }
     return load(config, file, err) < 0 ? NULL : TAKE(config);
-}
-
-char *config_own_file(struct error *err)
-{
-    char *own = NULL;
-    if (variable("MILLRACE_HOME")) {
-        AUTO_FREE char *home = path_from_here(variable("MILLRACE_HOME"), err);
-        return home ? path_join(home, "millrace.conf", err) : NULL;
-    }
-    if (xdg_path("XDG_CONFIG_HOME", ".config", "millrace/millrace.conf", &own, err) < 0)
-        return NULL;
-    if ((!own || (geteuid() == 0 && access(own, F_OK) < 0)) &&
-        text_replace(&own, MILLRACE_SYSTEM_CONFIG, err) < 0)
-        free(TAKE(own));
-    return own;
 }
 
 char *config_slurm_directory(struct error *err)

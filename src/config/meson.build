@@ -1,1 +1,1 @@
-sources += files('archives.c', 'blocks.c', 'config.c', 'setting.c', 'state_db.c')
+sources += files('archives.c', 'blocks.c', 'config.c', 'places.c', 'setting.c', 'state_db.c')
