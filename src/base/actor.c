@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/passing.h"
 #include "base/pool.h"
 #include "base/process.h"
 
@@ -38,10 +39,7 @@ struct message {
     size_t fd_count;
 };
 
-union fd_space {
-    struct cmsghdr align;
-    char bytes[CMSG_SPACE(ACTOR_FDS * sizeof(int))];
-};
+_Static_assert((int)ACTOR_FDS <= PASSING_MOST_FDS, "a call's descriptors go in one message");
 
 static void message_free(struct message *message)
 {
@@ -57,15 +55,8 @@ static int send_message(int socket, int code, const void *body, size_t length, c
 {
     struct header header = {(uint32_t)length, code};
     struct iovec parts[] = {{&header, sizeof(header)}, {(void *)body, length}};
-    union fd_space space = {0};
-    struct msghdr out = {.msg_iov = parts, .msg_iovlen = 2};
-    if (fd_count > 0) {
-        out.msg_control = &space;
-        out.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
-        space.align = (struct cmsghdr){CMSG_LEN(fd_count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(&space.align), fds, fd_count * sizeof(int));
-    }
-    ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &out, MSG_NOSIGNAL));
+    ssize_t sent =
+        passing_send(socket, (struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, fds, fd_count);
     if (sent < (ssize_t)sizeof(header))
         return -1;
     for (size_t done = (size_t)sent - sizeof(header); done < length; done += (size_t)sent) {
@@ -80,17 +71,11 @@ static int send_message(int socket, int code, const void *body, size_t length, c
 static int receive_message(int socket, struct message *message)
 {
     struct iovec part = {&message->header, sizeof(message->header)};
-    union fd_space space;
-    struct msghdr in = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof(space)};
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &in, MSG_WAITALL | MSG_CMSG_CLOEXEC));
-    if (got > 0 && CMSG_FIRSTHDR(&in) && space.align.cmsg_type == SCM_RIGHTS) {
-        message->fd_count = (space.align.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        memcpy(message->fds, CMSG_DATA(&space.align), message->fd_count * sizeof(int));
-    }
+    message->fd_count = ACTOR_FDS;
+    ssize_t got = passing_receive(socket, part, MSG_WAITALL, message->fds, &message->fd_count);
     size_t length = message->header.length;
-    if (got != sizeof(message->header) || (in.msg_flags & MSG_CTRUNC) ||
-        length > LIMIT_MESSAGE_BYTES || !buffer_extend(&message->body, length))
+    if (got != sizeof(message->header) || length > LIMIT_MESSAGE_BYTES ||
+        !buffer_extend(&message->body, length))
         return -1;
     for (size_t done = 0; done < length; done += (size_t)got) {
         got = TEMP_FAILURE_RETRY(recv(socket, message->body.data + done, length - done, 0));

@@ -1,19 +1,14 @@
 #include "base/gate_pass.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 #include <sys/time.h>
 
 #include "base/cleanup.h"
+#include "base/passing.h"
 
 enum { PASS_FDS = 3, PATIENCE_SECONDS = 60 };
-
-union fd_space {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(PASS_FDS * sizeof(int))];
-};
 
 void gate_pass_close(struct gate_pass *pass)
 {
@@ -25,35 +20,20 @@ void gate_pass_close(struct gate_pass *pass)
 int gate_pass_send(int socket, const struct gate_pass *pass)
 {
     const int fds[PASS_FDS] = {pass->group, pass->mount, pass->file};
-    size_t length = sizeof(fds) - (pass->file < 0 ? sizeof(int) : 0);
-    union fd_space space = {.bytes = {0}};
     struct iovec terms = {(void *)&pass->terms, sizeof(pass->terms)};
-    struct msghdr out = {.msg_iov = &terms,
-                         .msg_iovlen = 1,
-                         .msg_control = &space,
-                         .msg_controllen = CMSG_SPACE(length)};
-    space.header = (struct cmsghdr){CMSG_LEN(length), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&space.header), fds, length);
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &out, MSG_NOSIGNAL)) < 0 ? -1 : 0;
+    struct msghdr out = {.msg_iov = &terms, .msg_iovlen = 1};
+    return passing_send(socket, out, fds, PASS_FDS - (pass->file < 0)) < 0 ? -1 : 0;
 }
 
 int gate_pass_receive(int socket, struct gate_pass *pass)
 {
     int fds[PASS_FDS] = {-1, -1, -1};
-    union fd_space space;
     struct iovec terms = {&pass->terms, sizeof(pass->terms)};
-    struct msghdr in = {.msg_iov = &terms,
-                        .msg_iovlen = 1,
-                        .msg_control = &space,
-                        .msg_controllen = CMSG_LEN(sizeof(fds))};
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &in, MSG_CMSG_CLOEXEC));
-    if (got > 0 && CMSG_FIRSTHDR(&in) && space.header.cmsg_type == SCM_RIGHTS)
-        memcpy(fds, CMSG_DATA(&space.header), space.header.cmsg_len - CMSG_LEN(0));
+    ssize_t got = passing_receive(socket, terms, 0, fds, &(size_t){PASS_FDS});
     pass->group = fds[0];
     pass->mount = fds[1];
     pass->file = fds[2];
-    if (got == sizeof(pass->terms) && pass->mount >= 0 &&
-        !(in.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+    if (got == sizeof(pass->terms) && pass->mount >= 0)
         return 0;
     errno = got < 0 ? errno : got == 0 ? EPIPE : EPROTO;
     gate_pass_close(pass);

@@ -20,6 +20,7 @@ sources += files(
   'log.c',
   'map.c',
   'mounts.c',
+  'passing.c',
   'path.c',
   'pipeline.c',
   'pool.c',

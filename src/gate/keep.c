@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/passing.h"
 #include "base/text.h"
 #include "gate/gate.h"
 
@@ -57,21 +58,13 @@ int gate_notify(const char *state, int fd, struct error *err)
     memcpy(to.sun_path, name, strlen(name));
     if (*name == '@')
         *to.sun_path = '\0';
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(fd))];
-    } space = {.bytes = {0}};
-    space.header = (struct cmsghdr){CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&space.header), &fd, sizeof(fd));
     struct msghdr out = {.msg_name = &to,
                          .msg_namelen =
                              (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name)),
                          .msg_iov = &(struct iovec){(void *)state, strlen(state)},
-                         .msg_iovlen = 1,
-                         .msg_control = &space,
-                         .msg_controllen = fd < 0 ? 0 : sizeof(space)};
+                         .msg_iovlen = 1};
     AUTO_FD int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (sender < 0 || sendmsg(sender, &out, MSG_NOSIGNAL) < 0)
+    if (sender < 0 || passing_send(sender, out, &fd, fd >= 0) < 0)
         return error_sys(err, "cannot reach systemd at %s", name);
     return 0;
 }
