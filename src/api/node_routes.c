@@ -4,6 +4,7 @@
 #include "base/amount.h"
 #include "base/clock.h"
 #include "base/dir.h"
+#include "base/host.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -58,7 +59,7 @@ static int fetch_listings(const struct endpoint *lead, struct job *job, struct e
 static void take_listings(const struct config *config, const json_t *lead, struct job *job)
 {
     struct error err;
-    struct audience audience = client_audience(json_text_at(lead, "hostname"));
+    struct host audience = host_shorten(json_text_at(lead, "hostname"));
     struct endpoint endpoint = peer_endpoint(config, json_text_at(lead, "address"), &audience);
     if (fetch_listings(&endpoint, job, &err) < 0)
         log_line("job %s: cannot take its listings from %s: %s", job->id, audience.name, err.text);

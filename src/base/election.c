@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/db_postgres.h"
+#include "base/host.h"
 #include "base/pool.h"
 #include "base/text.h"
 
@@ -16,7 +17,7 @@ struct lease {
     int64_t term;
     int64_t renewals;
     char holder[256]; /* empty: nobody */
-    char host[256];
+    char host[sizeof(struct host)];
 };
 
 struct election {
@@ -51,7 +52,7 @@ struct election *election_create(const char *server, const char *holder, struct 
     }
     *election = (struct election){.server = server, .log = log, .lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(election->own.holder, sizeof(election->own.holder), "%s", holder);
-    gethostname(election->own.host, sizeof(election->own.host) - 1);
+    memcpy(election->own.host, host_own().name, sizeof(election->own.host));
     error_set(&election->standing, EHOSTDOWN, "is starting");
     return election;
 }

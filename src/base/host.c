@@ -1,5 +1,6 @@
 #include "base/host.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,7 +13,12 @@ struct host host_own(void)
 
 struct host host_short(void)
 {
-    struct host host = host_own();
-    host.name[strcspn(host.name, ".")] = '\0';
+    return host_shorten(host_own().name);
+}
+
+struct host host_shorten(const char *name)
+{
+    struct host host;
+    snprintf(host.name, sizeof(host.name), "%.*s", (int)strcspn(name, "."), name);
     return host;
 }

@@ -8,3 +8,5 @@ struct host {
 struct host host_own(void);
 /* Without its domain. */
 struct host host_short(void);
+/* The same of any machine's. */
+struct host host_shorten(const char *name);

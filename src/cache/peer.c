@@ -13,12 +13,12 @@ bool peer_parse(const char *text, struct peer *peer)
     char hostname[256];
     if (sscanf(text, "%255s %255s %199s", hostname, peer->address, peer->key) != 3)
         return false;
-    peer->audience = client_audience(hostname);
+    peer->audience = host_shorten(hostname);
     return job_key_is_valid(peer->key);
 }
 
 struct endpoint peer_endpoint(const struct config *config, const char *address,
-                              const struct audience *audience)
+                              const struct host *audience)
 {
     return (struct endpoint){
         NULL, address, (int)config->node.port, audience->name, config->munge.socket, 0};

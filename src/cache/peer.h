@@ -1,6 +1,7 @@
 /* Other nodes that have a dataset, or are getting it. The manager names them to a node. */
 #pragma once
 
+#include "base/host.h"
 #include "cache/job.h"
 #include "net/dial.h"
 
@@ -8,7 +9,7 @@
 
 /* A peer is written "HOSTNAME ADDRESS KEY", where KEY is the job that brings the data there. */
 struct peer {
-    struct audience audience;
+    struct host audience;
     char address[256];
     char key[200];
 };
@@ -16,7 +17,7 @@ struct peer {
 bool peer_parse(const char *text, struct peer *peer);
 
 struct endpoint peer_endpoint(const struct config *config, const char *address,
-                              const struct audience *audience);
+                              const struct host *audience);
 
 /* Waits for the first peer that has this very listing of the dataset or is staging it, and moves
  * that one to the front. Gives up after half of the job's remaining time for staging. The caller

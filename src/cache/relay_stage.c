@@ -127,7 +127,7 @@ static int attempt(struct fetch *fetch, struct error *err)
 /* With this node's name in it, for an administrator who must tell a job's twins apart. */
 static int name_twin(struct job *job, struct error *err)
 {
-    struct audience node = client_audience(host_own().name);
+    struct host node = host_short();
     job->twin = text_format(err, "%.130s-via-%.40s-%s", job->key,
                             job_key_is_valid(node.name) ? node.name : "node", token_random().text);
     return job->twin ? job_save(job, err) : -1;

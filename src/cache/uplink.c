@@ -1,5 +1,6 @@
 #include "cache/uplink.h"
 
+#include "base/host.h"
 #include "cache/peer.h"
 
 void uplink_close(struct uplink *uplink)
@@ -19,7 +20,7 @@ json_t *uplink_request(const struct uplink *uplink, const char *verb, json_t *ar
 static int connect_line(struct uplink *uplink, struct error *err)
 {
     const char *host = uplink->config->gateway.host;
-    struct audience audience = client_audience(host);
+    struct host audience = host_shorten(host);
     struct endpoint endpoint = peer_endpoint(uplink->config, host, &audience);
     struct line_options options = {.compresses = true, .cancelled = uplink->cancelled};
     if (!uplink->line && !(uplink->line = dial(&endpoint, PEER_LINE_ROUTE, &options, err))) {

@@ -18,7 +18,7 @@ struct node_role {
     struct cache *cache;
     char *worker;
     struct shepherd shepherd;
-    struct audience own_name;
+    struct host own_name;
     struct server *server;
     struct pcc_keeper *keeper;
     struct node_reporter reporter;
@@ -67,7 +67,7 @@ static int start(struct node_role *role, struct config *config, const char *list
         return -1;
     if (lfsccm_complete(config, err) < 0)
         log_line("%s", err->text);
-    role->own_name = client_audience(host_own().name);
+    role->own_name = host_short();
     role->shepherd = (struct shepherd){config, role->cache, role->worker};
     struct server_options options = {.address = listen ? listen : config->node.listen,
                                      .port = (int)config->node.port,

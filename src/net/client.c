@@ -42,13 +42,6 @@ int client_init(struct error *err)
                : error_set(err, EIO, "cannot start libcurl");
 }
 
-struct audience client_audience(const char *hostname)
-{
-    struct audience audience;
-    snprintf(audience.name, sizeof(audience.name), "%.*s", (int)strcspn(hostname, "."), hostname);
-    return audience;
-}
-
 static int loses_patience(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
                           curl_off_t sent)
 {

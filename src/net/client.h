@@ -15,13 +15,6 @@ struct endpoint {
     uid_t trusted; /* who, besides root and the caller, may answer */
 };
 
-/* A host name up to its first dot. It must outlive the endpoint that is made from it. */
-struct audience {
-    char name[256];
-};
-
-struct audience client_audience(const char *hostname);
-
 struct client_request {
     const char *method;
     const char *target;

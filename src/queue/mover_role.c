@@ -310,12 +310,11 @@ static int64_t renew(void *context)
 
 static char *choose_name(const struct mover_card *card, struct error *err)
 {
-    struct host host = host_own();
-    return card->name     ? text_format(err, "%s", card->name)
-           : card->ticket ? text_format(err, "%s:%lld", client_audience(host.name).name,
-                                        (long long)card->ticket)
-                          : text_format(err, "%s%s", client_audience(host.name).name,
-                                        card->is_spare ? ":spare" : "");
+    if (card->name)
+        return text_format(err, "%s", card->name);
+    if (card->ticket)
+        return text_format(err, "%s:%lld", host_short().name, (long long)card->ticket);
+    return text_format(err, "%s%s", host_short().name, card->is_spare ? ":spare" : "");
 }
 
 struct mover_role *mover_role_start(const struct config *config, const struct mover_card *card,

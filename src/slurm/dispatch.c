@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "cache/peer.h"
 
@@ -29,7 +30,7 @@ static json_t *exchange(const struct config *config, const struct post *post,
                         const struct client_request *request, const struct patience *patience,
                         struct error *err)
 {
-    struct audience audience = client_audience(post->hostname);
+    struct host audience = host_shorten(post->hostname);
     struct endpoint endpoint = peer_endpoint(config, post->address, &audience);
     json_t *reply = request->target ? client_call_while(&endpoint, request, patience, err) : NULL;
     if (!reply && err->code == ECANCELED)
