@@ -1,1 +1,1 @@
-sources += files('auth.c', 'client.c', 'dial.c', 'line.c', 'listen.c', 'server.c')
+sources += files('auth.c', 'call.c', 'client.c', 'dial.c', 'line.c', 'listen.c', 'reply.c', 'server.c')

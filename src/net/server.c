@@ -1,34 +1,14 @@
-#include "net/server.h"
-
-#include <microhttpd.h>
-#include <poll.h>
-#include <stdatomic.h>
+/* Takes a request in, learns who sent it, and runs its route. */
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/io.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "net/auth.h"
-#include "net/dial.h"
 #include "net/listen.h"
-
-#if MHD_VERSION < 0x00097002
-typedef int mhd_result;
-#else
-typedef enum MHD_Result mhd_result;
-#endif
-
-#define BEARER "Bearer "
+#include "net/server_state.h"
 
 enum { IDLE_SECONDS = 30 };
-
-struct server {
-    struct server_options options;
-    struct MHD_Daemon *daemon;
-    atomic_bool is_stopping;
-    atomic_int user_connections;
-};
 
 /* One request, over the several calls in which libmicrohttpd delivers it. */
 struct arrival {
@@ -37,175 +17,6 @@ struct arrival {
     struct claim claim;
     struct buffer body;
 };
-
-const char *call_query(const struct call *call, const char *name)
-{
-    return MHD_lookup_connection_value(call->connection, MHD_GET_ARGUMENT_KIND, name);
-}
-
-static int socket_of(const struct call *call)
-{
-    return MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-bool call_may_wait(const struct call *call)
-{
-    struct pollfd hang_up = {socket_of(call), POLLRDHUP, 0};
-    return !call->server->is_stopping && poll(&hang_up, 1, 0) <= 0;
-}
-
-static bool may_wait(const void *call)
-{
-    return call_may_wait(call);
-}
-
-struct patience call_patience(const struct call *call)
-{
-    return (struct patience){may_wait, call};
-}
-
-static const char *header(struct MHD_Connection *connection, const char *name)
-{
-    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
-}
-
-int call_text_number(const char *text, const char *name, int64_t most, int64_t *number,
-                     struct error *err)
-{
-    return !text || text_to_number(text, most, number)
-               ? 0
-               : error_set(err, EINVAL, "%s must be a number up to %lld", name, (long long)most);
-}
-
-int call_number(const struct call *call, const char *name, int64_t most, int64_t *number,
-                struct error *err)
-{
-    return call_text_number(call_query(call, name), name, most, number, err);
-}
-
-const char *call_bearer(const struct call *call)
-{
-    const char *value = header(call->connection, AUTH_REQUEST_HEADER);
-    return value && strncasecmp(value, BEARER, strlen(BEARER)) == 0 ? value + strlen(BEARER) : "";
-}
-
-int64_t call_viewer(const struct call *call)
-{
-    return call->is_privileged ? -1 : (int64_t)call->uid;
-}
-
-/* The connection has this thread to itself, so the route can take its socket over. */
-struct line *call_upgrade(struct call *call, struct error *err)
-{
-    static const char accepted[] = DIAL_ACCEPTED "Switching Protocols\r\nConnection: Upgrade\r\n"
-                                                 "Upgrade: " DIAL_PROTOCOL "\r\n\r\n";
-    struct line_key key;
-    const char *wanted = header(call->connection, MHD_HTTP_HEADER_UPGRADE);
-    if (!wanted || strcmp(wanted, DIAL_PROTOCOL) != 0) {
-        error_set(err, EINVAL, "this route needs the header Upgrade: " DIAL_PROTOCOL);
-        return NULL;
-    }
-    if (secret_unwrap(json_text_at(call->body, "key"), call->server->options.munge_socket, &key,
-                      sizeof(key), err) < 0)
-        return NULL;
-    call->is_upgraded = true;
-    send(socket_of(call), accepted, strlen(accepted), MSG_NOSIGNAL);
-    struct line_options options = {true, json_is_true(json_object_get(call->body, "compress")),
-                                   &call->server->is_stopping};
-    return line_open(socket_of(call), &key, &options, err);
-}
-
-static int seal_file(struct seal *seal, int fd, uint64_t *size, struct error *err)
-{
-    char chunk[32 << 10];
-    for (ssize_t got; (got = io_read_at(fd, chunk, sizeof(chunk), (off_t)*size)) != 0;
-         *size += (uint64_t)got) {
-        if (got < 0)
-            return error_sys(err, "cannot read the reply");
-        seal_add(seal, chunk, (size_t)got);
-    }
-    return 0;
-}
-
-static struct MHD_Response *make_response(struct call *call, struct seal *seal, struct error *err)
-{
-    if (call->reply_file >= 0) {
-        uint64_t size = 0;
-        struct MHD_Response *response = seal_file(seal, call->reply_file, &size, err) < 0
-                                            ? NULL
-                                            : MHD_create_response_from_fd64(size, call->reply_file);
-        if (response)
-            call->reply_file = -1;
-        return response;
-    }
-    struct buffer *text = &call->reply_text;
-    if (!call->reply_type) {
-        json_append(text, call->reply);
-        buffer_add_text(text, "\n");
-    }
-    seal_add(seal, text->data, text->length);
-    struct MHD_Response *response =
-        text->failed
-            ? NULL
-            : MHD_create_response_from_buffer(text->length, text->data, MHD_RESPMEM_MUST_COPY);
-    if (response)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                                call->reply_type ? call->reply_type : "application/json");
-    return response;
-}
-
-static void drop_reply(struct call *call)
-{
-    json_decref(TAKE(call->reply));
-    close_fd(&call->reply_file);
-    buffer_free(&call->reply_text);
-    call->reply_type = NULL;
-}
-
-static void add_browser_headers(struct MHD_Response *response, int status)
-{
-    static const char *const headers[][2] = {
-        {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; "
-                                    "frame-ancestors 'none'; require-trusted-types-for 'script'"},
-        {"X-Content-Type-Options", "nosniff"},
-        {"Referrer-Policy", "no-referrer"},
-        {"Cache-Control", "no-store"},
-    };
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
-        MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    if (status == MHD_HTTP_UNAUTHORIZED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-}
-
-static mhd_result respond(struct call *call, int status)
-{
-    const struct server_options *options = &call->server->options;
-    const char *credential = header(call->connection, AUTH_REQUEST_HEADER);
-    struct error err;
-    AUTO(seal) seal = seal_response(credential ? credential : "", &err);
-    struct MHD_Response *response = seal ? make_response(call, seal, &err) : NULL;
-    drop_reply(call);
-    if (!response)
-        return MHD_NO;
-    if (options->vouch)
-        add_browser_headers(response, status);
-    seal_add_status(seal, status);
-    AUTO_FREE char *signature = options->socket || options->vouch || status == MHD_HTTP_UNAUTHORIZED
-                                    ? NULL
-                                    : seal_sign(seal, options->munge_socket, &err);
-    if (signature)
-        MHD_add_response_header(response, AUTH_RESPONSE_HEADER, signature);
-    mhd_result result = MHD_queue_response(call->connection, (unsigned)status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static mhd_result refuse(struct call *call, int status, const struct error *err)
-{
-    drop_reply(call);
-    call->reply = json_pack("{so}", "error", json_bytes(err->text));
-    return respond(call, status);
-}
 
 /* Cuts `path` up in place if it matches, so that the parts are strings. */
 static bool matches(const char *pattern, char *path, struct call *call)
@@ -310,9 +121,9 @@ static int identify(const struct call *call, struct claim *claim, struct error *
     if (options->vouch)
         return 0;
     if (!options->socket)
-        return claim_read(header(call->connection, AUTH_REQUEST_HEADER), options->munge_socket,
-                          claim, err);
-    return find_peer(socket_of(call), &claim->uid, err);
+        return claim_read(call_header(call, AUTH_REQUEST_HEADER), options->munge_socket, claim,
+                          err);
+    return find_peer(call_socket(call), &claim->uid, err);
 }
 
 static int check_binding(const struct server_options *options, const char *method,
@@ -339,15 +150,15 @@ static mhd_result begin(struct call *call, struct arrival *arrival)
 {
     struct error err;
     int64_t length;
-    const char *declared = header(call->connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const char *declared = call_header(call, MHD_HTTP_HEADER_CONTENT_LENGTH);
     arrival->has_begun = true;
     if (identify(call, &arrival->claim, &err) < 0) {
         error_wrap(&err, "the request is refused");
-        return refuse(call, MHD_HTTP_UNAUTHORIZED, &err);
+        return reply_refuse(call, MHD_HTTP_UNAUTHORIZED, &err);
     }
     if (declared && !text_to_number(declared, longest_body(call), &length)) {
         error_set(&err, E2BIG, "a request may be at most %s", units_size(longest_body(call)).text);
-        return refuse(call, 413, &err);
+        return reply_refuse(call, 413, &err);
     }
     return MHD_YES;
 }
@@ -392,16 +203,17 @@ static mhd_result answer(void *server, struct MHD_Connection *connection, const 
     }
     if (check_binding(&call.server->options, method, arrival, &err) < 0) {
         error_wrap(&err, "the request is refused");
-        return refuse(&call, MHD_HTTP_UNAUTHORIZED, &err);
+        return reply_refuse(&call, MHD_HTTP_UNAUTHORIZED, &err);
     }
     call.uid = arrival->claim.uid;
     AUTO_FREE char *path = text_format(&err, "%s", url);
     int result = path ? dispatch(&call, method, path, &arrival->body, &err) : -1;
     if (call.is_upgraded || call.is_dropped) {
-        drop_reply(&call);
+        reply_drop(&call);
         return MHD_NO;
     }
-    return result < 0 ? refuse(&call, status_for(err.code), &err) : respond(&call, MHD_HTTP_OK);
+    return result < 0 ? reply_refuse(&call, status_for(err.code), &err)
+                      : reply_send(&call, MHD_HTTP_OK);
 }
 
 /* Only this callback sees the target as it was sent, which is what the credential covers. */

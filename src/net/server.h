@@ -51,8 +51,8 @@ struct line *call_upgrade(struct call *call, struct error *err);
 /* ANYBODY differs from ANY_USER only on a port for browsers, where it needs no token. */
 enum route_access { ANY_USER, PRIVILEGED, ROOT_ONLY, ANYBODY };
 
-/* A route's error becomes the status: ENOENT 404, EACCES 403, EKEYREJECTED 401, EINVAL 400, and
- * else 500. */
+/* A route's error becomes the status: ENOENT 404, EACCES 403, EKEYREJECTED 401, ESTALE 409, EINVAL
+ * and E2BIG 400, and else 500. */
 struct route {
     const char *method;
     const char *path; /* a '*' stands for one part */
