@@ -7,7 +7,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "cache/attachments.h"
-#include "fs/lustre/layout_traits.h"
+#include "fs/lustre/archive_ids.h"
 #include "fs/lustre/marker.h"
 #include "fs/lustre/pcc_loan.h"
 #include "move/listing.h"
@@ -39,7 +39,7 @@ static int is_in_known_archive(const struct lending *lending, int fd, struct fs_
     struct fs_marker marker;
     if (id == lending->terms.rwid)
         return 0;
-    if (traits_is_foreign(lending->cache->config, id))
+    if (archive_id_is_foreign(lending->cache->config, id))
         return 1;
     int found = lustre_marker_read(fd, fid, &marker, err);
     return found <= 0 ? found : marker.archive_id == id;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "fs/lustre/archive_ids.h"
 #include "fs/lustre/layout_traits.h"
 #include "fs/release.h"
 
@@ -42,7 +43,8 @@ static struct catalog_hsm hint_of_flags(const struct fs *fs, struct lustre_state
 {
     const struct config *config = fs_lustre_config(fs);
     enum catalog_state state = catalog_state_of_flags(now.flags);
-    bool is_own = config && !config->lustre.observe_only && traits_is_own(config, now.archive_id);
+    bool is_own =
+        config && !config->lustre.observe_only && archive_id_is_own(config, now.archive_id);
     if (state == CATALOG_NEW)
         return (struct catalog_hsm){0};
     return (struct catalog_hsm){state, is_own ? CATALOG_TOUCHED : CATALOG_FOREIGN, now.archive_id,

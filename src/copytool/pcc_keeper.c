@@ -9,7 +9,7 @@
 #include "cache/loan.h"
 #include "copytool/copytool.h"
 #include "copytool/plain.h"
-#include "fs/lustre/layout_traits.h"
+#include "fs/lustre/archive_ids.h"
 #include "fs/lustre/pcc.h"
 #include "fs/lustre/pcc_loan.h"
 
@@ -84,7 +84,7 @@ static int check(const struct config *config, struct error *err)
         return error_set(err, EINVAL,
                          "files that are attached rw need filesystem { path }, and "
                          "an rwid for this node");
-    if (traits_is_archive(config, config->pcc.rwid))
+    if (archive_id_is_taken(config, config->pcc.rwid))
         return error_set(err, EINVAL,
                          "rwid %lld is also an archive's id; give each node's PCC an id of its own",
                          (long long)config->pcc.rwid);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "doctor/checks.h"
-#include "fs/lustre/layout_traits.h"
+#include "fs/lustre/archive_ids.h"
 #include "fs/lustre/pcc.h"
 
 #define CHECK "pcc"
@@ -50,7 +50,7 @@ void check_pcc(struct doctor *doctor)
     int64_t rwid = config->pcc.native_rw ? config->pcc.rwid : 0;
     if (!config->pcc.roid && !rwid)
         return;
-    if (rwid && traits_is_archive(config, rwid))
+    if (rwid && archive_id_is_taken(config, rwid))
         doctor_fix(doctor_say(doctor, CHECK, GRADE_PROBLEM, "rwid %lld is also an archive's id",
                               (long long)rwid),
                    FIX_RWID);

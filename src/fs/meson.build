@@ -8,6 +8,7 @@ sources += files(
   'lustre/agent.c',
   'lustre/agent_action.c',
   'lustre/agent_layout.c',
+  'lustre/archive_ids.c',
   'lustre/backend.c',
   'lustre/changelog.c',
   'lustre/files.c',

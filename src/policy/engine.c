@@ -4,7 +4,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "fs/lustre/layout_traits.h"
+#include "fs/lustre/archive_ids.h"
+#include "fs/lustre/files.h"
 #include "policy/account.h"
 
 void engine_close_readers(struct engine *engine)
@@ -84,7 +85,7 @@ static int attach(struct engine *engine, struct error *err)
     const struct config *config = engine->setup.config;
     if (!config->filesystem.path)
         return error_set(err, EINVAL, "no file system is configured; run millrace init FS_PATH");
-    if (traits_check_settings(config, err) < 0 ||
+    if (archive_ids_check(config, err) < 0 ||
         !(engine->fs = fs_open(config->filesystem.path, err)) || find_roots(engine, err) < 0 ||
         !(engine->dir = engine_directory(config, err)))
         return -1;

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "fs/lustre/archive_ids.h"
 
 /* The archive that a file is to go to, or 0 for millrace's first. */
 static int64_t find_destination(struct deed *deed, struct lustre_state state, struct error *err)
@@ -14,7 +15,7 @@ static int64_t find_destination(struct deed *deed, struct lustre_state state, st
         return error_set(err, EINVAL, "the archive_id '%s' is not a number", buffer_text(&text));
     if (is_named != 0)
         return is_named < 0 ? -1 : id;
-    if (traits_is_other(config, state.archive_id))
+    if (archive_id_is_other(config, state.archive_id))
         return state.archive_id;
     return config->archives || !config->lustre.other_archives
                ? 0
@@ -48,7 +49,7 @@ static int route_archiving(struct deed *deed, struct lustre_state state, struct 
     int64_t id = find_destination(deed, state, err);
     if (id < 0)
         return -1;
-    if (traits_is_other(config, (uint32_t)id) || config->lustre.observe_only)
+    if (archive_id_is_other(config, (uint32_t)id) || config->lustre.observe_only)
         return has_work(deed->kind, state) ? choose_lustre(deed, (uint32_t)id, err) : ROUTE_NONE;
     /* Its old id is no archive of millrace's. */
     if (deed->subject.is_foreign)
@@ -72,8 +73,8 @@ int foreign_route(struct deed *deed, struct error *err)
     if (lustre_state_get(fd, &state, err) < 0 ||
         subject_fact(subject, &status, &(struct fact){0}, err) < 0)
         return -1;
-    bool is_known = traits_is_own(config, state.archive_id) ||
-                    traits_is_foreign(config, state.archive_id) || config->lustre.observe_only;
+    bool is_known = archive_id_is_own(config, state.archive_id) ||
+                    archive_id_is_foreign(config, state.archive_id) || config->lustre.observe_only;
     uint32_t bars = deed->kind == ACTION_RELEASE                         ? LUSTRE_NO_RELEASE
                     : deed->kind == ACTION_ARCHIVE && config->lustre.hsm ? LUSTRE_NO_ARCHIVE
                                                                          : 0;

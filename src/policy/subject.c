@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "catalog/totals.h"
+#include "fs/lustre/archive_ids.h"
 #include "fs/release.h"
 #include "hsm/sight.h"
 #include "hsm/state.h"
@@ -237,8 +238,8 @@ static int learn_foreign_state(struct subject *subject, bool has_own_copy, struc
     uint32_t id = traits.state.archive_id;
     enum catalog_state state = catalog_state_of_flags(traits.state.flags);
     if (state == CATALOG_NEW ||
-        (traits_is_own(config, id) &&
-         (has_own_copy || !(traits_is_foreign(config, id) || config->lustre.observe_only))))
+        (archive_id_is_own(config, id) &&
+         (has_own_copy || !(archive_id_is_foreign(config, id) || config->lustre.observe_only))))
         return 0;
     hsm->state = state;
     hsm->archive_id = id;

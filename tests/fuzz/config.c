@@ -2,7 +2,7 @@
 #include "config/config.h"
 
 #include "config/blocks.h"
-#include "fs/lustre/layout_traits.h"
+#include "fs/lustre/archive_ids.h"
 #include "fuzz.h"
 
 static void describe_blocks(const struct block *block, struct buffer *out)
@@ -32,5 +32,5 @@ bool fuzz_config(const struct buffer *input)
         return false;
     put_file("/tmp/millrace.conf", input);
     AUTO(config) config = config_load("/tmp/millrace.conf", &err);
-    return config && traits_check_settings(config, &err) == 0;
+    return config && archive_ids_check(config, &err) == 0;
 }

@@ -6,69 +6,10 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "fs/lustre/archive_ids.h"
 #include "fs/lustre/layout.h"
 
 enum { NUMBERS = 6, COPY_FLAGS = LUSTRE_EXISTS | LUSTRE_ARCHIVED | LUSTRE_DIRTY | LUSTRE_LOST };
-
-/* Whether one of the parts between commas starts with this number. */
-static bool is_listed(const char *list, int64_t id)
-{
-    for (const char *at = list; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
-        if (id > 0 && strtoll(at, NULL, 10) == id)
-            return true;
-    return false;
-}
-
-/* Read-only copies set no HSM flags. */
-static bool is_cache(const struct config *config, uint32_t archive_id)
-{
-    return archive_id == config->pcc.rwid;
-}
-
-bool traits_is_own(const struct config *config, uint32_t archive_id)
-{
-    for (const struct archive_config *at = config->archives; at; at = at->next)
-        if (at->id == archive_id)
-            return !is_cache(config, archive_id);
-    return false;
-}
-
-bool traits_is_other(const struct config *config, uint32_t archive_id)
-{
-    return is_listed(config->lustre.other_archives, archive_id) && !is_cache(config, archive_id);
-}
-
-bool traits_is_listed(const struct config *config, int64_t id)
-{
-    return is_listed(config->lustre.other_archives, id) ||
-           is_listed(config->lustre.posix_archives, id);
-}
-
-bool traits_is_foreign(const struct config *config, uint32_t archive_id)
-{
-    return traits_is_listed(config, archive_id) && !is_cache(config, archive_id);
-}
-
-int traits_check_settings(const struct config *config, struct error *err)
-{
-    const char *list = config->lustre.other_archives;
-    if (list && list[strspn(list, "0123456789, ")])
-        return error_set(err, EINVAL, "lustre { other_archives } is '%s'; write it like \"2,3\"",
-                         list);
-    if (is_listed(list, config->pcc.rwid))
-        return error_set(err, EINVAL,
-                         "lustre { other_archives } has PCC's rwid, and a cache is no archive");
-    for (const struct archive_config *at = config->archives; at; at = at->next)
-        if (is_cache(config, (uint32_t)at->id))
-            return error_set(err, EINVAL,
-                             "pcc { rwid } is %d, which is an archive's id; choose another",
-                             (int)at->id);
-        else if (is_listed(list, at->id))
-            return error_set(err, EINVAL,
-                             "lustre { other_archives } has %d, the id of one of millrace's own",
-                             (int)at->id);
-    return 0;
-}
 
 /* A backup is owed whatever another HSM has. */
 static bool copy_counts(const struct config *config, uint32_t archive_id)
@@ -76,7 +17,7 @@ static bool copy_counts(const struct config *config, uint32_t archive_id)
     if (!config || config->lustre.observe_only || (!config->lustre.hsm && !config->archives))
         return true;
     return config->lustre.hsm &&
-           (traits_is_own(config, archive_id) || traits_is_foreign(config, archive_id));
+           (archive_id_is_own(config, archive_id) || archive_id_is_foreign(config, archive_id));
 }
 
 static int read_state(const struct fs *fs, int fd, struct lustre_state *state, struct error *err)
@@ -196,12 +137,4 @@ bool traits_have_pool(const struct traits *traits, const char *pattern)
         if (!*(at += length))
             return false;
     }
-}
-
-bool traits_is_archive(const struct config *config, int64_t id)
-{
-    for (const struct archive_config *archive = config->archives; archive; archive = archive->next)
-        if (archive->id == id)
-            return true;
-    return traits_is_listed(config, id);
 }

@@ -14,18 +14,6 @@
 void fs_lustre_configure(struct fs *fs, const struct config *config);
 const struct config *fs_lustre_config(const struct fs *fs);
 
-/* Whether one of Lustre's archive ids is that of one of millrace's archives; is in lustre {
- * other_archives }; is in that or in posix_archives. PCC's rwid is none of these. */
-bool traits_is_own(const struct config *config, uint32_t archive_id);
-bool traits_is_other(const struct config *config, uint32_t archive_id);
-bool traits_is_foreign(const struct config *config, uint32_t archive_id);
-/* Whether posix_archives or other_archives has the id, even if PCC has it too. */
-bool traits_is_listed(const struct config *config, int64_t id);
-/* Whether that is so, or one of millrace's own archives has it. */
-bool traits_is_archive(const struct config *config, int64_t id);
-/* Fails with EINVAL if lustre { other_archives } is malformed, or an id has two uses. */
-int traits_check_settings(const struct config *config, struct error *err);
-
 /* Appends the text for `name` in `dir`, or for `dir` itself if that is "", which has this mode. It
  * opens the file for a moment, and appends nothing if the caller may not. */
 int traits_read(const struct fs *fs, int dir, const char *name, uint64_t mode, struct buffer *text,
