@@ -1,6 +1,5 @@
 #include "copytool/legacy.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -88,12 +87,12 @@ void legacy_add_ids(const struct legacy *legacy, struct buffer *ids)
 }
 
 /* In doubt it is not: the old copy of a file that millrace has archived since would be stale. */
-static bool is_unmarked(const struct lustre *lustre, const struct lustre_action *action)
+static bool is_unmarked(struct lustre_action *action)
 {
     struct fs_marker marker;
-    AUTO_FD int place = lustre_open_fid(lustre, action->fid, O_PATH);
-    int found =
-        place < 0 ? -1 : lustre_marker_read(place, action->fid, &marker, &(struct error){0});
+    struct error ignored;
+    int place = lustre_action_place(action, &ignored);
+    int found = place < 0 ? -1 : lustre_marker_read(place, action->fid, &marker, &ignored);
     return found == 0 || (found > 0 && marker.archive_id != action->archive_id);
 }
 
@@ -103,8 +102,7 @@ bool legacy_serve(const struct legacy *legacy, const struct lustre *lustre,
     const struct lustre_action was = *action;
     const struct heirloom *heirloom = find(legacy, was.archive_id);
     struct error err;
-    if (!heirloom ||
-        (heirloom->is_shared && (was.verb != LUSTRE_RESTORE || !is_unmarked(lustre, action))))
+    if (!heirloom || (heirloom->is_shared && (was.verb != LUSTRE_RESTORE || !is_unmarked(action))))
         return false;
     if (plain_serve(&heirloom->archive, lustre, action, &err) < 0 && err.code != ECANCELED)
         action_complain(lustre, &was, &err);

@@ -1,6 +1,5 @@
 #include "copytool/packs_restores.h"
 
-#include <fcntl.h>
 #include <sys/param.h>
 
 #include "base/chores.h"
@@ -101,12 +100,12 @@ static int fill(struct restores *restores, struct restoring *restoring, int fd, 
     }
 }
 
-static int read_marker(const struct lustre *lustre, struct restoring *restoring, struct error *err)
+static int read_marker(struct restoring *restoring, struct error *err)
 {
-    const struct lustre_action *action = restoring->action;
-    AUTO_FD int place = lustre_open_fid(lustre, action->fid, O_PATH);
+    struct lustre_action *action = restoring->action;
+    int place = lustre_action_place(action, err);
     if (place < 0)
-        return error_sys(err, "cannot find it");
+        return -1;
     int found = lustre_marker_read(place, action->fid, &restoring->marker, err);
     if (found < 0 || (found && restoring->marker.archive_id == action->archive_id))
         return found;
@@ -115,8 +114,7 @@ static int read_marker(const struct lustre *lustre, struct restoring *restoring,
                      action->archive_id);
 }
 
-static int restore(struct restores *restores, const struct lustre *lustre,
-                   struct lustre_action *action, struct error *err)
+static int restore(struct restores *restores, struct lustre_action *action, struct error *err)
 {
     const struct config *config = restores->config;
     struct restoring restoring = {.action = action,
@@ -124,7 +122,7 @@ static int restore(struct restores *restores, const struct lustre *lustre,
                                   .told_ms = clock_steady_ms()};
     AUTO_BUFFER layout = {0};
     /* Its size proves nothing: truncate() sets that before it asks for the whole old content. */
-    if (read_marker(lustre, &restoring, err) < 0 || lustre_action_check_id(action, err) < 0 ||
+    if (read_marker(&restoring, err) < 0 || lustre_action_check_id(action, err) < 0 ||
         lustre_action_remains(action, &layout, err) < 0)
         return -1;
     int fd = lustre_action_begin(action, &layout, err);
@@ -140,7 +138,7 @@ void restores_serve(struct restores *restores, const struct lustre *lustre,
                     struct lustre_action *action)
 {
     struct error err;
-    if (restore(restores, lustre, action, &err) == 0)
+    if (restore(restores, action, &err) == 0)
         action_conclude(lustre, action, NULL);
     else if (*restores->stop)
         action_return(lustre, action);

@@ -47,14 +47,13 @@ static const char *find_directory(struct pcc_keeper *keeper, const struct lustre
 
 /* Lustre asks any one of the nodes that share an id. An old read-only copy here has the same name
  * as the writable one there, and would take the place of the job's writes. */
-static int require_lent_here(const struct lustre *lustre, const struct lustre_action *action,
-                             struct error *err)
+static int require_lent_here(struct lustre_action *action, struct error *err)
 {
     struct pcc_loan loan;
     if (action->verb != LUSTRE_RESTORE)
         return 0;
-    AUTO_FD int place = lustre_open_fid(lustre, action->fid, O_PATH);
-    int is_lent = place < 0 ? error_sys(err, "cannot find it") : pcc_loan_read(place, &loan, err);
+    int place = lustre_action_place(action, err);
+    int is_lent = place < 0 ? -1 : pcc_loan_read(place, &loan, err);
     if (is_lent <= 0 || loan.rwid != action->archive_id || strcmp(loan.host, host_own().name) == 0)
         return is_lent < 0 ? -1 : 0;
     return error_set(
@@ -70,7 +69,7 @@ static void serve(void *context, const struct lustre *lustre, struct lustre_acti
     struct fid_text fid = lustre_fid_show(action->fid);
     struct plain_archive cache = {find_directory(keeper, lustre, &err),
                                   .stop = &keeper->is_stopping, .is_cache = true};
-    bool is_refused = !cache.root || require_lent_here(lustre, action, &err) < 0;
+    bool is_refused = !cache.root || require_lent_here(action, &err) < 0;
     if (is_refused)
         lustre_action_end(action, ENODEV, false, &(struct error){0});
     if (is_refused || plain_serve(&cache, lustre, action, &err) < 0)

@@ -184,6 +184,7 @@ static struct held *hold(struct lustre_agent *agent, struct llapi_copytool *copy
                           agent,
                           copytool,
                           slot,
+                          .place = -1,
                           .fd = -1};
     held->record.item.length = sizeof(record->item);
     agent->slots[slot] = held;
@@ -208,6 +209,7 @@ void agent_let_go(struct held *held)
     agent->slots[held->slot] = NULL;
     bool is_done = --agent->in_hand == 0 && agent->is_closed;
     pthread_mutex_unlock(&agent->lock);
+    close_fd(&held->place);
     close_fd(&held->fd);
     free(held->loose);
     free(held);

@@ -53,9 +53,12 @@ int64_t lustre_action_remains(const struct lustre_action *action, struct buffer 
 /* It asks nobody, and turns true when the LUSTRE_CANCEL is received. Any thread may call it. */
 bool lustre_action_is_cancelled(const struct lustre_action *action);
 
+/* An O_PATH descriptor of its file, for reading attributes. The action owns it until it begins. */
+int lustre_action_place(struct lustre_action *action, struct error *err);
+
 /* Every restore must pass this. Through the library, any user can ask for one from any archive id,
  * and a copy under another than the file's own would be stale. Fails with EXDEV then. */
-int lustre_action_check_id(const struct lustre_action *action, struct error *err);
+int lustre_action_check_id(struct lustre_action *action, struct error *err);
 
 /* Tells Lustre that the work starts. Returns a descriptor that the action owns: of the file to read
  * for an archive, and for a restore of the empty file to fill, which gets `layout` if it can.

@@ -43,25 +43,33 @@ static int set_layout(int fd, const struct buffer *layout, struct error *err)
     return 0;
 }
 
+int lustre_action_place(struct lustre_action *action, struct error *err)
+{
+    struct held *held = held_of(action);
+    if (held->place < 0)
+        held->place = lustre_open_fid(held->agent->lustre, action->fid, O_PATH);
+    return held->place < 0 ? error_sys(err, "cannot find it") : held->place;
+}
+
 /* That saves the round trips of an open. A release makes clients read the attribute anew. */
-static bool has_id_by_attribute(const struct held *held)
+static bool has_id_by_attribute(struct lustre_action *action)
 {
     /* As the MDT stores it, low bytes first. */
     struct {
         uint64_t flags, archive_id, data_version;
     } found;
-    AUTO_FD int place = lustre_open_fid(held->agent->lustre, held->action.fid, O_PATH);
+    int place = lustre_action_place(action, &(struct error){0});
     return place >= 0 &&
            getxattr(path_of_fd(place).text, "trusted.hsm", &found, sizeof(found)) ==
                sizeof(found) &&
-           le64toh(found.archive_id) == held->action.archive_id;
+           le64toh(found.archive_id) == action->archive_id;
 }
 
-int lustre_action_check_id(const struct lustre_action *action, struct error *err)
+int lustre_action_check_id(struct lustre_action *action, struct error *err)
 {
     const struct held *held = held_of(action);
     struct lustre_state state;
-    if (has_id_by_attribute(held))
+    if (has_id_by_attribute(action))
         return 0;
     AUTO_FD int fd = lustre_open_fid(held->agent->lustre, action->fid, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
@@ -98,6 +106,7 @@ int lustre_action_begin(struct lustre_action *action, const struct buffer *layou
 {
     struct held *held = held_of(action);
     bool has_layout = action->verb == LUSTRE_RESTORE && layout && layout->length > 0;
+    close_fd(&held->place);
     if (held->is_cancelled)
         return cancelled(held, err);
     if (!held->copy && call_begin(held, has_layout, err) < 0)

@@ -51,6 +51,7 @@ struct held {
     size_t slot;
     struct llapi_copy *copy;  /* once it has begun */
     struct llapi_copy *loose; /* if set, it speaks for `copy`, and names no volatile file */
+    int place;                /* see lustre_action_place() */
     int fd;
     atomic_bool is_cancelled;
 };
