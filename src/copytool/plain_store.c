@@ -25,13 +25,7 @@ static const char *const sum_attributes[] = {"trusted.millrace.sum", "user.millr
 struct plain_path plain_path_of(struct fs_id fid, int format, const char *suffix)
 {
     struct plain_path path;
-    const uint64_t levels[] = {fid.low,        fid.low >> 16,  fid.high,
-                               fid.high >> 16, fid.high >> 32, fid.high >> 48};
-    size_t at = 0;
-    for (size_t i = 0; i < (format == 2 ? 1 : COUNT_OF(levels)); i++)
-        at += (size_t)snprintf(path.text + at, sizeof(path.text) - at, "%04" PRIx16 "/",
-                               (uint16_t)(format == 2 ? fid.low ^ fid.high : levels[i]));
-    snprintf(path.text + at, sizeof(path.text) - at, "%s%s", lustre_fid_show(fid).text, suffix);
+    snprintf(path.text, sizeof(path.text), "%s%s", lustre_fid_path(fid, format).text, suffix);
     return path;
 }
 

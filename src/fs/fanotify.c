@@ -47,11 +47,10 @@ static int refuse(const char *step, struct error *err)
 
 static int start(struct group *group, int root, bool has_reads, struct error *err)
 {
-    union handle handle = {.head.handle_bytes = MAX_HANDLE_SZ};
-    int mount;
+    union handle handle;
     if (!dir_is_local(root) || dir_filesystem_type(root) == OVERLAYFS_SUPER_MAGIC)
         return error_set(err, ENOTSUP, "it can change without this machine's kernel knowing");
-    if (name_to_handle_at(root, "", &handle.head, &mount, AT_EMPTY_PATH) < 0)
+    if (dir_handle(root, "", &handle) < 0)
         return refuse("name_to_handle_at", err);
     AUTO_FD int proof = open_by_handle_at(root, &handle.head, O_PATH | O_CLOEXEC);
     if (proof < 0)

@@ -18,10 +18,7 @@ static int enlist(struct lustre_agent *agent, const int archive_ids[], size_t co
     int result = agent->api->hsm_copytool_register(copytool, lustre_mount_point(agent->lustre),
                                                    (int)count, (int *)archive_ids, O_NONBLOCK);
     if (result == -ENXIO)
-        return error_set(err, ENOTCONN,
-                         "Lustre's coordinator is not running; on each MDS run lctl set_param "
-                         "mdt.%s-MDT*.hsm_control=enabled",
-                         lustre_name(agent->lustre));
+        return llapi_lacks_coordinator(agent->lustre, err);
     return llapi_check(result, "cannot register as a copytool", err);
 }
 

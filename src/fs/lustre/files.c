@@ -31,6 +31,19 @@ struct fid_text lustre_fid_show(struct fs_id fid)
     return shown;
 }
 
+struct fid_path lustre_fid_path(struct fs_id fid, int format)
+{
+    struct fid_path path;
+    const uint64_t levels[] = {fid.low,        fid.low >> 16,  fid.high,
+                               fid.high >> 16, fid.high >> 32, fid.high >> 48};
+    size_t at = 0;
+    for (size_t i = 0; i < (format == 2 ? 1 : COUNT_OF(levels)); i++)
+        at += (size_t)snprintf(path.text + at, sizeof(path.text) - at, "%04" PRIx16 "/",
+                               (uint16_t)(format == 2 ? fid.low ^ fid.high : levels[i]));
+    snprintf(path.text + at, sizeof(path.text) - at, "%s", lustre_fid_show(fid).text);
+    return path;
+}
+
 static bool take_number(const char **text, size_t most_digits, uint64_t *number)
 {
     *text += strncasecmp(*text, "0x", 2) == 0 ? 2 : 0;

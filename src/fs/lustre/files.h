@@ -22,6 +22,14 @@ bool lustre_fid_of_record(const char *text, struct fs_id *fid);
 /* Whether `path` is .lustre/fid/ and a FID, as Lustre names any file below its root. */
 #define LUSTRE_BY_FID ".lustre/fid/"
 bool lustre_fid_in_path(const char *path, struct fs_id *fid);
+/* Where an archive in lhsmtool_posix's layout, or PCC, has its copy: below the root, in `format` 2
+ * or else in 1. */
+struct fid_path {
+    char text[6 * sizeof("0000") + sizeof(struct fid_text)];
+};
+
+struct fid_path lustre_fid_path(struct fs_id fid, int format);
+
 /* Of `name` in `dir`, or of `dir` itself, which may be an O_PATH descriptor, if `name` is "". It
  * needs no library. Returns -1 and sets errno. */
 int lustre_fid_at(int dir, const char *name, struct fs_id *fid);

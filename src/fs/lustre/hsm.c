@@ -77,10 +77,7 @@ static int refused(const struct lustre *lustre, enum lustre_verb verb, int resul
                    struct error *err)
 {
     if (result == -EAGAIN && verb != LUSTRE_RELEASE)
-        return error_set(err, ENOTCONN,
-                         "Lustre's coordinator is not running; on each MDS run lctl set_param "
-                         "mdt.%s-MDT*.hsm_control=enabled",
-                         lustre_name(lustre));
+        return llapi_lacks_coordinator(lustre, err);
     return llapi_check(result, "Lustre refuses", err);
 }
 

@@ -19,6 +19,14 @@ int llapi_check(int result, const char *what, struct error *err)
     return result < 0 ? error_sys(err, "%s", what) : 0;
 }
 
+int llapi_lacks_coordinator(const struct lustre *lustre, struct error *err)
+{
+    return error_set(err, ENOTCONN,
+                     "Lustre's coordinator is not running; on each MDS run lctl set_param "
+                     "mdt.%s-MDT*.hsm_control=enabled",
+                     lustre_name(lustre));
+}
+
 struct llapi_fid llapi_fid_of(struct fs_id fid)
 {
     return (struct llapi_fid){fid.high, (uint32_t)fid.low, (uint32_t)(fid.low >> 32)};

@@ -7,6 +7,7 @@
 
 #include "base/library.h"
 #include "fs/fs.h"
+#include "fs/lustre/files.h"
 
 #define LLAPI_LIBRARY "liblustreapi.so.1"
 
@@ -36,6 +37,8 @@ const void *llapi_load(struct library *library, struct error *err);
 
 /* Returns 0 if `result` is not negative. Else fails with the errno that it stands for. */
 int llapi_check(int result, const char *what, struct error *err);
+/* Fails with ENOTCONN, and says how to start it. */
+int llapi_lacks_coordinator(const struct lustre *lustre, struct error *err);
 
 struct __attribute__((packed)) llapi_fid {
     uint64_t sequence;

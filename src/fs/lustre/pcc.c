@@ -120,20 +120,10 @@ int pcc_find_backend(const struct lustre *lustre, enum pcc_kind kind, int64_t id
                                 : ", which takes lctl pcc add");
 }
 
-static unsigned quarter(uint64_t number, int which)
-{
-    return number >> 16 * which & 0xffff;
-}
-
 char *pcc_copy_path(const struct pcc_backend *backend, struct fs_id fid, struct error *err)
 {
-    if (backend->format == 2)
-        return text_format(err, "%s/%04x/%s", backend->directory, quarter(fid.low ^ fid.high, 0),
-                           lustre_fid_show(fid).text);
-    return text_format(err, "%s/%04x/%04x/%04x/%04x/%04x/%04x/%s", backend->directory,
-                       quarter(fid.low, 0), quarter(fid.low, 1), quarter(fid.high, 0),
-                       quarter(fid.high, 1), quarter(fid.high, 2), quarter(fid.high, 3),
-                       lustre_fid_show(fid).text);
+    return text_format(err, "%s/%s", backend->directory,
+                       lustre_fid_path(fid, (int)backend->format).text);
 }
 
 static int get_state(int fd, struct llapi_pcc_state *state, struct error *err)
