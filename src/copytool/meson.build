@@ -5,6 +5,7 @@ sources += files(
   'packs.c',
   'packs_action.c',
   'packs_batch.c',
+  'packs_marking.c',
   'packs_petitions.c',
   'packs_restores.c',
   'packs_scout.c',

@@ -7,21 +7,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "copytool/packs_action.h"
 #include "copytool/packs_batch.h"
-#include "fs/guard.h"
-#include "hsm/enrol.h"
-#include "hsm/shelf.h"
+#include "copytool/packs_marking.h"
+#include "move/mover.h"
 
-enum {
-    LINGER_MS = 20,
-    LONGEST_LINGER_MS = 1000,
-    TEND_MS = 200,
-    LONG_WAIT_MS = 10000,
-    SHELF_MS = 10000, /* for as long, what the store has said of a pack is believed */
-    MOST_LOOKS = 5,
-};
+enum { LINGER_MS = 20, LONGEST_LINGER_MS = 1000, TEND_MS = 200, LONG_WAIT_MS = 10000 };
 
 struct petition {
     struct petition *next;
@@ -46,19 +39,15 @@ struct group {
 
 struct petitions {
     const struct config *config;
-    struct shelves *shelves;
+    struct marking *marking;
     struct pool *finishers;
     struct chores chores;
-    atomic_bool has_noted_use;
     atomic_int arriving;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool is_woken;
     struct petition *inbox;
-
-    pthread_mutex_t marking_lock;
-    struct petition *marking; /* their actions are the chore's */
 
     /* The chore's. */
     struct petition *waiting; /* the youngest first */
@@ -82,60 +71,10 @@ static void wake(void *context)
     pthread_cond_signal(&petitions->changed);
 }
 
-/* Returns what enrol_mark() does. After 1, Lustre would not accept this action's end. */
-static int mark_by_current_index(const struct petition *petition, struct error *err)
-{
-    struct petitions *petitions = petition->petitions;
-    for (int looks = 1;; looks++) {
-        uint64_t data_version;
-        struct error why;
-        AUTO(shelf) shelf = shelf_take(petitions->shelves, petition->action->archive_id, err);
-        if (!shelf)
-            return -1;
-        struct vetting *vetting = shelf_vetting(shelf);
-        if (!petitions->has_noted_use && guard_note_use(fs_root(vetting->hsm->fs), err) < 0)
-            return -1;
-        petitions->has_noted_use = true;
-        int result = enrol_mark(vetting, petition->fd, petition->action->fid, &data_version, err);
-        if (result > 0)
-            return result;
-        int is_current = shelf_is_current(shelf, &why);
-        if (is_current < 0)
-            *err = why;
-        if (is_current != 0)
-            return is_current < 0 ? -1 : result;
-        shelf_retire(shelf);
-        if (looks == MOST_LOOKS)
-            return error_set(err, EAGAIN, "this host's index does not catch up with the archive");
-    }
-}
-
-static void set_marking(struct petition *petition, bool is_marking)
-{
-    HOLD(&petition->petitions->marking_lock);
-    struct petition **place = &petition->petitions->marking;
-    while (*place && *place != petition)
-        place = &(*place)->next;
-    *place = is_marking ? petition : petition->next;
-    petition->next = NULL;
-}
-
-/* It may have to read the file and its copy, for longer than Lustre waits for a sign of life. */
 static int mark(struct petition *petition, struct error *err)
 {
-    petition->next = NULL;
-    petition->told_ms = clock_steady_ms();
-    set_marking(petition, true);
-    int result = mark_by_current_index(petition, err);
-    set_marking(petition, false);
-    return result;
-}
-
-static void tend_marking(struct petitions *petitions)
-{
-    HOLD(&petitions->marking_lock);
-    for (struct petition *at = petitions->marking; at; at = at->next)
-        action_goes_on(at->action, at->size, at->size, &at->told_ms);
+    return marking_mark(petition->petitions->marking, petition->action, petition->fd,
+                        petition->size, err);
 }
 
 /* The first of its names that is in the tree. */
@@ -414,10 +353,9 @@ static void empty_inbox(struct petitions *petitions, int64_t wait_ms)
 static int64_t tend(void *context)
 {
     struct petitions *petitions = context;
-    tend_marking(petitions);
+    marking_tend(petitions->marking);
     tend_waiting(petitions);
     tend_groups(petitions);
-    shelves_tidy(petitions->shelves);
     empty_inbox(petitions, form_groups(petitions));
     return 0;
 }
@@ -430,9 +368,8 @@ struct petitions *petitions_create(const struct config *config, int threads, str
         return NULL;
     }
     *petitions = (struct petitions){config, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .marking_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .changed = PTHREAD_COND_INITIALIZER};
-    if (!(petitions->shelves = shelves_create(config, SHELF_MS, err)) ||
+    if (!(petitions->marking = marking_create(config, err)) ||
         !(petitions->finishers = pool_create(threads, err)) ||
         chores_add(&petitions->chores, tend, petitions, err) < 0)
         return NULL;
@@ -456,7 +393,7 @@ void petitions_destroy(struct petitions *petitions)
         batch_destroy(group->batch);
     }
     cleanup_pool(&petitions->finishers);
-    cleanup_shelves(&petitions->shelves);
+    cleanup_marking(&petitions->marking);
     scout_free(&petitions->scout);
     free(petitions);
 }
