@@ -214,7 +214,8 @@ static int receive(struct pipeline *pipeline, const struct awaited *awaited, int
     return status == 0 && !has_answer ? fail(pipeline, NULL, err) : status;
 }
 
-int pipeline_flush(struct pipeline *pipeline, struct error *err)
+/* Waits for the statements that lag. */
+static int flush(struct pipeline *pipeline, struct error *err)
 {
     const struct libpq *pq = pipeline->pq;
     size_t count = pipeline->awaited_count;
@@ -243,7 +244,7 @@ static int await(struct pipeline *pipeline, bool is_sent, struct awaited awaited
     struct error ignored;
     if (is_sent) {
         pipeline->awaited[pipeline->awaited_count++] = awaited;
-        return pipeline->awaited_count == MOST_AWAITED ? pipeline_flush(pipeline, err) : 0;
+        return pipeline->awaited_count == MOST_AWAITED ? flush(pipeline, err) : 0;
     }
     if (awaited.is_preparation)
         *awaited.prepared->name = '\0';
@@ -254,7 +255,7 @@ static int await(struct pipeline *pipeline, bool is_sent, struct awaited awaited
     buffer_free(&pipeline->encoded);
     for (size_t i = 0; i < pipeline->awaited_count; i++)
         pipeline->awaited[i].call = NULL;
-    pipeline_flush(pipeline, &ignored);
+    flush(pipeline, &ignored);
     return -1;
 }
 
@@ -333,7 +334,7 @@ static int make_way(struct pipeline *pipeline, const char *sql, struct error *er
 {
     struct error ignored;
     if (pipeline_starts_with(sql, "ROLLBACK"))
-        pipeline_flush(pipeline, &ignored);
+        flush(pipeline, &ignored);
     return check_commit(&pipeline->spoiler, sql, err);
 }
 
@@ -349,7 +350,7 @@ int pipeline_run(struct pipeline *pipeline, struct db_statement *statement, stru
     for (size_t set = 0; set < (prepared->takes_arrays ? 1 : each->count); set++)
         if (send_set(pipeline, prepared, call, set, err) < 0)
             return -1;
-    return each->may_lag && pipeline->is_in_transaction ? 0 : pipeline_flush(pipeline, err);
+    return each->may_lag && pipeline->is_in_transaction ? 0 : flush(pipeline, err);
 }
 
 /* Takes the result of a command that was sent outside the pipeline. */
@@ -364,7 +365,7 @@ static int check_result(struct pipeline *pipeline, PGresult *result, struct erro
 
 static int leave_pipeline(struct pipeline *pipeline, const char *sql, struct error *err)
 {
-    if (make_way(pipeline, sql, err) < 0 || pipeline_flush(pipeline, err) < 0)
+    if (make_way(pipeline, sql, err) < 0 || flush(pipeline, err) < 0)
         return -1;
     pipeline->pq->exitPipelineMode(pipeline->connection);
     return check_result(pipeline, pipeline->pq->exec(pipeline->connection, sql), err);

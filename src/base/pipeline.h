@@ -19,8 +19,6 @@ bool pipeline_is_in_transaction(const struct pipeline *pipeline);
 int pipeline_run(struct pipeline *pipeline, struct db_statement *statement, struct db_call *call,
                  struct error *err);
 int pipeline_script(struct pipeline *pipeline, const char *sql, struct error *err);
-/* Waits for the statements that lag. */
-int pipeline_flush(struct pipeline *pipeline, struct error *err);
 
 /* Runs a COPY FROM STDIN in binary format. `fill` gives the rows to pipeline_copy_row(). */
 int pipeline_copy(struct pipeline *pipeline, const char *sql,

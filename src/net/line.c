@@ -127,7 +127,7 @@ static void *beat(void *context)
     return NULL;
 }
 
-int line_flush(struct line *line, struct error *err)
+static int flush(struct line *line, struct error *err)
 {
     size_t length = line->out_length;
     line->out_length = 0;
@@ -149,7 +149,7 @@ int line_write(struct line *line, const void *bytes, size_t length, struct error
         memcpy(line->out + HEADER_BYTES + line->out_length, (const char *)bytes + at, part);
         line->out_length += part;
         at += part;
-        if (line->out_length == FRAME_BYTES && line_flush(line, err) < 0)
+        if (line->out_length == FRAME_BYTES && flush(line, err) < 0)
             return -1;
     }
     return 0;
@@ -183,7 +183,7 @@ int line_read(struct line *line, void *bytes, size_t length, struct error *err)
 {
     for (size_t at = 0; at < length;) {
         if (line->in_at == line->in_length &&
-            (line_flush(line, err) < 0 || receive_frame(line, err) < 0))
+            (flush(line, err) < 0 || receive_frame(line, err) < 0))
             return -1;
         size_t part = MIN(length - at, line->in_length - line->in_at);
         memcpy((char *)bytes + at, line->in + line->in_at, part);
@@ -329,7 +329,7 @@ void line_close(struct line *line)
 {
     struct error ignored;
     if (line->is_beating) {
-        bool lingers = line->options.is_server && line_flush(line, &ignored) == 0;
+        bool lingers = line->options.is_server && flush(line, &ignored) == 0;
         eventfd_write(line->stop, 1);
         if (!lingers)
             shutdown(line->socket, SHUT_RDWR);

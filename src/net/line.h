@@ -29,9 +29,8 @@ struct line *line_open(int socket, const struct line_key *key, const struct line
 void line_close(struct line *line);
 DEFINE_AUTO(line, line_close)
 
-/* What is written leaves when a frame is full, at the next read, or at line_flush(). */
+/* What is written leaves when a frame is full, at the next read, or at a server's close. */
 int line_write(struct line *line, const void *bytes, size_t length, struct error *err);
-int line_flush(struct line *line, struct error *err);
 /* Reads exactly `length` bytes. Fails with ECONNRESET or ETIMEDOUT if the peer is gone. */
 int line_read(struct line *line, void *bytes, size_t length, struct error *err);
 

@@ -246,8 +246,7 @@ struct queue *coordinator_queue(const struct coordinator *coordinator)
 int coordinator_admit(struct coordinator *coordinator, const json_t *vantage, struct error *err)
 {
     const char *tree = coordinator->clerk.config->filesystem.path;
-    AUTO(fs) fs = fs_open(tree, err);
-    json_auto_t *own = fs ? vantage_of(fs, err) : NULL;
+    json_auto_t *own = vantage_at(tree, err);
     return own ? vantage_check(own, vantage, tree, err) : -1;
 }
 

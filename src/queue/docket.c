@@ -71,7 +71,8 @@ int docket_enter(struct queue *queue, struct docket *docket, struct error *err)
     return slot ? 0 : -1;
 }
 
-struct lane *docket_lane(struct docket *docket, int64_t id, struct error *err)
+/* Makes it if need be, which moves the others. */
+static struct lane *lane_of(struct docket *docket, int64_t id, struct error *err)
 {
     for (size_t i = 0; i < docket->lane_count; i++)
         if (docket->lanes[i].id == id)
@@ -130,13 +131,35 @@ static int save(struct queue *queue, const struct docket *docket, struct error *
                   err);
 }
 
+/* Telling the catalog scans the paths, which an ordinary user cannot have done for nothing. */
+static bool has_news(const struct docket *docket)
+{
+    const struct ticket *ticket = &docket->ticket;
+    return docket->has_paths && !ticket->skips_catalog &&
+           (ticket->moved + ticket->updated + ticket->deleted > 0 ||
+            (ticket->verb != TICKET_RESTORE && ticket->reach == REACH_ALL));
+}
+
+/* Moves it on if it has nothing left to do. */
+static void advance(struct docket *docket)
+{
+    if (docket->ticket.state != TICKET_WORKING || docket->ticket.queued > 0)
+        return;
+    if (docket->misses_files && !docket->is_second_look) {
+        docket->is_second_look = true;
+        docket->ticket.state = TICKET_WALKING;
+    } else {
+        docket_end(docket, has_news(docket) ? TICKET_CLOSING : TICKET_DONE);
+    }
+}
+
 int dockets_save(struct queue *queue, struct error *err)
 {
     for (size_t i = 0; i < queue->docket_count; i++) {
         struct docket *docket = queue->dockets[i];
         if (!docket->is_dirty)
             continue;
-        docket_advance(docket);
+        advance(docket);
         if (save(queue, docket, err) < 0)
             return -1;
         docket->is_dirty = false;
@@ -149,7 +172,7 @@ int docket_count(struct docket *docket, const struct file_request *request, int 
 {
     if (!docket || ticket_is_settled(&docket->ticket))
         return 0;
-    struct lane *lane = docket_lane(docket, request->lane, err);
+    struct lane *lane = lane_of(docket, request->lane, err);
     if (!lane)
         return -1;
     lane->barren_in = sign > 0 ? 0 : lane->barren_in;
@@ -196,25 +219,4 @@ void docket_end(struct docket *docket, enum ticket_state state)
     docket->ticket.ended_at = clock_wall_ms();
     strings_free(&docket->skipped);
     docket->is_dirty = true;
-}
-
-/* Telling the catalog scans the paths, which an ordinary user cannot have done for nothing. */
-static bool has_news(const struct docket *docket)
-{
-    const struct ticket *ticket = &docket->ticket;
-    return docket->has_paths && !ticket->skips_catalog &&
-           (ticket->moved + ticket->updated + ticket->deleted > 0 ||
-            (ticket->verb != TICKET_RESTORE && ticket->reach == REACH_ALL));
-}
-
-void docket_advance(struct docket *docket)
-{
-    if (docket->ticket.state != TICKET_WORKING || docket->ticket.queued > 0)
-        return;
-    if (docket->misses_files && !docket->is_second_look) {
-        docket->is_second_look = true;
-        docket->ticket.state = TICKET_WALKING;
-    } else {
-        docket_end(docket, has_news(docket) ? TICKET_CLOSING : TICKET_DONE);
-    }
 }

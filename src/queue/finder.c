@@ -243,7 +243,7 @@ static void find_at(struct finder *finder, struct saving *saving, const char *pa
 {
     struct error err, why;
     int64_t covered = finder->covered;
-    int starts = reach_starts(finder->reach, fs_root(finder->hsm.fs), path, &err);
+    int starts = reach_starts(finder->reach, path, &err);
     if (starts < 0)
         stop(finder, &err);
     else if (starts && saving)

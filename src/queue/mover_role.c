@@ -203,17 +203,10 @@ static bool is_needed(struct slot *slot)
     return true;
 }
 
-/* The tree is not kept open, so that it can be unmounted. */
-static json_t *look_at_tree(const struct config *config, struct error *err)
-{
-    AUTO(fs) fs = fs_open(config->filesystem.path, err);
-    return fs ? vantage_of(fs, err) : NULL;
-}
-
 static int ask_for_work(struct slot *slot, struct error *err)
 {
     struct mover_role *role = slot->role;
-    json_auto_t *vantage = look_at_tree(role->config, err);
+    json_auto_t *vantage = vantage_at(role->config->filesystem.path, err);
     json_t *body = json_pack("{sOsssi}", "vantage", vantage, "wanted", wanted_names[slot->wanted],
                              "wait_ms", LEASE_WAIT_MS);
     json_auto_t *reply = vantage ? call(role, "/v1/leases", body, LEASE_WAIT_MS + ANSWER_MS,

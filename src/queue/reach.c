@@ -114,7 +114,7 @@ static int may(struct reach *reach, const struct entry *entry, int mode, struct 
 }
 
 /* That nothing is there is no secret from a user who could look. */
-int reach_starts(struct reach *reach, int root, const char *path, struct error *err)
+int reach_starts(struct reach *reach, const char *path, struct error *err)
 {
     struct answer answer = {0};
     if (reach->actor && ask(reach, path, -1, F_OK, &answer, err) < 0)

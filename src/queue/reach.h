@@ -17,8 +17,8 @@ DEFINE_AUTO(reach, reach_close)
 
 /* These return 1 or 0, or fail. */
 
-/* Whether a walk may start at `path`, a path in the tree whose root is `root`. */
-int reach_starts(struct reach *reach, int root, const char *path, struct error *err);
+/* Whether a walk may start at `path`, a path in the tree. */
+int reach_starts(struct reach *reach, const char *path, struct error *err);
 /* Whether a walk may look inside a directory. */
 int reach_enters(struct reach *reach, const struct walk_item *item, struct error *err);
 /* Whether the ticket may act on the entry, and be told of it. */

@@ -135,16 +135,12 @@ struct docket *docket_require(struct queue *queue, int64_t id, struct error *err
 int docket_enter(struct queue *queue, struct docket *docket, struct error *err);
 int dockets_load(struct queue *queue, struct error *err);
 int dockets_save(struct queue *queue, struct error *err);
-/* Makes it if need be, which moves the others. */
-struct lane *docket_lane(struct docket *docket, int64_t id, struct error *err);
 /* Counts a request that has entered the table (1), or left it (-1). */
 int docket_count(struct docket *docket, const struct file_request *request, int sign,
                  struct error *err);
 bool docket_skips(const struct docket *docket, const char *path);
 /* Whether an earlier ticket must end first. */
 bool docket_must_wait(const struct queue *queue, const struct docket *docket);
-/* Moves it on if it has nothing left to do. */
-void docket_advance(struct docket *docket);
 void docket_end(struct docket *docket, enum ticket_state state);
 
 /* errand.c. Adds new requests, and counts those that have failed already. */

@@ -23,6 +23,12 @@ json_t *vantage_of(const struct fs *fs, struct error *err)
     return vantage;
 }
 
+json_t *vantage_at(const char *tree, struct error *err)
+{
+    AUTO(fs) fs = fs_open(tree, err);
+    return fs ? vantage_of(fs, err) : NULL;
+}
+
 int vantage_check(const json_t *own, const json_t *other, const char *tree, struct error *err)
 {
     if (strcmp(json_text_at(own, "kernel"), json_text_at(other, "kernel")) != 0 ||

@@ -6,5 +6,7 @@
 #include "fs/fs.h"
 
 json_t *vantage_of(const struct fs *fs, struct error *err);
+/* The same by its path. The tree is not kept open, so that it can be unmounted. */
+json_t *vantage_at(const char *tree, struct error *err);
 /* Fails with EINVAL unless `other` is of the same tree as `own`. */
 int vantage_check(const json_t *own, const json_t *other, const char *tree, struct error *err);
