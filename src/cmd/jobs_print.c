@@ -93,8 +93,8 @@ static void print_path(const json_t *path)
         puts(strcmp(placement, "shared") == 0 ? ": on the shared file system" : "");
         return;
     }
-    printf(": %lld files (%s), copied %lld (%s) in %s", (long long)json_int_at(path, "files"),
-           units_size(json_int_at(path, "bytes")).text,
+    printf(": %lld file%s (%s), copied %lld (%s) in %s", (long long)json_int_at(path, "files"),
+           cli_plural(json_int_at(path, "files")), units_size(json_int_at(path, "bytes")).text,
            (long long)json_int_at(path, "copied_files"),
            units_size(json_int_at(path, "copied_bytes")).text,
            units_duration(json_int_at(path, "stage_ms")).text);
