@@ -12,6 +12,7 @@
 #include "base/db_postgres.h"
 #include "base/election.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cmd/serve.h"
 #include "hsm/follower.h"
@@ -295,6 +296,19 @@ static int act_alone(struct manager_role *role, const char *address, struct erro
     return start_work(role, err);
 }
 
+/* The default places are root's. */
+static void explain_places(const struct config *config, struct error *err)
+{
+    struct error cause = *err, ignored;
+    AUTO_FREE char *sockets = path_parent(config->manager.socket, &ignored);
+    if ((cause.code == EACCES || cause.code == EPERM) && geteuid() != 0 && sockets &&
+        (access(config->manager.state_directory, W_OK) < 0 || access(sockets, W_OK) < 0))
+        error_set(err, cause.code,
+                  "%s; without root, set manager { state_directory } and manager { socket } to "
+                  "places of your own, or use MILLRACE_HOME",
+                  cause.text);
+}
+
 struct manager_role *manager_role_start(struct config *config, const char *listen,
                                         struct passes *passes, struct error *err)
 {
@@ -309,6 +323,7 @@ struct manager_role *manager_role_start(struct config *config, const char *liste
         (config->catalog.postgres ? stand_by : act_alone)(
             role, listen ? listen : config->manager.listen, err) == 0)
         return role;
+    explain_places(config, err);
     if (manager_role_stop(role, TEND_MS))
         manager_role_close(role);
     return NULL;

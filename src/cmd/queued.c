@@ -121,10 +121,7 @@ static int announce(const struct verb *verb, int64_t id)
 /* A user with the site's configuration could do nothing alone, and is better told why. */
 static int without_queue(const struct verb *verb, const struct error *why)
 {
-    struct stat file;
-    bool is_sites =
-        verb->config->file && stat(verb->config->file, &file) == 0 && file.st_uid != geteuid();
-    if (why->code == ENOENT || (why->code == ECONNREFUSED && (geteuid() == 0 || !is_sites))) {
+    if (why->code == ENOENT || (why->code == ECONNREFUSED && !verb_is_guest(verb))) {
         if (why->code == ECONNREFUSED && verb->config->manager.host)
             report(&cli_warnings, "%s; going on without it", why->text);
         return VERB_GOES_ON;

@@ -93,7 +93,7 @@ static int print_all(struct printer *printer, struct error *err)
             (struct hsm){verb->config, cli_errors, .warnings = cli_warnings,
                          .mover = {verb->hsm.mover.bandwidth, .threads = verb->hsm.mover.threads}};
         if (hsm_open(hsm, at, ARCHIVE_READ, err) < 0)
-            return -1;
+            return verb_explain_opening(verb, err);
     }
     if (hsm_open_tree(printer->hsms, verb->config->filesystem.path, err) < 0 ||
         hsm_state(printer->hsms, count, &verb->paths, print_state, printer, err) < 0)

@@ -93,6 +93,24 @@ int verb_configure(struct verb *verb, char *const operands[], int count)
     return 0;
 }
 
+bool verb_is_guest(const struct verb *verb)
+{
+    struct stat file;
+    return geteuid() != 0 && verb->config->file && stat(verb->config->file, &file) == 0 &&
+           file.st_uid != geteuid();
+}
+
+int verb_explain_opening(const struct verb *verb, struct error *err)
+{
+    struct error cause = *err;
+    if (cause.code != EACCES || !verb_is_guest(verb))
+        return -1;
+    return error_set(err, EACCES,
+                     "%s; this is for the archive's owner, but others can archive, restore and "
+                     "remove their own files through the manager",
+                     cause.text);
+}
+
 int verb_open(struct verb *verb, const struct archive_config *which, enum archive_access access)
 {
     struct error err;
@@ -101,8 +119,10 @@ int verb_open(struct verb *verb, const struct archive_config *which, enum archiv
     verb->hsm.problems.report = cli_error_line;
     verb->hsm.warnings.report = cli_warning_line;
     verb->hsm.notices.report = verb->is_quiet ? NULL : cli_warning_line;
-    if (hsm_open(&verb->hsm, which, access, &err) < 0)
+    if (hsm_open(&verb->hsm, which, access, &err) < 0) {
+        verb_explain_opening(verb, &err);
         return cli_fail_by_code(&err);
+    }
     if (!verb->is_quiet)
         progress_start(&verb->progress, &verb->hsm.mover);
     return 0;

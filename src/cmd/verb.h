@@ -85,6 +85,10 @@ int verb_finish_restoring(struct verb *verb, int result, const struct error *err
 int verb_finish_undeleting(struct verb *verb, int result, const struct error *err,
                            const struct undelete *request);
 
+/* Whether an ordinary user is running it with another's configuration, such as the site's. */
+bool verb_is_guest(const struct verb *verb);
+/* After hsm_open() has failed: tells a guest who was refused what guests can do. Returns -1. */
+int verb_explain_opening(const struct verb *verb, struct error *err);
 /* Makes a relative directory absolute, and leaves other URLs alone. */
 char *verb_url(const char *typed, struct error *err);
 /* Reads a moment as nanoseconds since 1970, or exits with EXIT_USAGE. */

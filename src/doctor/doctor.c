@@ -60,7 +60,8 @@ static void check_configuration(struct doctor *doctor, struct config *config)
     if (!config->file)
         doctor_fix(doctor_say(doctor, "configuration", GRADE_WARNING,
                               "there is none, so only millrace run and millrace copy work"),
-                   "write " MILLRACE_SYSTEM_CONFIG "; see millrace.conf(5)");
+                   "run millrace init, or for Slurm write " MILLRACE_SYSTEM_CONFIG
+                   "; see millrace.conf(5)");
     else if (config_require_safe(config, &err) < 0)
         doctor_fix(doctor_say(doctor, "configuration", GRADE_PROBLEM, "%s", err.text),
                    "chown root and chmod go-w %s", config->file);

@@ -219,7 +219,9 @@ int install_shims(const struct config *config, const char *slurm_dir, struct buf
         config, path, path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1, out, {0}};
     AUTO_LFSCCM lfsccm = {0};
     if (installer.dir < 0)
-        return error_sys(err, "%s, where slurm.conf should be", slurm_dir);
+        return error_set(err, errno,
+                         "%s: %s; name slurm.conf's directory with --dir, or set SLURM_CONF",
+                         slurm_dir, strerror(errno));
     if (!config->file)
         return error_set(err, ENOENT,
                          "there is no configuration; write " MILLRACE_SYSTEM_CONFIG

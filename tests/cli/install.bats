@@ -73,6 +73,13 @@ required other.so"
   has "$output" "others than root can change $T/millrace-worker"
 }
 
+@test "a manager without root is told what to set" {
+  mkdir -m 555 shut
+  echo "manager { state_directory = $T/shut/state }" >home/millrace.conf
+  run -1 user millraced manager
+  has "$output" "Permission denied; without root, set manager { state_directory }"
+}
+
 @test "the manager refuses a socket in a directory that others can write to" {
   need_sandbox
   mkdir -m 777 open

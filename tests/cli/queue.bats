@@ -368,6 +368,8 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     give_to_user fs
     QUEUE='users_may_remove = no' manage
     refused "only root may remove copies here" user millrace remove fs
+    refused "this is for the archive's owner" user millrace state fs
+    refused "this is for the archive's owner" user millrace undelete fs
     manager_kill
     refused "the manager: " user millrace archive fs
     touch fs/new
