@@ -47,11 +47,10 @@ static int publish(struct archive *archive, int64_t base, struct error *err)
                                 .number = position->number + 1,
                                 .base = base,
                                 .time = archive->now,
-                                .previous = position->seal,
-                                .records = archive->pending};
+                                .previous = position->seal};
     if (!*manifest.previous.text)
         manifest.previous = (struct hex128){MANIFEST_NO_SEAL};
-    if (manifest_put(archive->manifests, &manifest, err) < 0)
+    if (manifest_put(archive->manifests, &manifest, &archive->pending, err) < 0)
         return err->code != EEXIST
                    ? -1
                    : error_set(err, EBUSY,
@@ -78,12 +77,22 @@ static int commit(struct archive *archive, int64_t base, struct error *err)
     return 0;
 }
 
-int commit_if_due(struct archive *archive, struct error *err)
+static int commit_if(struct archive *archive, bool heeds_time, struct error *err)
 {
     HOLD(&archive->lock);
-    bool is_due =
-        archive->pending.length >= DUE_BYTES || clock_steady_ms() - archive->committed_ms >= DUE_MS;
+    bool is_due = archive->pending.length >= DUE_BYTES ||
+                  (heeds_time && clock_steady_ms() - archive->committed_ms >= DUE_MS);
     return is_due && !archive->is_detached ? commit(archive, archive->position.base, err) : 0;
+}
+
+int commit_if_full(struct archive *archive, struct error *err)
+{
+    return commit_if(archive, false, err);
+}
+
+int commit_if_due(struct archive *archive, struct error *err)
+{
+    return commit_if(archive, true, err);
 }
 
 /* So that the place of the packs describes itself, should the index_url be lost. */

@@ -14,7 +14,9 @@ int commit_add_name(struct archive *archive, struct name name, struct error *err
 int commit_rows(struct archive *archive, enum record_type type, const char *query,
                 const struct db_value *args, struct error *err);
 
-/* Commits if much is waiting, or has been for long. */
+/* Commits if much is waiting. */
+int commit_if_full(struct archive *archive, struct error *err);
+/* The same, and also if anything has waited for long. */
 int commit_if_due(struct archive *archive, struct error *err);
 /* Everything added so far is durable when this returns. */
 int commit_now(struct archive *archive, struct error *err);

@@ -45,22 +45,33 @@ int manifest_check_format(const char *digits, struct error *err)
     return format == ARCHIVE_FORMAT ? 0 : error_set(err, EBADMSG, "it names no format");
 }
 
-int manifest_put(struct store *store, struct manifest *manifest, struct error *err)
+static void add_heading(const struct manifest *manifest, struct buffer *text)
 {
-    AUTO_BUFFER text = {0};
-    AUTO_BUFFER packed = {0};
-    buffer_printf(&text, FIRST_WORD "%d\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\n",
+    AUTO_BUFFER line = {0};
+    size_t length = text->length;
+    buffer_printf(&line, FIRST_WORD "%d\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\n",
                   ARCHIVE_FORMAT, manifest->archive.text, manifest->number, manifest->base,
                   manifest->time, manifest->previous.text);
-    buffer_add(&text, manifest->records.data, manifest->records.length);
-    manifest->seal = checksum_of_bytes(buffer_text(&text), text.length);
-    buffer_printf(&text, LAST_WORD "%s\n", manifest->seal.text);
-    size_t room = ZSTD_compressBound(text.length);
-    if (manifest->records.failed || text.failed || !buffer_extend(&packed, room))
+    text->failed |= line.failed;
+    if (!buffer_extend(text, line.length))
+        return;
+    memmove(text->data + line.length, text->data, length);
+    memcpy(text->data, buffer_text(&line), line.length);
+}
+
+int manifest_put(struct store *store, struct manifest *manifest, struct buffer *text,
+                 struct error *err)
+{
+    AUTO_BUFFER packed = {0};
+    add_heading(manifest, text);
+    manifest->seal = checksum_of_bytes(buffer_text(text), text->length);
+    buffer_printf(text, LAST_WORD "%s\n", manifest->seal.text);
+    size_t room = ZSTD_compressBound(text->length);
+    if (text->failed || !buffer_extend(&packed, room))
         return error_memory(err);
     if (room > LIMIT_MANIFEST_BYTES)
         return error_set(err, EFBIG, "a manifest would be larger than its limit");
-    size_t length = ZSTD_compress(packed.data, room, text.data, text.length, ZSTD_LEVEL);
+    size_t length = ZSTD_compress(packed.data, room, text->data, text->length, ZSTD_LEVEL);
     if (ZSTD_isError(length))
         return error_memory(err);
     buffer_truncate(&packed, length);

@@ -11,7 +11,7 @@ struct manifest {
     int64_t time;
     struct hex128 previous; /* the seal of the manifest before it */
     struct hex128 seal;     /* the checksum of all that precedes its last line */
-    struct buffer records;
+    struct buffer records;  /* filled by manifest_get() */
 };
 
 void manifest_free(struct manifest *manifest);
@@ -28,8 +28,10 @@ struct manifest_key manifest_key(int64_t number);
 /* Returns 0 if that is not a manifest's key. */
 int64_t manifest_number(const char *key);
 
-/* Sets its seal. Fails with EEXIST if that number is taken. */
-int manifest_put(struct store *store, struct manifest *manifest, struct error *err);
+/* `text` has the records, and gets the first and last lines around them, which spares a copy of
+ * megabytes. Sets the seal. Fails with EEXIST if that number is taken. */
+int manifest_put(struct store *store, struct manifest *manifest, struct buffer *text,
+                 struct error *err);
 /* Reads the one that `archive` and `number` name. Fails with EBADMSG if it is damaged or missing,
  * and with EPROTO if its format is newer. */
 int manifest_get(struct store *store, struct manifest *manifest, struct error *err);

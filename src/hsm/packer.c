@@ -16,7 +16,7 @@ struct pack {
     char key[64];
     struct upload *upload;
     int64_t length;
-    struct buffer members; /* rows: a version, then its note */
+    struct row_pile members; /* a version, then its note */
 };
 
 struct packer {
@@ -110,7 +110,7 @@ struct pack *pack_begin(struct packer *packer, enum codec codec, int64_t most_by
 void pack_close(struct pack *pack)
 {
     cleanup_upload(&pack->upload);
-    buffer_free(&pack->members);
+    row_pile_free(&pack->members);
     free(pack);
 }
 
@@ -134,13 +134,16 @@ static int list_member(struct pack *pack, struct version version, int64_t start,
     version_to(&version, columns);
     for (size_t i = 0; note && note[i].type != DB_END; i++)
         columns[VERSION_COLUMNS + i] = note[i];
-    return rows_add(&pack->members, columns, err) < 0 ? give_up(pack->packer, err) : 0;
+    return row_pile_add(&pack->members, columns, err) < 0 ? give_up(pack->packer, err) : 0;
 }
 
 static int record_member(void *context, const struct db_value *columns, struct error *err)
 {
     const struct packer *packer = context;
     struct version version = version_from(columns);
+    /* Every thread may be sealing a pack at once, and none would commit until it was done. */
+    if (commit_if_full(packer->archive, err) < 0)
+        return -1;
     HOLD(&packer->archive->lock);
     if (commit_add_version(packer->archive, &version, err) < 0)
         return -1;
@@ -164,7 +167,7 @@ static int seal(struct pack *pack, struct error *err)
     packer_encode(pack->codec, trailer, sizeof(trailer), &end);
     if (buffer_check(&end, err) < 0 || pack_write(pack, end.data, end.length, err) < 0 ||
         upload_finish(pack->upload, err) < 0 || record_pack(pack, err) < 0 ||
-        rows_visit(&pack->members, record_member, packer, err) < 0 ||
+        row_pile_visit(&pack->members, record_member, packer, err) < 0 ||
         commit_if_due(packer->archive, err) < 0)
         return give_up(packer, err);
     return 0;
@@ -188,7 +191,7 @@ static int append(struct packer *packer, const char *member, const struct versio
     if (list_member(*pack, *version, (*pack)->length, note, err) < 0 ||
         pack_write(*pack, member, (size_t)version->end, err) < 0)
         return -1;
-    if ((*pack)->length >= pack_size || (*pack)->members.length >= NOTES_BYTES)
+    if ((*pack)->length >= pack_size || row_pile_bytes(&(*pack)->members) >= NOTES_BYTES)
         *full = TAKE(*pack);
     return 0;
 }

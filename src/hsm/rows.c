@@ -9,12 +9,6 @@
 
 enum { BATCH_BYTES = 64 << 10 };
 
-struct spool {
-    struct buffer batch;
-    int fd;
-    off_t length;
-};
-
 void row_free(struct row *row)
 {
     buffer_free(&row->storage);
@@ -74,29 +68,6 @@ int row_fetch(struct db *db, const char *name, const struct db_value *args, stru
     return count < 0 ? -1 : count > 0;
 }
 
-static int spill(struct spool *spool, struct error *err)
-{
-    size_t length = spool->batch.length;
-    if (spool->fd < 0 && (spool->fd = file_scratch(err)) < 0)
-        return -1;
-    if (io_write(spool->fd, &length, sizeof(length)) < 0 ||
-        io_write(spool->fd, spool->batch.data, length) < 0)
-        return error_sys(err, "cannot write a temporary file");
-    spool->length += (off_t)(sizeof(length) + length);
-    buffer_truncate(&spool->batch, 0);
-    return 0;
-}
-
-static int spool_row(void *context, struct db_row *found, struct error *err)
-{
-    struct spool *spool = context;
-    struct db_value columns[ROW_COLUMNS + 1] = {0};
-    db_row_values(found, columns, ROW_COLUMNS);
-    if (rows_add(&spool->batch, columns, err) < 0)
-        return -1;
-    return spool->batch.length < BATCH_BYTES ? 0 : spill(spool, err);
-}
-
 int rows_visit(const struct buffer *batch, row_visitor *visit, void *context, struct error *err)
 {
     struct db_value columns[ROW_COLUMNS + 1];
@@ -108,30 +79,69 @@ int rows_visit(const struct buffer *batch, row_visitor *visit, void *context, st
     return 0;
 }
 
-static int replay(const struct spool *spool, row_visitor *visit, void *context, struct error *err)
+static int spill(struct row_pile *pile, struct error *err)
+{
+    size_t length = pile->batch.length;
+    if (!pile->has_file && (pile->fd = file_scratch(err)) < 0)
+        return -1;
+    pile->has_file = true;
+    if (io_write(pile->fd, &length, sizeof(length)) < 0 ||
+        io_write(pile->fd, pile->batch.data, length) < 0)
+        return error_sys(err, "cannot write a temporary file");
+    pile->spilt += (off_t)(sizeof(length) + length);
+    buffer_truncate(&pile->batch, 0);
+    return 0;
+}
+
+int row_pile_add(struct row_pile *pile, const struct db_value *columns, struct error *err)
+{
+    /* Not afterwards: a single row, however large, needs no file. */
+    if (pile->batch.length >= BATCH_BYTES && spill(pile, err) < 0)
+        return -1;
+    return rows_add(&pile->batch, columns, err);
+}
+
+int64_t row_pile_bytes(const struct row_pile *pile)
+{
+    return pile->spilt + (int64_t)pile->batch.length;
+}
+
+int row_pile_visit(const struct row_pile *pile, row_visitor *visit, void *context,
+                   struct error *err)
 {
     AUTO_BUFFER batch = {0};
-    for (off_t at = 0; at < spool->length; at += (off_t)batch.length) {
+    for (off_t at = 0; at < pile->spilt; at += (off_t)batch.length) {
         size_t length;
         buffer_truncate(&batch, 0);
-        if (io_read_at(spool->fd, &length, sizeof(length), at) != sizeof(length) ||
+        if (io_read_at(pile->fd, &length, sizeof(length), at) != sizeof(length) ||
             !buffer_extend(&batch, length) ||
-            io_read_at(spool->fd, batch.data, length, at += (off_t)sizeof(length)) !=
+            io_read_at(pile->fd, batch.data, length, at += (off_t)sizeof(length)) !=
                 (ssize_t)length)
             return error_sys(err, "cannot read a temporary file");
         if (rows_visit(&batch, visit, context, err) < 0)
             return -1;
     }
-    return rows_visit(&spool->batch, visit, context, err);
+    return rows_visit(&pile->batch, visit, context, err);
+}
+
+void row_pile_free(struct row_pile *pile)
+{
+    buffer_free(&pile->batch);
+    if (pile->has_file)
+        close_fd(&pile->fd);
+}
+
+static int put_by(void *pile, struct db_row *found, struct error *err)
+{
+    struct db_value columns[ROW_COLUMNS + 1] = {0};
+    db_row_values(found, columns, ROW_COLUMNS);
+    return row_pile_add(pile, columns, err);
 }
 
 int rows_each(struct db *db, const char *name, const struct db_value *args, row_visitor *visit,
               void *context, struct error *err)
 {
-    struct spool spool = {.fd = -1};
-    int count = db_run(db, name, args, spool_row, &spool, err);
-    int result = count < 0 || replay(&spool, visit, context, err) < 0 ? -1 : count > 0;
-    buffer_free(&spool.batch);
-    close_fd(&spool.fd);
-    return result;
+    AUTO_ROW_PILE pile = {0};
+    int count = db_run(db, name, args, put_by, &pile, err);
+    return count < 0 || row_pile_visit(&pile, visit, context, err) < 0 ? -1 : count > 0;
 }

@@ -1,6 +1,8 @@
 /* Rows that outlive their query, so that whoever gets them may use the database. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/buffer.h"
 #include "base/db.h"
 
@@ -30,3 +32,18 @@ int rows_each(struct db *db, const char *name, const struct db_value *args, row_
 /* Rows in memory. */
 int rows_add(struct buffer *out, const struct db_value *columns, struct error *err);
 int rows_visit(const struct buffer *batch, row_visitor *visit, void *context, struct error *err);
+
+/* Rows that wait in a temporary file if they are much. A zeroed one is empty. */
+struct row_pile {
+    struct buffer batch; /* the latest rows */
+    bool has_file;
+    int fd;
+    off_t spilt;
+};
+
+int row_pile_add(struct row_pile *pile, const struct db_value *columns, struct error *err);
+int64_t row_pile_bytes(const struct row_pile *pile);
+int row_pile_visit(const struct row_pile *pile, row_visitor *visit, void *context,
+                   struct error *err);
+void row_pile_free(struct row_pile *pile);
+#define AUTO_ROW_PILE __attribute__((cleanup(row_pile_free))) struct row_pile

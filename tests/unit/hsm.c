@@ -165,6 +165,28 @@ static void moments_are_read_as_people_write_them(void **state)
     }
 }
 
+static int expect_next_row(void *context, const struct db_value *columns, struct error *err)
+{
+    int64_t *next = context;
+    assert_int_equal(columns[0].number, (*next)++);
+    assert_string_equal(columns[1].bytes, "some name");
+    assert_int_equal(columns[2].type, DB_END);
+    return 0;
+}
+
+static void a_pile_gives_its_rows_in_order_and_keeps_few_in_memory(void **state)
+{
+    enum { ROWS = 50000 };
+    struct error err;
+    AUTO_ROW_PILE pile = {0};
+    for (int i = 0; i < ROWS; i++)
+        assert_int_equal(row_pile_add(&pile, DB_ARGS(db_int(i), db_text("some name")), &err), 0);
+    assert_true((int64_t)pile.batch.capacity < row_pile_bytes(&pile) / 4);
+    int64_t next = 0;
+    assert_int_equal(row_pile_visit(&pile, expect_next_row, &next, &err), 0);
+    assert_int_equal(next, ROWS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +196,7 @@ int main(void)
         cmocka_unit_test(extents_that_overlap_or_pass_the_end_are_refused),
         cmocka_unit_test(only_a_name_that_a_pack_could_have_is_a_packs),
         cmocka_unit_test(moments_are_read_as_people_write_them),
+        cmocka_unit_test(a_pile_gives_its_rows_in_order_and_keeps_few_in_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
