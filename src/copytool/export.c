@@ -9,6 +9,7 @@
 #include "fs/lustre/agent.h"
 #include "fs/lustre/marker.h"
 #include "hsm/fetch.h"
+#include "hsm/names.h"
 #include "hsm/sight.h"
 #include "move/attrs.h"
 
@@ -121,7 +122,7 @@ static int take(void *context, const struct fetched *fetched, struct error *err)
 
 static int fail_unknown(void *hsm, const struct db_value *columns, struct error *err)
 {
-    error_set(err, EBADMSG, "the archive has no record of its data");
+    names_no_version(err);
     hsm_fail(hsm, columns[0].bytes, err);
     return 0;
 }

@@ -13,43 +13,41 @@
 #include "hsm/mirrored.h"
 #include "hsm/replay.h"
 
-#define LABEL "millrace-archive"
-
-enum { INDEX_FORMAT = 1, LABEL_BYTES = 4096, PATIENCE_MS = 1000 };
+enum { INDEX_FORMAT = 1, PATIENCE_MS = 1000 };
 
 extern const char archive_sql[];
 
 static int read_label(struct store *store, struct hex128 *id, struct error *err)
 {
     AUTO_BUFFER text = {0};
-    if (store_get(store, LABEL, LABEL_BYTES, &text, err) < 0)
+    if (store_get(store, ARCHIVE_LABEL, ARCHIVE_LABEL_BYTES, &text, err) < 0)
         return err->code != ENOENT
                    ? -1
                    : error_set(
                          err, ENOENT,
                          "there is no archive at %s; mount it, or make one with millrace init",
                          store_url(store));
-    bool is_label = text_starts_with(buffer_text(&text), LABEL "\t");
-    if (is_label && manifest_check_format(text.data + sizeof(LABEL), err) < 0)
+    bool is_label = text_starts_with(buffer_text(&text), ARCHIVE_LABEL "\t");
+    if (is_label && manifest_check_format(text.data + sizeof(ARCHIVE_LABEL), err) < 0)
         return error_wrap(err, "%s", store_url(store));
-    const char *tab = is_label ? strchr(text.data + sizeof(LABEL), '\t') : NULL;
+    const char *tab = is_label ? strchr(text.data + sizeof(ARCHIVE_LABEL), '\t') : NULL;
     snprintf(id->text, sizeof(id->text), "%s", tab ? tab + 1 : "");
     if (!hex128_is_valid(id->text))
-        return error_set(err, EBADMSG, "%s/" LABEL " is damaged", store_url(store));
+        return error_set(err, EBADMSG, "%s/" ARCHIVE_LABEL " is damaged", store_url(store));
     return 0;
 }
 
 static int refuse_manifest(void *context, const struct store_object *object, struct error *err)
 {
     return error_set(err, EEXIST,
-                     "there are manifests, but no " LABEL " beside their folder; "
+                     "there are manifests, but no " ARCHIVE_LABEL " beside their folder; "
                      "its one line is that name, 1 and the id in any manifest");
 }
 
 /* Reading the label of a store that is offline could wait for a tape. */
 static int look_for_label(struct store *packs, struct error *err)
 {
-    return store_size(packs, LABEL, err) >= 0 ? 1 : err->code == ENOENT ? 0 : -1;
+    return store_size(packs, ARCHIVE_LABEL, err) >= 0 ? 1 : err->code == ENOENT ? 0 : -1;
 }
 
 int archive_create(const struct archive_config *config, struct error *err)
@@ -69,18 +67,18 @@ int archive_create(const struct archive_config *config, struct error *err)
         /* Either an earlier try got this far, or it is another archive's place. */
         if (store_list(packs, MANIFEST_FOLDER, "", refuse_manifest, NULL, err) < 0)
             return error_set(err, EEXIST,
-                             "%s holds an archive; copy its " LABEL " and " MANIFEST_FOLDER
+                             "%s holds an archive; copy its " ARCHIVE_LABEL " and " MANIFEST_FOLDER
                              " to %s",
                              config->url, config->index_url);
-        if (store_get(packs, LABEL, LABEL_BYTES, &label, err) < 0)
+        if (store_get(packs, ARCHIVE_LABEL, ARCHIVE_LABEL_BYTES, &label, err) < 0)
             return -1;
     } else {
-        buffer_printf(&label, LABEL "\t%d\t%s%s\n", ARCHIVE_FORMAT, token_random().text,
+        buffer_printf(&label, ARCHIVE_LABEL "\t%d\t%s%s\n", ARCHIVE_FORMAT, token_random().text,
                       token_random().text);
-        if (own && store_put(packs, LABEL, &label, err) < 0)
+        if (own && store_put(packs, ARCHIVE_LABEL, &label, err) < 0)
             return -1;
     }
-    return store_put(manifests, LABEL, &label, err) < 0 ? -1 : 1;
+    return store_put(manifests, ARCHIVE_LABEL, &label, err) < 0 ? -1 : 1;
 }
 
 static int open_stores(struct archive *archive, struct error *err)

@@ -11,6 +11,11 @@
 #include "base/pool.h"
 #include "hsm/manifest.h"
 
+/* Beside MANIFEST_FOLDER, all that an archive has in its store. */
+#define ARCHIVE_LABEL "millrace-archive"
+#define PACK_FOLDER "packs"
+enum { ARCHIVE_LABEL_BYTES = 4096 };
+
 enum archive_access {
     ARCHIVE_READ,          /* goes on past lost manifests, and says so */
     ARCHIVE_WRITE,         /* refuses if there are any */

@@ -218,7 +218,7 @@ static int clear_leftovers(struct expiry *expiry, struct error *err)
 {
     struct hsm *hsm = expiry->hsm;
     struct archive *archive = expiry->archive;
-    if (tidy(hsm, archive->packs, "packs", err) < 0 ||
+    if (tidy(hsm, archive->packs, PACK_FOLDER, err) < 0 ||
         tidy(hsm, archive->packs, MANIFEST_FOLDER, err) < 0 ||
         (archive->manifests != archive->packs &&
          tidy(hsm, archive->manifests, MANIFEST_FOLDER, err) < 0) ||

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "fs/lustre/files.h"
 #include "hsm/fetch.h"
+#include "hsm/names.h"
 #include "hsm/reading.h"
 #include "hsm/stub.h"
 #include "hsm/summon.h"
@@ -212,7 +213,7 @@ static int take_file(void *context, const struct fetched *fetched, struct error 
 
 static int report_unknown(void *context, const struct db_value *columns, struct error *err)
 {
-    error_set(err, EBADMSG, "the archive has no record of its data");
+    names_no_version(err);
     conclude(context, columns[0].bytes, 0, err);
     return 0;
 }

@@ -48,8 +48,8 @@ static bool is_archives_own(const struct intake *intake, const char *key)
 {
     const char *rest = intake->own ? path_below(intake->own, key) : NULL;
     return draft_name_is_ours(path_name(key)) ||
-           (rest && (path_below("packs", rest) || path_below(MANIFEST_FOLDER, rest) ||
-                     strcmp(rest, "millrace-archive") == 0));
+           (rest && (path_below(PACK_FOLDER, rest) || path_below(MANIFEST_FOLDER, rest) ||
+                     strcmp(rest, ARCHIVE_LABEL) == 0));
 }
 
 static void fail_key(void *context, const char *key, const struct error *err)
@@ -237,14 +237,11 @@ static int find_archived(struct hsm *hsm, const char *path, const struct entry *
     struct fs_marker marker;
     int found = released_find(hsm->fs, dir, path_name(path), live, &marker, err);
     if (found != 0)
-        return found < 0 ? -1
-                         : row_fetch(hsm->archive->index, "version_by_id",
-                                     DB_ARGS(db_text(marker.version)), version, err);
+        return found < 0 ? -1 : names_version(hsm->archive, marker.version, version, err);
     found = names_node_of(hsm->archive, file.id, &known, err);
     if (found <= 0 || known.is_damaged || !node_is_current(&known.node, file.id, live))
         return found < 0 ? -1 : 0;
-    return row_fetch(hsm->archive->index, "version_by_id",
-                     DB_ARGS(db_text(known.node.version.text)), version, err);
+    return names_version(hsm->archive, known.node.version.text, version, err);
 }
 
 /* Tying compares the files that it adopts, but passes over these. Whoever imports must hear of each

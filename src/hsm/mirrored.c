@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { LABEL_BYTES = 4096 };
-
 /* The sizes of the manifests from `first` to `last` in one store. 0: it has none of that number. */
 struct sizes {
     int64_t first;
@@ -45,7 +43,7 @@ static int list_sizes(const struct archive *archive, struct store *store, struct
 static int check_label(const struct archive *archive, struct error *err)
 {
     AUTO_BUFFER label = {0};
-    if (store_get(archive->packs, "millrace-archive", LABEL_BYTES, &label, err) < 0)
+    if (store_get(archive->packs, ARCHIVE_LABEL, ARCHIVE_LABEL_BYTES, &label, err) < 0)
         return -1;
     if (!strstr(buffer_text(&label), archive->id.text))
         return error_set(err, ESTALE,

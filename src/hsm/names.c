@@ -33,6 +33,16 @@ int names_node_of(struct archive *archive, struct fs_id file, struct known *know
     return fetch_known(archive, "node_by_file", DB_ARGS(db_text(id.text)), known, err);
 }
 
+int names_version(struct archive *archive, const char *id, struct row *row, struct error *err)
+{
+    return row_fetch(archive->index, "version_by_id", DB_ARGS(db_text(id)), row, err);
+}
+
+int names_no_version(struct error *err)
+{
+    return error_set(err, EBADMSG, "the archive has no record of its data");
+}
+
 static int take_name(void *context, struct db_row *row, struct error *err)
 {
     struct name *name = context;

@@ -20,6 +20,8 @@ int names_node_at(struct archive *archive, int64_t node, int64_t time, struct kn
                   struct error *err);
 int names_node_of(struct archive *archive, struct fs_id file, struct known *known,
                   struct error *err);
+/* `row` is for version_from(). */
+int names_version(struct archive *archive, const char *id, struct row *row, struct error *err);
 /* The last use of a name that had begun by `time`, which may have ended since. `name` has its
  * `parent` and `text`, and gets the rest. */
 int names_last(struct archive *archive, struct name *name, int64_t time, struct error *err);
@@ -30,6 +32,8 @@ int names_resolve(struct archive *archive, const char *path, int64_t time, struc
                   struct buffer *way, struct error *err);
 int names_is_named(struct archive *archive, int64_t node, struct error *err);
 
+/* Fails with EBADMSG, for a file whose version the index lacks. */
+int names_no_version(struct error *err);
 bool name_stands(const struct name *name, int64_t time);
 /* The last moment up to `time` at which it stood. */
 int64_t name_last_moment(const struct name *name, int64_t time);

@@ -82,8 +82,9 @@ void packer_encode(enum codec codec, const void *bytes, size_t length, struct bu
 bool packer_is_key(const char *key)
 {
     int end = 0;
-    sscanf(key, "packs/%*2[0-9a-f]/%*32[0-9a-f].tar%n", &end);
-    return end == strlen("packs/xx/.tar") + 32 && (!key[end] || strcmp(key + end, ".zst") == 0);
+    sscanf(key, PACK_FOLDER "/%*2[0-9a-f]/%*32[0-9a-f].tar%n", &end);
+    return end == strlen(PACK_FOLDER "/xx/.tar") + 32 &&
+           (!key[end] || strcmp(key + end, ".zst") == 0);
 }
 
 struct pack *pack_begin(struct packer *packer, enum codec codec, int64_t most_bytes,
@@ -97,7 +98,7 @@ struct pack *pack_begin(struct packer *packer, enum codec codec, int64_t most_by
     }
     *pack = (struct pack){.packer = packer, .codec = codec};
     struct token first = token_random();
-    snprintf(pack->key, sizeof(pack->key), "packs/%.2s/%s%s.tar%s", first.text, first.text,
+    snprintf(pack->key, sizeof(pack->key), PACK_FOLDER "/%.2s/%s%s.tar%s", first.text, first.text,
              token_random().text, codec == CODEC_ZSTD ? ".zst" : "");
     pack->upload =
         upload_begin(packer->archive->packs, pack->key, most_bytes + PAX_TRAILER_BYTES, err);

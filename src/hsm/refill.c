@@ -8,6 +8,7 @@
 #include "fs/lustre/marker.h"
 #include "hsm/fetch.h"
 #include "hsm/hollow.h"
+#include "hsm/names.h"
 #include "hsm/reading.h"
 
 /* A released file is not read, as that would restore it. */
@@ -36,8 +37,7 @@ static bool is_complete(const struct refill *refill, const char *work, const str
            S_ISREG(found.mode) && entry_looks_same(&found, &node->entry) &&
            found.mode == node->entry.mode &&
            found.uid == (geteuid() ? geteuid() : node->entry.uid) &&
-           row_fetch(refill->hsm->archive->index, "version_by_id",
-                     DB_ARGS(db_text(node->version.text)), &version, &ignored) > 0 &&
+           names_version(refill->hsm->archive, node->version.text, &version, &ignored) > 0 &&
            has_content(refill->hsm, holder, path_name(work), &found,
                        version_from(version.at).checksum);
 }
@@ -210,7 +210,7 @@ static int take_file(void *context, const struct fetched *fetched, struct error 
 
 static int report_unknown(void *context, const struct db_value *columns, struct error *err)
 {
-    error_set(err, EBADMSG, "the archive has no record of its data");
+    names_no_version(err);
     hsm_fail(context, columns[0].bytes, err);
     return 0;
 }

@@ -80,7 +80,7 @@ static int fetch_held(struct restorer *restorer, struct hold *hold, struct error
     restorer->hold = hold;
     int result = fetch_all(&fetch, err);
     if (result == 0 && restorer->hold)
-        result = error_set(err, EBADMSG, "the archive has no record of its data");
+        result = names_no_version(err);
     restorer->hold = NULL;
     return result;
 }
@@ -164,8 +164,7 @@ static int want_neighbour(void *context, const char *name, unsigned char type, s
     if (type == DT_DIR || fs_marker_read(ahead->dir, name, &marker) <= 0 ||
         marker.archive_id != hsm->archive->config->id)
         return 0;
-    int found = row_fetch(hsm->archive->index, "version_by_id", DB_ARGS(db_text(marker.version)),
-                          &row, err);
+    int found = names_version(hsm->archive, marker.version, &row, err);
     if (found <= 0 || strcmp(version_from(row.at).key, ahead->restorer->key) != 0)
         return found < 0 ? -1 : 0;
     if ((ahead->room -= MAX(marker.size, CHECKSUM_BLOCK)) < 0)

@@ -122,8 +122,7 @@ static int past_version(const struct matter *matter, int which, uint64_t size, s
     const struct node *node = which == 0 ? &matter->same.node : &matter->former.node;
     if (!*node->version.text || node->entry.size != size)
         return 0;
-    return row_fetch(matter->archive->index, "version_by_id", DB_ARGS(db_text(node->version.text)),
-                     row, err);
+    return names_version(matter->archive, node->version.text, row, err);
 }
 
 /* Looks for the file's content among those. Returns 1 if `row` holds such a version. */
@@ -217,8 +216,7 @@ static int save_delivered(struct matter *matter, struct error *err)
 {
     const struct delivery *got = matter->seen->delivery;
     AUTO_ROW row = {0};
-    int found = row_fetch(matter->archive->index, "version_by_id",
-                          DB_ARGS(db_text(got->node.version.text)), &row, err);
+    int found = names_version(matter->archive, got->node.version.text, &row, err);
     if (found < 0)
         return -1;
     /* The hint was old: that version has expired since, or was found to be damaged. */

@@ -24,8 +24,7 @@ static int find_released_version(const struct matter *matter, const struct fs_ma
                                matter->former.node.version.text};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
         AUTO_ROW row = {0};
-        int found =
-            row_fetch(matter->archive->index, "version_by_id", DB_ARGS(db_text(ids[i])), &row, err);
+        int found = names_version(matter->archive, ids[i], &row, err);
         if (found < 0)
             return -1;
         if (found && strcmp(version_from(row.at).checksum.text, marker->checksum) == 0) {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "hsm/names.h"
 #include "hsm/unpack.h"
 
 enum { IDLE_MS = 60000, KEPT_OBJECTS = 4 };
@@ -223,10 +224,9 @@ int shelf_write(struct shelf *shelf, const struct fs_marker *marker, int fd, str
                 struct error *err)
 {
     AUTO_ROW row = {0};
-    int found = row_fetch(shelf->hsm.archive->index, "version_by_id",
-                          DB_ARGS(db_text(marker->version)), &row, err);
+    int found = names_version(shelf->hsm.archive, marker->version, &row, err);
     if (found <= 0)
-        return found < 0 ? -1 : error_set(err, EBADMSG, "the archive has no record of its data");
+        return found < 0 ? -1 : names_no_version(err);
     struct version version = version_from(row.at);
     if (strcmp(version.checksum.text, marker->checksum) != 0 || version.size != marker->size)
         return error_set(err, EBADMSG, "the archive's record of its data is of another file");

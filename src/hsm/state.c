@@ -42,8 +42,7 @@ static int judge_released(struct archive *archive, const struct entry *entry, st
     if (S_ISLNK(entry->mode) ? released_vouch(archive, entry, id, marker, known, err) < 0
                              : names_node_of(archive, id, known, err) < 0)
         return err->code == ENOKEY ? CATALOG_LOST : -1;
-    int found =
-        row_fetch(archive->index, "version_by_id", DB_ARGS(db_text(marker->version)), version, err);
+    int found = names_version(archive, marker->version, version, err);
     if (found <= 0)
         return found < 0 ? -1 : CATALOG_LOST;
     return version_from(version->at).is_damaged ? CATALOG_LOST : CATALOG_RELEASED;
@@ -70,8 +69,7 @@ static int judge(struct hsm *tree, struct hsm *hsm, const struct walk_item *item
     int state = hsm_look_up(hsm->archive, id, &item->entry, known, &is_unsure, err);
     if (state <= CATALOG_NEW || !S_ISREG(item->entry.mode))
         return state;
-    int found = row_fetch(hsm->archive->index, "version_by_id",
-                          DB_ARGS(db_text(known->node.version.text)), version, err);
+    int found = names_version(hsm->archive, known->node.version.text, version, err);
     if (found <= 0 || !is_unsure)
         return found < 0 ? -1 : found ? state : CATALOG_LOST;
     AUTO_READING reading = READING_INIT;

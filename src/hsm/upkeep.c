@@ -21,7 +21,8 @@ static int note_present(void *context, const struct store_object *object, struct
 
 int upkeep_list_packs(struct hsm *hsm, struct error *err)
 {
-    if (store_list(hsm->archive->packs, "packs", "", note_present, hsm->archive->index, err) == 0)
+    if (store_list(hsm->archive->packs, PACK_FOLDER, "", note_present, hsm->archive->index, err) ==
+        0)
         return 1;
     return err->code == EOPNOTSUPP ? 0 : -1;
 }

@@ -244,8 +244,7 @@ static int name_node(void *context, const struct db_value *columns, struct error
     bool stands;
     AUTO_ROW version = {0};
     AUTO_FREE char *path = names_path_of(scrub->archive, columns[0].number, &stands, err);
-    if (!path ||
-        row_fetch(scrub->archive->index, "version_by_id", DB_ARGS(columns[3]), &version, err) <= 0)
+    if (!path || names_version(scrub->archive, columns[3].bytes, &version, err) <= 0)
         return -1;
     if (version_from(version.at).is_damaged &&
         withdraw(scrub->hsm, columns[0].number, columns[3].bytes, err) < 0)

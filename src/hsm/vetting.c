@@ -95,7 +95,7 @@ static int check_copy(struct vetting *vetting, const struct version *version, bo
 
 static int find_version(struct archive *archive, const char *id, struct row *row, struct error *err)
 {
-    int found = row_fetch(archive->index, "version_by_id", DB_ARGS(db_text(id)), row, err);
+    int found = names_version(archive, id, row, err);
     if (found < 0)
         return -1;
     return found && !version_from(row->at).is_damaged ? 0 : refuse_state(CATALOG_LOST, err);

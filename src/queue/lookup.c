@@ -1,4 +1,5 @@
 #include "queue/lookup.h"
+#include "hsm/names.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -113,10 +114,9 @@ int lookup_find(struct lookup *lookup, const struct entry *entry, struct fs_id i
     if ((found->lacks_archive = !archive))
         return -1;
     AUTO_ROW row = {0};
-    int is_known =
-        row_fetch(archive->index, "version_by_id", DB_ARGS(db_text(marker->version)), &row, err);
+    int is_known = names_version(archive, marker->version, &row, err);
     if (is_known <= 0)
-        return is_known < 0 ? -1 : error_set(err, EBADMSG, "the archive has no record of its data");
+        return is_known < 0 ? -1 : names_no_version(err);
     struct version version = version_from(row.at);
     found->size = version.size;
     record_format(RECORD_VERSION, row.at, &found->hint);
