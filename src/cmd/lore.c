@@ -26,7 +26,15 @@ static const char help[] =
     "  -i, --index FILE  use this index, not lore.db in the state folder\n"
     "  -V, --version     print the version\n"
     "\n"
-    "Each command takes --help.\n";
+    "--index may also follow the command. Each command takes --help.\n";
+
+int lore_option(struct cli *cli, const char *letters, const struct option *options)
+{
+    int option;
+    while ((option = cli_option(cli, letters, options)) == 'i')
+        cli->config_file = optarg;
+    return option;
+}
 
 void lore_print_json(const json_t *value)
 {
@@ -125,20 +133,15 @@ static int lore_rules(struct cli *cli)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"index", required_argument, NULL, 'i'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            CLI_HELP,
-                                            {0}};
+    static const struct option options[] = {
+        LORE_INDEX, {"version", no_argument, NULL, 'V'}, CLI_HELP, {0}};
     static const struct cli_command commands[] = {
         {"index", lore_index}, {"search", lore_search}, {"show", lore_show},
         {"patch", lore_patch}, {"report", lore_report}, {"threads", lore_threads},
         {"label", lore_label}, {"rules", lore_rules},
     };
     struct cli cli = {.name = "", .help = help, .argc = argc, .argv = argv};
-    for (int option; (option = cli_option(&cli, "+:i:Vh", options)) != -1;) {
-        if (option == 'V')
-            return puts("millrace-lore " MILLRACE_VERSION) < 0;
-        cli.config_file = optarg;
-    }
+    if (lore_option(&cli, "+:i:Vh", options) == 'V')
+        return puts("millrace-lore " MILLRACE_VERSION) < 0;
     return cli_dispatch(&cli, commands, COUNT_OF(commands));
 }

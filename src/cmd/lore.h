@@ -13,6 +13,12 @@ int lore_threads(struct cli *cli);
 int lore_show(struct cli *cli);
 int lore_patch(struct cli *cli);
 
+/* clang-format off */
+#define LORE_INDEX {"index", required_argument, NULL, 'i'}
+/* clang-format on */
+/* cli_option(), but it takes LORE_INDEX itself. */
+int lore_option(struct cli *cli, const char *letters, const struct option *options);
+
 void lore_print_json(const json_t *value);
 /* Prints `prefix`, a member that is text, and `suffix`; or nothing if it is empty. */
 void lore_print(const char *prefix, const json_t *object, const char *key, const char *suffix);

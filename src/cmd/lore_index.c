@@ -60,6 +60,7 @@ static void parse(struct cli *cli, bool is_index, struct order *order)
         {"model-limit", required_argument, NULL, 'n'},
         {"jobs", required_argument, NULL, 'j'},
         {"json", no_argument, NULL, 'J'},
+        LORE_INDEX,
         CLI_HELP,
         {0},
     };
@@ -71,7 +72,7 @@ static void parse(struct cli *cli, bool is_index, struct order *order)
         .run = {.limit = INT32_MAX, .jobs = 1, .warnings = warnings},
         .by_subject = true,
     };
-    for (int option; (option = cli_option(cli, ":l:j:h", options + !is_index)) != -1;) {
+    for (int option; (option = lore_option(cli, ":i:l:j:h", options + !is_index)) != -1;) {
         needs_url = needs_url || strchr("mcn", option) || (option == 'l' && !is_index);
         switch (option) {
         case 's':

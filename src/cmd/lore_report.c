@@ -166,6 +166,12 @@ static void print_report(const json_t *report)
     put_report(&(struct grid){report, widths, true});
 }
 
+static void print_count(const char *before, const json_t *report, const char *key, const char *noun)
+{
+    int64_t count = json_int_at(report, key);
+    printf("%s%lld %s%s", before, (long long)count, noun, cli_plural(count));
+}
+
 static int deliver(const json_t *report, const char *html, bool wants_json, struct error *err)
 {
     AUTO_BUFFER page = {0};
@@ -180,9 +186,11 @@ static int deliver(const json_t *report, const char *html, bool wants_json, stru
         return 0;
     if (json_int_at(report, "threads") > 0)
         print_report(report);
-    printf("In all: %lld messages, %lld threads, %lld commits; %lld broken messages skipped.\n",
-           (long long)json_int_at(report, "messages"), (long long)json_int_at(report, "threads"),
-           (long long)json_int_at(report, "commits"), (long long)json_int_at(report, "broken"));
+    print_count("In all: ", report, "messages", "message");
+    print_count(", ", report, "threads", "thread");
+    print_count(", ", report, "commits", "commit");
+    print_count("; ", report, "broken", "broken message");
+    puts(" skipped.");
     return 0;
 }
 
@@ -193,6 +201,7 @@ int lore_report(struct cli *cli)
         {"top", required_argument, NULL, 't'},
         {"html", required_argument, NULL, 'H'},
         {"json", no_argument, NULL, 'J'},
+        LORE_INDEX,
         CLI_HELP,
         {0},
     };
@@ -202,7 +211,7 @@ int lore_report(struct cli *cli)
     int64_t top = USUAL_TOP;
     bool wants_json = false;
     cli->help = help;
-    for (int option; (option = cli_option(cli, ":l:h", options)) != -1;) {
+    for (int option; (option = lore_option(cli, ":i:l:h", options)) != -1;) {
         if (option == 'l' && !strings_contain(&lists, optarg) &&
             strings_add(&lists, optarg, &err) < 0)
             return cli_fail(&err, EXIT_FAILURE);

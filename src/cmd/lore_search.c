@@ -100,6 +100,7 @@ int lore_search(struct cli *cli)
         {"commits", no_argument, NULL, 'c'},
         {"patch", required_argument, NULL, 'p'},
         {"json", no_argument, NULL, 'J'},
+        LORE_INDEX,
         CLI_HELP,
         {0},
     };
@@ -111,7 +112,7 @@ int lore_search(struct cli *cli)
     struct error err;
     if (shield_numbers(cli, &numbers, &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
-    for (int option; (option = cli_option(cli, ":n:l:h", options)) != -1;) {
+    for (int option; (option = lore_option(cli, ":i:n:l:h", options)) != -1;) {
         search.limit =
             option == 'n' ? cli_count(cli, "--limit", optarg, LIMIT_SEARCH_HITS) : search.limit;
         search.list = option == 'l' ? optarg : search.list;

@@ -79,13 +79,14 @@ int lore_threads(struct cli *cli)
         {"outcome", required_argument, NULL, 'o'},
         {"unanswered", no_argument, NULL, 'u'},
         {"json", no_argument, NULL, 'J'},
+        LORE_INDEX,
         CLI_HELP,
         {0},
     };
     struct selection selection = {0};
     bool wants_json = false;
     cli->help = threads_help;
-    for (int option; (option = cli_option(cli, ":n:l:h", options)) != -1;) {
+    for (int option; (option = lore_option(cli, ":i:n:l:h", options)) != -1;) {
         switch (option) {
         case 'n':
             selection.limit = cli_count(cli, "--limit", optarg, INT32_MAX);
@@ -168,11 +169,12 @@ static json_t *look_up(const struct cli *cli, struct error *err)
 
 int lore_show(struct cli *cli)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'J'}, CLI_HELP, {0}};
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'J'}, LORE_INDEX, CLI_HELP, {0}};
     struct error err;
     bool wants_json = false;
     cli->help = show_help;
-    while (cli_option(cli, ":h", options) != -1)
+    while (lore_option(cli, ":i:h", options) != -1)
         wants_json = true;
     json_auto_t *about = look_up(cli, &err);
     if (!about)
@@ -184,11 +186,11 @@ int lore_show(struct cli *cli)
 int lore_patch(struct cli *cli)
 {
     static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'}, CLI_HELP, {0}};
+        {"output", required_argument, NULL, 'o'}, LORE_INDEX, CLI_HELP, {0}};
     struct error err;
     const char *path = "-";
     cli->help = patch_help;
-    while (cli_option(cli, ":o:h", options) != -1)
+    while (lore_option(cli, ":i:o:h", options) != -1)
         path = optarg;
     AUTO_BUFFER patch = {0};
     json_auto_t *commit = look_up(cli, &err);

@@ -21,8 +21,8 @@ added() { lore index --json "$@" | jq -r '"\(.messages) \(.duplicates) \(.broken
   tr '\n' '\r' <clean >mac
   sed -E 's/^(From|Date|Subject|Message-ID|References): /\U\1:\t/; 1s/^/\n/' clean >loud
   for file in windows mac loud; do
-    lore -i $file.db index -l list $file
-    diff <(lore -i clean.db threads --json) <(lore -i $file.db threads --json)
+    lore index -l list --index $file.db $file
+    diff <(lore -i clean.db threads --json) <(lore threads -i $file.db --json)
   done
   iconv -t UTF-16 clean >wide
   run -1 lore index wide
