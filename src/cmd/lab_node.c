@@ -25,11 +25,12 @@ static const char act_help[] =
     "  cut      drops all its packets, while it still takes commands\n"
     "  join     lets them through again\n" CLUSTER_HELP;
 
-static const char down_help[] = "Usage: millrace-lab down [-c NAME]\n"
+static const char down_help[] = "Usage: millrace-lab down [[-c] NAME]\n"
                                 "\n"
                                 "Ends the cluster's nodes, and removes their disks.\n" CLUSTER_HELP;
 
-/* Exits if there is no such cluster, or not `least` to `most` operands. */
+/* Exits if there is no such cluster, or not `least` to `most` operands. Without `nodes`, an
+ * operand may name the cluster. */
 static struct cluster *open_named(struct cli *cli, const char *help, int least, int most,
                                   struct strings *nodes)
 {
@@ -40,9 +41,11 @@ static struct cluster *open_named(struct cli *cli, const char *help, int least, 
     cli->help = help;
     while (cli_option(cli, most > 1 ? "+:c:h" : ":c:h", options) != -1)
         name = optarg;
+    if (!nodes && !name && optind < cli->argc)
+        name = cli->argv[optind++];
     if (cli->argc - optind < least || cli->argc - optind > most)
         exit(cli_usage(cli, "name %s",
-                       (const char *[]){"no node", "one node", "a node and a command"}[least]));
+                       (const char *[]){"one cluster", "one node", "a node and a command"}[least]));
     struct cluster *cluster = cluster_open(name, &err);
     if (cluster && (!nodes || cluster_find(cluster, cli->argv[optind], nodes, &err) == 0))
         return cluster;

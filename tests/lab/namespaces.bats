@@ -92,6 +92,8 @@ YAML
   kill -KILL $!
   await 10 is_free three
 
+  run -125 lab down another
+  has "$output" "no cluster another is up"
   lab down
   is_free two
 }
