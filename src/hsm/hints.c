@@ -1,5 +1,6 @@
 #include "hsm/hints.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -101,6 +102,9 @@ static int set_hints(struct hsm *hsm, struct catalog *catalog, const struct stri
 static void update(struct hsm *hsm, const struct strings *paths, bool is_scanned)
 {
     struct error err;
+    /* What the verb's threads have freed stays theirs, and the catalog's cache would come on top.
+     */
+    malloc_trim(0);
     AUTO(catalog) catalog = await_catalog(&hsm->config->catalog, &err);
     if (!catalog || (!is_scanned && scan(hsm, catalog, paths, NULL, &err) < 0) ||
         set_hints(hsm, catalog, paths, &err) < 0)
