@@ -100,6 +100,11 @@ int dir_set_mode(int dir, const char *name, mode_t mode)
     return fd < 0 ? -1 : chmod(path_of_fd(fd).text, mode);
 }
 
+int dir_sync_if_readable(int opened)
+{
+    return opened >= 0 ? io_sync(opened) : errno == EACCES ? 0 : -1;
+}
+
 int dir_make_all(const char *path, mode_t mode, struct error *err)
 {
     struct stat existing;
@@ -113,7 +118,7 @@ int dir_make_all(const char *path, mode_t mode, struct error *err)
     if (*path_name(path) && io_mkdir(AT_FDCWD, path, mode) < 0 && errno != EEXIST)
         return error_sys(err, "cannot make %s", path);
     AUTO_FD int holder = open(*parent ? parent : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (holder >= 0 && io_sync(holder) < 0)
+    if (dir_sync_if_readable(holder) < 0)
         return error_sys(err, "cannot make %s durable", path);
     return 0;
 }

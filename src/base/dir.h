@@ -27,6 +27,9 @@ int dir_ensure(int dir, const char *name, mode_t mode, struct error *err);
 /* Sets the mode of the directory `name` in `dir`, and of nothing that a symlink there leads to.
  * Returns -1 and sets errno. */
 int dir_set_mode(int dir, const char *name, mode_t mode);
+/* Syncs a directory, given what its opening has just returned. One that may not be read cannot be
+ * synced, which is no failure. Returns -1 and sets errno. */
+int dir_sync_if_readable(int opened);
 /* Like mkdir -p, durably. Follows symlinks. */
 int dir_make_all(const char *path, mode_t mode, struct error *err);
 /* Makes and opens a directory that only the caller may enter. Refuses one that another user owns

@@ -323,8 +323,10 @@ static int publish_stage(void *context, const struct db_value *columns, struct e
     if (io_unlink(draft, placer->request.text, AT_REMOVEDIR) < 0 ||
         io_unlink(dir, placer->draft.text, AT_REMOVEDIR) < 0)
         return error_sys(err, "cannot remove %s", path);
-    AUTO_FD int readable = placer->is_local ? -1 : dir_open(dir, "");
-    return readable >= 0 && io_sync(readable) < 0 ? error_sys(err, "cannot make it durable") : 0;
+    if (placer->is_local)
+        return 0;
+    AUTO_FD int readable = dir_open(dir, "");
+    return dir_sync_if_readable(readable) < 0 ? error_sys(err, "cannot make it durable") : 0;
 }
 
 static int sync_all(const struct placer *placer, struct error *err)

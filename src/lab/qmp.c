@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/passing.h"
 #include "base/text.h"
 #include "lab/detach.h"
 
@@ -22,17 +23,11 @@ static void monitor_close(struct monitor *monitor)
 
 static int send_command(int fd, const char *text, int passed, struct error *err)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct iovec part = {(char *)text, strlen(text)};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-    if (passed >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof(control);
-        struct cmsghdr *header = (struct cmsghdr *)control;
-        *header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(header), &passed, sizeof(int));
-    }
-    return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 ? error_sys(err, "cannot talk to QEMU") : 0;
+    if (passing_send(fd, message, &passed, passed >= 0) < 0)
+        return error_sys(err, "cannot talk to QEMU");
+    return 0;
 }
 
 static json_t *receive(int fd, struct error *err)

@@ -1,5 +1,6 @@
 #include "check.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/dir.h"
@@ -131,6 +132,20 @@ static void a_pool_finishes_tasks_that_submit_tasks(void **state)
     assert_int_equal(cascade.finished, 2001);
 }
 
+static void a_directory_that_cannot_be_opened_to_sync_it_is_not_called_made(void **state)
+{
+    char top[] = "/var/tmp/millrace-test.XXXXXX";
+    struct error err;
+    struct rlimit usual;
+    AUTO_FREE char *made = path_join(mkdtemp(top), "made", &err);
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}), 0);
+    int result = dir_make_all(made, 0700, &err);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_true(rmdir(made) == 0 && rmdir(top) == 0);
+    assert_true(result < 0 && err.code == EMFILE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_long_error_keeps_its_cause),
         cmocka_unit_test(a_tree_of_any_depth_is_removed_and_its_symlinks_are_not_followed),
         cmocka_unit_test(a_pool_finishes_tasks_that_submit_tasks),
+        cmocka_unit_test(a_directory_that_cannot_be_opened_to_sync_it_is_not_called_made),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
