@@ -93,7 +93,7 @@ static int64_t flow(const struct config *config, int64_t depth, int64_t count, s
     AUTO(fs) fs = fs_open(config->filesystem.path, err);
     json_auto_t *vantage = fs ? vantage_of(fs, err) : NULL;
     struct load load = {config, vantage, .left = count};
-    if (!vantage || client_init(err) < 0)
+    if (!vantage)
         return -1;
     while (load.batches < depth)
         if (submit(&load, err) < 0)

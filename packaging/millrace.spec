@@ -15,6 +15,7 @@ BuildRequires: pkgconfig(libpq) pkgconfig(libxxhash) pkgconfig(libzstd) pkgconfi
 BuildRequires: pkgconfig(openssl) pkgconfig(sqlite3) pkgconfig(yaml-0.1)
 BuildRequires: pkgconfig(gmime-3.0) pkgconfig(zlib)
 %{!?slurm_prefix:BuildRequires: slurm-devel}
+Requires: libcurl%{?_isa}
 Suggests: libpq
 
 %description

@@ -1,10 +1,11 @@
 embed = generator(find_program('../scripts/embed'), output: '@PLAINNAME@.c', arguments: ['@INPUT@', '@OUTPUT@'])
 
 core_deps = [dependency('threads'), dependency('jansson', version: '>= 2.13'), dependency('sqlite3'), dependency('libxxhash')]
-net_deps = [dependency('libcurl'), dependency('libmicrohttpd'), dependency('openssl'), dependency('libzstd'), dependency('munge')]
+net_deps = [dependency('libmicrohttpd'), dependency('openssl'), dependency('libzstd'), dependency('munge')]
 net_deps += [dependency('expat')]
-# Only its header: base/libpq.c loads the library when a site uses it.
-core_deps += [dependency('libpq', version: '>= 13').partial_dependency(compile_args: true), cc.find_library('dl', required: false)]
+# Only their headers: base/libpq.c and base/libcurl.c load the libraries when they are first used.
+core_deps += dependency('libpq', version: '>= 13').partial_dependency(compile_args: true)
+core_deps += [dependency('libcurl').partial_dependency(compile_args: true), cc.find_library('dl', required: false)]
 
 # Some distributions build xxHash to choose its vector instructions at run time.
 has_dispatch = cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_128bits_dispatch', dependencies: core_deps)

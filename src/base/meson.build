@@ -15,6 +15,7 @@ sources += files(
   'host.c',
   'io.c',
   'json.c',
+  'libcurl.c',
   'libpq.c',
   'library.c',
   'log.c',

@@ -76,8 +76,6 @@ void peers_await(const struct cache *cache, const struct job *job, struct string
                           mover,
                           clock_steady_ms(),
                           job->stage_timeout_ms > 0 ? left / 2 : INT64_MAX};
-    if (client_init(&(struct error){0}) < 0)
-        return;
     for (size_t i = 0; i < peers->count; i++) {
         struct peer peer;
         char *text = peers->items[i];

@@ -45,8 +45,7 @@ int cmd_cancel(struct cli *cli)
     if (locate_all(cli, config, &paths, &err) < 0)
         return cli_fail_by_code(&err);
 
-    int tickets =
-        client_init(&err) < 0 ? -1 : ask_cancel(config, id, paths.count > 0 ? &paths : NULL, &err);
+    int tickets = ask_cancel(config, id, paths.count > 0 ? &paths : NULL, &err);
     if (tickets < 0)
         request_explain(NULL, &err);
     if (tickets == 0)

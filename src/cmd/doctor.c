@@ -99,9 +99,6 @@ int cmd_doctor(struct cli *cli)
     if (optind < cli->argc)
         return cli_usage(cli, "doctor takes no arguments");
     query_init();
-    if (client_init(&err) < 0)
-        return cli_fail(&err, EXIT_FAILURE);
-
     AUTO(config) config = config_load(cli->config_file, &err);
     json_auto_t *findings =
         config ? doctor_examine(config, &servers, &err) : doctor_examine_failure(&err);

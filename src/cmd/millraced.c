@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/libcurl.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -183,7 +184,8 @@ static int run(struct daemon *daemon, struct error *err)
     process_prepare();
     query_init();
     rebirth_begin(&daemon->rebirth, daemon->argv[0]);
-    if (client_init(err) < 0 || !(daemon->passes = passes_create(err)) ||
+    /* Now, and not when it may have been upgraded beneath the daemon. */
+    if (libcurl_load(err) < 0 || !(daemon->passes = passes_create(err)) ||
         start_roles(daemon, err) < 0)
         return -1;
     return watch(daemon, &signals, err);

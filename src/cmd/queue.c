@@ -107,8 +107,7 @@ int cmd_queue(struct cli *cli)
         return EXIT_USAGE;
 
     struct error err;
-    if (client_init(&err) < 0 ||
-        (action ? change_mover(config, action, cli->argv[optind + 1], drains && waits, &err)
+    if ((action ? change_mover(config, action, cli->argv[optind + 1], drains && waits, &err)
                 : (view.watches ? watch : show)(&view, &err)) < 0)
         return cli_fail(&err, EXIT_FAILURE);
     return EXIT_SUCCESS;

@@ -169,7 +169,7 @@ int queued_try(struct verb *verb, struct crew *crew, enum ticket_verb which, enu
     /* An interrupt cancels the ticket first, and then has its usual effect. */
     sigset_t held = held_signals(), before;
     sigprocmask(SIG_BLOCK, &held, &before);
-    int64_t id = client_init(&err) < 0 ? -1 : ask_submit(verb->config, &wish, &err);
+    int64_t id = ask_submit(verb->config, &wish, &err);
     if (id < 0)
         status = crew->nodes ? without_manager(&err) : without_queue(verb, &err);
     else

@@ -10,7 +10,7 @@ void request_explain(const char *consequence, struct error *err)
 json_t *request_manager(const struct config *config, const struct client_request *request,
                         const char *consequence, struct error *err)
 {
-    json_t *reply = contact_manager_once(config, request, err);
+    json_t *reply = contact_manager(config, request, NULL, err);
     if (!reply)
         request_explain(consequence, err);
     return reply;

@@ -38,7 +38,7 @@ static int hook(const struct config *config, char *const *words)
 {
     struct error err;
     query_init();
-    if (client_init(&err) < 0 || hooks_run(config, words[0], words[1], words[2], &err) < 0)
+    if (hooks_run(config, words[0], words[1], words[2], &err) < 0)
         return cli_fail(&err, EXIT_FAILURE);
     return EXIT_SUCCESS;
 }
@@ -107,7 +107,7 @@ static int suspend(const struct config *config, const char *node_list)
     AUTO_RUN_RECORD nodes = {0};
     struct error err;
     query_init();
-    if (client_init(&err) < 0 || suspend_begin(config, node_list, &nodes, &err) < 0)
+    if (suspend_begin(config, node_list, &nodes, &err) < 0)
         return cli_fail_by_code(&err);
     int result = suspend_clear_nodes(config, &nodes, &err) < 0 ? cli_fail(&err, EXIT_FAILURE) : 0;
     const struct reporter listeners[] = {cli_warnings, {to_syslog, NULL}};

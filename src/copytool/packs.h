@@ -12,7 +12,6 @@ struct packs_copytool;
 
 /* Whether the configuration has any use for one. */
 bool packs_copytool_applies(const struct config *config);
-/* Call client_init() first. */
 struct packs_copytool *packs_copytool_start(const struct config *config, struct error *err);
 /* Gives Lustre back what is not done, and frees it. Returns false if a thread is still at work
  * after `patience_ms`: then leave with _exit(). */

@@ -5,8 +5,7 @@
 #include "config/config.h"
 
 /* Checks all that this host can see or ask. `servers` are Lustre's metadata servers, to be asked
- * by ssh. Returns findings as millrace-doctor(1) has them. Call query_init() and client_init()
- * first. */
+ * by ssh. Returns findings as millrace-doctor(1) has them. Call query_init() first. */
 json_t *doctor_examine(struct config *config, const struct strings *servers, struct error *err);
 /* The one finding of a configuration that cannot be read. */
 json_t *doctor_examine_failure(const struct error *failure);

@@ -1,57 +1,12 @@
 #include "lore/web.h"
 
-#include <curl/curl.h>
 #include <string.h>
 
 #include "base/io.h"
-#include "base/library.h"
+#include "base/libcurl.h"
 #include "lore/containers.h"
 
 enum { CONNECT_SECONDS = 30, SILENT_SECONDS = 120, MOST_REDIRECTS = 5 };
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration. */
-#define MEMBER(name) __typeof__(curl_##name) *name
-/* NOLINTEND(bugprone-macro-parentheses) */
-struct curl_api {
-    MEMBER(global_init);
-    MEMBER(easy_init);
-    MEMBER(easy_setopt);
-    MEMBER(easy_perform);
-    MEMBER(easy_getinfo);
-    MEMBER(easy_strerror);
-    MEMBER(easy_cleanup);
-    MEMBER(slist_append);
-    MEMBER(slist_free_all);
-};
-
-/* clang-format off */
-#define SYMBOL(name) {"curl_" #name, offsetof(struct curl_api, name), false}
-/* clang-format on */
-
-static const struct curl_api *load(struct error *err)
-{
-    static const struct library_symbol symbols[] = {
-        SYMBOL(global_init),    SYMBOL(easy_init),
-        SYMBOL(easy_setopt),    SYMBOL(easy_perform),
-        SYMBOL(easy_getinfo),   SYMBOL(easy_strerror),
-        SYMBOL(easy_cleanup),   SYMBOL(slist_append),
-        SYMBOL(slist_free_all), {0},
-    };
-    static struct curl_api api;
-    static struct library library = {.file = "libcurl.so.4",
-                                     .need = "an address needs libcurl",
-                                     .symbols = symbols,
-                                     .table = &api,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    static gsize is_ready;
-    if (!library_load(&library, err))
-        return NULL;
-    if (g_once_init_enter(&is_ready)) {
-        api.global_init(CURL_GLOBAL_DEFAULT);
-        g_once_init_leave(&is_ready, 1);
-    }
-    return &api;
-}
 
 struct transfer {
     const struct web_request *request;
@@ -97,34 +52,33 @@ static size_t take_header(char *bytes, size_t size, size_t count, void *context)
     return count;
 }
 
-static void set_options(const struct curl_api *api, CURL *curl, struct transfer *transfer)
+static void set_options(CURL *curl, struct transfer *transfer)
 {
     const struct web_request *request = transfer->request;
-    api->easy_setopt(curl, CURLOPT_URL, request->url);
+    libcurl->easy_setopt(curl, CURLOPT_URL, request->url);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
-    api->easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    libcurl->easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 #else
-    api->easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+    libcurl->easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
 #endif
-    api->easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    api->easy_setopt(curl, CURLOPT_USERAGENT, "millrace-lore/" MILLRACE_VERSION);
-    api->easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)(!request->json && !request->token));
-    api->easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
-    api->easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    api->easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s);
-    api->easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, (long)(request->timeout_s == 0));
-    api->easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
+    libcurl->easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl->easy_setopt(curl, CURLOPT_USERAGENT, "millrace-lore/" MILLRACE_VERSION);
+    libcurl->easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)(!request->json && !request->token));
+    libcurl->easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
+    libcurl->easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    libcurl->easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s);
+    libcurl->easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, (long)(request->timeout_s == 0));
+    libcurl->easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
     if (request->json)
-        api->easy_setopt(curl, CURLOPT_POSTFIELDS, request->json);
-    api->easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-    api->easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
-    api->easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
-    api->easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
-    api->easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
+        libcurl->easy_setopt(curl, CURLOPT_POSTFIELDS, request->json);
+    libcurl->easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    libcurl->easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    libcurl->easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    libcurl->easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    libcurl->easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
 }
 
-static int conclude(const struct curl_api *api, CURL *curl, CURLcode code,
-                    const struct transfer *transfer, struct error *err)
+static int conclude(CURL *curl, CURLcode code, const struct transfer *transfer, struct error *err)
 {
     const struct web_request *request = transfer->request;
     if (transfer->received > request->limit)
@@ -137,10 +91,10 @@ static int conclude(const struct curl_api *api, CURL *curl, CURLcode code,
                     code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_TOO_MANY_REDIRECTS;
     if (code != CURLE_OK)
         return error_set(err, is_final ? EINVAL : ECONNREFUSED, "%s: %s", request->url,
-                         *transfer->problem ? transfer->problem : api->easy_strerror(code));
+                         *transfer->problem ? transfer->problem : libcurl->easy_strerror(code));
     const char *url = NULL;
-    api->easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
-    api->easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &url);
+    libcurl->easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
+    libcurl->easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &url);
     g_strlcpy(transfer->reply->url, url ? url : request->url, sizeof(transfer->reply->url));
     return request->body ? buffer_check(request->body, err) : 0;
 }
@@ -150,22 +104,23 @@ int web_call(const struct web_request *request, struct web_reply *reply, struct 
     *reply = (struct web_reply){0};
     if (request->token && strpbrk(request->token, "\r\n"))
         return error_set(err, EINVAL, "the key has a line break in it");
-    const struct curl_api *api = load(err);
-    CURL *curl = api ? api->easy_init() : NULL;
+    if (libcurl_load(err) < 0)
+        return -1;
+    CURL *curl = libcurl->easy_init();
     if (!curl)
-        return api ? error_memory(err) : -1;
+        return error_memory(err);
     AUTO_GFREE char *bearer =
         request->token ? g_strconcat("Authorization: Bearer ", request->token, NULL) : NULL;
     const char *lines[] = {bearer, request->extra,
                            "Expect:", request->json ? "Content-Type: application/json" : NULL};
     struct curl_slist *headers = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
-        headers = lines[i] ? api->slist_append(headers, lines[i]) : headers;
+        headers = lines[i] ? libcurl->slist_append(headers, lines[i]) : headers;
     struct transfer transfer = {.request = request, .reply = reply};
-    set_options(api, curl, &transfer);
-    api->easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    int result = conclude(api, curl, api->easy_perform(curl), &transfer, err);
-    api->easy_cleanup(curl);
-    api->slist_free_all(headers);
+    set_options(curl, &transfer);
+    libcurl->easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    int result = conclude(curl, libcurl->easy_perform(curl), &transfer, err);
+    libcurl->easy_cleanup(curl);
+    libcurl->slist_free_all(headers);
     return result;
 }

@@ -25,8 +25,10 @@ struct exchange {
 
 static void exchange_free(struct exchange *exchange)
 {
-    curl_easy_cleanup(exchange->curl);
-    curl_slist_free_all(exchange->headers);
+    if (exchange->curl) {
+        libcurl->easy_cleanup(exchange->curl);
+        libcurl->slist_free_all(exchange->headers);
+    }
     buffer_free(&exchange->request);
     buffer_free(&exchange->response);
     cleanup_seal(&exchange->seal);
@@ -34,13 +36,6 @@ static void exchange_free(struct exchange *exchange)
 }
 
 #define AUTO_EXCHANGE __attribute__((cleanup(exchange_free))) struct exchange
-
-int client_init(struct error *err)
-{
-    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK
-               ? 0
-               : error_set(err, EIO, "cannot start libcurl");
-}
 
 static int loses_patience(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
                           curl_off_t sent)
@@ -75,7 +70,7 @@ static size_t take_header(char *line, size_t size, size_t length, void *context)
 
 static int add_header(struct exchange *exchange, const char *line, struct error *err)
 {
-    struct curl_slist *longer = line ? curl_slist_append(exchange->headers, line) : NULL;
+    struct curl_slist *longer = line ? libcurl->slist_append(exchange->headers, line) : NULL;
     if (!longer)
         return error_memory(err);
     exchange->headers = longer;
@@ -126,7 +121,7 @@ static int prepare(struct exchange *exchange, const struct endpoint *endpoint,
                     endpoint->socket ? 80 : endpoint->port, request->target);
     if (request->body)
         json_append(&exchange->request, request->body);
-    if (!url || exchange->request.failed || !(exchange->curl = curl_easy_init()))
+    if (!url || exchange->request.failed || !(exchange->curl = libcurl->easy_init()))
         return error_memory(err);
     if (add_header(exchange, "Content-Type: application/json", err) < 0 ||
         add_header(exchange, "Expect:", err) < 0 ||
@@ -134,27 +129,27 @@ static int prepare(struct exchange *exchange, const struct endpoint *endpoint,
         return -1;
 
     CURL *curl = exchange->curl;
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
+    libcurl->easy_setopt(curl, CURLOPT_URL, url);
+    libcurl->easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
+    libcurl->easy_setopt(curl, CURLOPT_PROXY, "");
+    libcurl->easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl->easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    libcurl->easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
     if (strcmp(request->method, "GET") != 0)
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_text(&exchange->request));
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_SECONDS / 3);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, exchange->patience ? 0L : 1L);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, loses_patience);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, exchange->patience);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->problem);
+        libcurl->easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_text(&exchange->request));
+    libcurl->easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    libcurl->easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    libcurl->easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    libcurl->easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_SECONDS);
+    libcurl->easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_SECONDS / 3);
+    libcurl->easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    libcurl->easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    libcurl->easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    libcurl->easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
+    libcurl->easy_setopt(curl, CURLOPT_NOPROGRESS, exchange->patience ? 0L : 1L);
+    libcurl->easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, loses_patience);
+    libcurl->easy_setopt(curl, CURLOPT_XFERINFODATA, exchange->patience);
+    libcurl->easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->problem);
     return 0;
 }
 
@@ -175,11 +170,14 @@ static int begin(struct exchange *exchange, const struct endpoint *endpoint,
                  const struct client_request *request, struct error *err)
 {
     struct stat owner;
-    if (endpoint->socket && stat(endpoint->socket, &owner) == 0 &&
-        !is_trusted(endpoint, owner.st_uid))
+    bool is_there = endpoint->socket && stat(endpoint->socket, &owner) == 0;
+    /* The usual case with no daemon, which need not load libcurl. */
+    if (endpoint->socket && !is_there && errno == ENOENT)
+        return error_set(err, ECONNREFUSED, "there is no socket %s", endpoint->socket);
+    if (is_there && !is_trusted(endpoint, owner.st_uid))
         return error_set(err, EACCES, "%s belongs to uid %u, not to millraced", endpoint->socket,
                          owner.st_uid);
-    return prepare(exchange, endpoint, request, err);
+    return libcurl_load(err) < 0 ? -1 : prepare(exchange, endpoint, request, err);
 }
 
 static int conclude(struct exchange *exchange, const struct endpoint *endpoint, CURLcode code,
@@ -189,10 +187,10 @@ static int conclude(struct exchange *exchange, const struct endpoint *endpoint, 
         return error_set(err, ECANCELED, "it has stopped answering");
     if (code != CURLE_OK) {
         long connected = 0;
-        curl_easy_getinfo(exchange->curl, CURLINFO_REQUEST_SIZE, &connected);
+        libcurl->easy_getinfo(exchange->curl, CURLINFO_REQUEST_SIZE, &connected);
         int cause = code == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : ECONNRESET;
         return error_set(err, connected ? cause : ECONNREFUSED, "%s",
-                         *exchange->problem ? exchange->problem : curl_easy_strerror(code));
+                         *exchange->problem ? exchange->problem : libcurl->easy_strerror(code));
     }
     /* A server that refuses our credential may be unable to make one that we accept. */
     if (http_status_of(exchange->curl) != 401 && verify(exchange, endpoint, err) < 0)
@@ -205,7 +203,7 @@ static int perform(struct exchange *exchange, const struct endpoint *endpoint,
 {
     return begin(exchange, endpoint, request, err) < 0
                ? -1
-               : conclude(exchange, endpoint, curl_easy_perform(exchange->curl), err);
+               : conclude(exchange, endpoint, libcurl->easy_perform(exchange->curl), err);
 }
 
 json_t *client_call(const struct endpoint *endpoint, const struct client_request *request,
@@ -246,8 +244,10 @@ struct calls {
 
 struct calls *calls_create(size_t slots, struct error *err)
 {
+    if (libcurl_load(err) < 0)
+        return NULL;
     AUTO_FREE struct calls *calls = calloc(1, sizeof(*calls) + slots * sizeof(*calls->slots));
-    if (!calls || !(calls->multi = curl_multi_init())) {
+    if (!calls || !(calls->multi = libcurl->multi_init())) {
         error_memory(err);
         return NULL;
     }
@@ -258,7 +258,7 @@ struct calls *calls_create(size_t slots, struct error *err)
 static void vacate(struct calls *calls, struct slot *slot)
 {
     if (slot->endpoint)
-        curl_multi_remove_handle(calls->multi, slot->exchange.curl);
+        libcurl->multi_remove_handle(calls->multi, slot->exchange.curl);
     exchange_free(&slot->exchange);
     *slot = (struct slot){0};
 }
@@ -267,7 +267,7 @@ void calls_destroy(struct calls *calls)
 {
     for (size_t i = 0; i < calls->count; i++)
         vacate(calls, &calls->slots[i]);
-    curl_multi_cleanup(calls->multi);
+    libcurl->multi_cleanup(calls->multi);
     free(calls);
 }
 
@@ -280,8 +280,8 @@ int calls_start(struct calls *calls, size_t number, const struct endpoint *endpo
     if (begin(&slot->exchange, endpoint, request, err) < 0)
         return -1;
     /* libcurl would send a request again if a connection that it had used before broke. */
-    curl_easy_setopt(slot->exchange.curl, CURLOPT_FORBID_REUSE, 1L);
-    if (curl_multi_add_handle(calls->multi, slot->exchange.curl) != CURLM_OK)
+    libcurl->easy_setopt(slot->exchange.curl, CURLOPT_FORBID_REUSE, 1L);
+    if (libcurl->multi_add_handle(calls->multi, slot->exchange.curl) != CURLM_OK)
         return error_memory(err);
     slot->endpoint = endpoint;
     return 0;
@@ -290,14 +290,14 @@ int calls_start(struct calls *calls, size_t number, const struct endpoint *endpo
 static CURLMsg *next_end(struct calls *calls)
 {
     int count;
-    curl_multi_perform(calls->multi, &count);
-    return curl_multi_info_read(calls->multi, &count);
+    libcurl->multi_perform(calls->multi, &count);
+    return libcurl->multi_info_read(calls->multi, &count);
 }
 
 int calls_next(struct calls *calls, int wait_ms, json_t **reply, struct error *err)
 {
     const CURLMsg *end = next_end(calls);
-    if (!end && curl_multi_poll(calls->multi, NULL, 0, wait_ms, NULL) == CURLM_OK)
+    if (!end && libcurl->multi_poll(calls->multi, NULL, 0, wait_ms, NULL) == CURLM_OK)
         end = next_end(calls);
     for (size_t i = 0; end && i < calls->count; i++) {
         struct slot *slot = &calls->slots[i];

@@ -1,4 +1,4 @@
-/* Calls a millraced. Safe to use from several threads, after client_init(). */
+/* Calls a millraced. Safe to use from several threads. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,8 +21,6 @@ struct client_request {
     const json_t *body; /* may be NULL */
     int64_t timeout_ms;
 };
-
-int client_init(struct error *err);
 
 /* Returns the response's body. Fails with ECONNREFUSED if the request was never sent, with
  * ECONNRESET or ETIMEDOUT if no answer came, and with ENOENT, EACCES, EINVAL or EIO, and the

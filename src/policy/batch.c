@@ -211,7 +211,7 @@ static int perform_queued(struct group *group, struct error *err)
         return 1;
     /* They would not see what is committed. */
     engine_close_readers(group->engine);
-    int64_t id = client_init(err) < 0 ? -1 : ask_submit(setup->config, &wish, err);
+    int64_t id = ask_submit(setup->config, &wish, err);
     if (id < 0)
         return err->code == ENOENT || err->code == ECONNREFUSED || err->code == E2BIG ? 0 : -1;
     struct watch watch = {NULL, hear_queued_failure, is_stopping, group, setup->problems};

@@ -1,4 +1,4 @@
-/* Asks the manager's queue for work, from a command or a policy. Call client_init() first. */
+/* Asks the manager's queue for work, from a command or a policy. */
 #pragma once
 
 #include "config/config.h"

@@ -208,9 +208,3 @@ json_t *contact_manager(const struct config *config, const struct client_request
     strings_free(&contact.hosts);
     return reply;
 }
-
-json_t *contact_manager_once(const struct config *config, const struct client_request *request,
-                             struct error *err)
-{
-    return client_init(err) < 0 ? NULL : contact_manager(config, request, NULL, err);
-}

@@ -1,4 +1,4 @@
-/* How every program calls the manager. Call client_init() first. */
+/* How every program calls the manager. */
 #pragma once
 
 #include "config/config.h"
@@ -20,6 +20,3 @@ bool contact_has_standby(const struct config *config);
  * meanwhile fails with ECONNRESET. */
 json_t *contact_manager(const struct config *config, const struct client_request *request,
                         const struct patience *patience, struct error *err);
-/* For a command that asks one thing: it calls client_init() itself. */
-json_t *contact_manager_once(const struct config *config, const struct client_request *request,
-                             struct error *err);

@@ -57,7 +57,7 @@ static void announce(const struct call *call)
         json_pack("{sosIsIsI}", "path", json_bytes(sight->path), "uid",
                   (json_int_t)sight->file.st_uid, "size", (json_int_t)sight->file.st_size,
                   "waited_ms", (json_int_t)(clock_steady_ms() - sight->since_ms));
-    if (config && body && contact_is_possible(config) && client_init(&ignored) == 0)
+    if (config && body && contact_is_possible(config))
         json_decref(contact_manager(config,
                                     &(struct client_request){"POST", "/v1/queue/readers", body, 0},
                                     &(struct patience){is_still_held, call}, &ignored));

@@ -7,7 +7,7 @@
 struct mover_role;
 
 /* `card` may have no name, for the host's, and no slots, for the configured number. It logs with
- * log_line(). Call client_init() first. */
+ * log_line(). */
 struct mover_role *mover_role_start(const struct config *config, const struct mover_card *card,
                                     struct error *err);
 /* Whether it works for one ticket, and that is over. */

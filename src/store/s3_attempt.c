@@ -109,38 +109,39 @@ static void set_options(struct s3_attempt *attempt, const char *url,
     CURL *curl = attempt->curl;
     const char *method = attempt->request->method;
     int64_t timeout = attempt->timeout_ms;
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "millrace/" MILLRACE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOBODY, (long)(strcmp(method, "HEAD") == 0));
+    libcurl->easy_setopt(curl, CURLOPT_URL, url);
+    libcurl->easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    libcurl->easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl->easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    libcurl->easy_setopt(curl, CURLOPT_USERAGENT, "millrace/" MILLRACE_VERSION);
+    libcurl->easy_setopt(curl, CURLOPT_NOBODY, (long)(strcmp(method, "HEAD") == 0));
     if (*method == 'P') {
-        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)body_bytes(attempt->request));
+        libcurl->easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        libcurl->easy_setopt(curl, CURLOPT_INFILESIZE_LARGE,
+                             (curl_off_t)body_bytes(attempt->request));
     }
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    libcurl->easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    libcurl->easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     const char *certificates = getenv("AWS_CA_BUNDLE");
     if (certificates && *certificates)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
-                     timeout ? (long)howmany(timeout, 1000) : (long)STALL_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
-    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, attempt);
-    curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_body);
-    curl_easy_setopt(curl, CURLOPT_READDATA, attempt);
-    curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_body);
-    curl_easy_setopt(curl, CURLOPT_SEEKDATA, attempt);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, attempt);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, attempt);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, attempt->problem);
+        libcurl->easy_setopt(curl, CURLOPT_CAINFO, certificates);
+    libcurl->easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    libcurl->easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    libcurl->easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
+                         timeout ? (long)howmany(timeout, 1000) : (long)STALL_SECONDS);
+    libcurl->easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
+    libcurl->easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
+    libcurl->easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    libcurl->easy_setopt(curl, CURLOPT_OPENSOCKETDATA, attempt);
+    libcurl->easy_setopt(curl, CURLOPT_READFUNCTION, give_body);
+    libcurl->easy_setopt(curl, CURLOPT_READDATA, attempt);
+    libcurl->easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_body);
+    libcurl->easy_setopt(curl, CURLOPT_SEEKDATA, attempt);
+    libcurl->easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    libcurl->easy_setopt(curl, CURLOPT_WRITEDATA, attempt);
+    libcurl->easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    libcurl->easy_setopt(curl, CURLOPT_HEADERDATA, attempt);
+    libcurl->easy_setopt(curl, CURLOPT_ERRORBUFFER, attempt->problem);
 }
 
 static const char *advice_for(int status, const char *code)
@@ -222,7 +223,7 @@ static int judge(struct s3_attempt *attempt, CURLcode code, struct error *err)
         answer->is_spoilt = code == CURLE_PARTIAL_FILE;
         return error_set(err, EHOSTUNREACH, "%s %s: %s%s",
                          attempt->has_head ? "lost the answer of" : "cannot reach", host,
-                         *attempt->problem ? attempt->problem : curl_easy_strerror(code),
+                         *attempt->problem ? attempt->problem : libcurl->easy_strerror(code),
                          is_distrusted ? "; AWS_CA_BUNDLE names the certificates to trust" : "");
     }
     if (attempt->body.length > 0 || request->wants_xml)
@@ -237,7 +238,7 @@ static int judge(struct s3_attempt *attempt, CURLcode code, struct error *err)
     if (request->wants_xml && !answer->xml)
         return -1;
     curl_off_t length = -1;
-    curl_easy_getinfo(attempt->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    libcurl->easy_getinfo(attempt->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     answer->length = length;
     return attempt->received < request->range_bytes ? error_set(err, ENODATA, "it is truncated")
                                                     : 0;
@@ -245,7 +246,7 @@ static int judge(struct s3_attempt *attempt, CURLcode code, struct error *err)
 
 static void free_headers(struct curl_slist **headers)
 {
-    curl_slist_free_all(*headers);
+    libcurl->slist_free_all(*headers);
 }
 
 int s3_attempt_run(struct s3_attempt *attempt, const char *url, const struct strings *headers,
@@ -253,14 +254,14 @@ int s3_attempt_run(struct s3_attempt *attempt, const char *url, const struct str
 {
     __attribute__((cleanup(free_headers))) struct curl_slist *list = NULL;
     for (size_t i = 0; i < headers->count; i++) {
-        struct curl_slist *longer = curl_slist_append(list, headers->items[i]);
+        struct curl_slist *longer = libcurl->slist_append(list, headers->items[i]);
         if (!longer)
             return error_memory(err);
         list = longer;
     }
     set_options(attempt, url, list);
-    int result = judge(attempt, curl_easy_perform(attempt->curl), err);
-    curl_easy_reset(attempt->curl);
+    int result = judge(attempt, libcurl->easy_perform(attempt->curl), err);
+    libcurl->easy_reset(attempt->curl);
     buffer_free(&attempt->body);
     return result;
 }

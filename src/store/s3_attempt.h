@@ -1,9 +1,9 @@
 /* One try at one request: the exchange with the server, and what its answer means. */
 #pragma once
 
-#include <curl/curl.h>
 #include <sys/socket.h>
 
+#include "base/libcurl.h"
 #include "store/s3_client.h"
 
 /* Set the first group, and leave the rest zeroed. */

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "base/text.h"
-#include "net/client.h"
 #include "store/s3_attempt.h"
 #include "store/s3_sign.h"
 
@@ -69,7 +68,7 @@ struct s3_client *s3_client_create(const char *bucket, const struct archive_conf
     }
     client->config = config;
     pthread_mutex_init(&client->lock, NULL);
-    if (client_init(err) < 0 || s3_place_find(config, &endpoint, &client->region, err) < 0 ||
+    if (libcurl_load(err) < 0 || s3_place_find(config, &endpoint, &client->region, err) < 0 ||
         (!endpoint &&
          !(endpoint = text_format(err, "https://s3.%s.amazonaws.com", client->region))))
         return NULL;
@@ -82,7 +81,7 @@ struct s3_client *s3_client_create(const char *bucket, const struct archive_conf
 void s3_client_destroy(struct s3_client *client)
 {
     while (client->idle_count > 0)
-        curl_easy_cleanup(client->idle[--client->idle_count]);
+        libcurl->easy_cleanup(client->idle[--client->idle_count]);
     s3_keys_free(&client->keys);
     free(client->region);
     free(client->host);
@@ -131,7 +130,7 @@ static int make_headers(struct s3_client *client, const struct s3_request *reque
 static CURL *take_connection(struct s3_client *client)
 {
     HOLD(&client->lock);
-    return client->idle_count ? client->idle[--client->idle_count] : curl_easy_init();
+    return client->idle_count ? client->idle[--client->idle_count] : libcurl->easy_init();
 }
 
 static void keep_connection(struct s3_client *client, CURL *curl)
@@ -140,7 +139,7 @@ static void keep_connection(struct s3_client *client, CURL *curl)
     if (client->idle_count < IDLE_CONNECTIONS)
         client->idle[client->idle_count++] = curl;
     else
-        curl_easy_cleanup(curl);
+        libcurl->easy_cleanup(curl);
 }
 
 static int try_once(struct s3_client *client, struct s3_attempt *attempt, const char *payload_hash,

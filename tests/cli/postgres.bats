@@ -149,12 +149,14 @@ print(flush=True); sys.stdin.readline()' 3>&-; }
   done
 }
 
-@test "no program loads libpq unless it uses PostgreSQL" {
+@test "no program loads libpq unless it uses PostgreSQL, or libcurl unless it makes a request" {
   for program in "$TOP"/bin/*; do
     lacks "$(objdump -p "$program")" libpq
   done
   manage
-  lacks "$(LD_DEBUG=files millrace scan 2>&1)" libpq
+  run -0 env LD_DEBUG=files millrace scan
+  lacks "$output" libpq
+  lacks "$output" libcurl
   use_postgres
   has "$(LD_DEBUG=files millrace migrate 2>&1)" libpq
 }

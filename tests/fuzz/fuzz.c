@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/file.h"
 #include "base/io.h"
+#include "base/libcurl.h"
 #include "base/path.h"
 
 harness *fuzz_begin(const char *name)
@@ -14,6 +15,9 @@ harness *fuzz_begin(const char *name)
     } all[] = {HARNESSES(LIST_HARNESS)};
     for (size_t i = 0; name && i < COUNT_OF(all); i++) {
         if (all[i].run && strcmp(name, all[i].name) == 0) {
+            /* It cannot be found from inside. */
+            if (strcmp(name, "api") == 0)
+                libcurl_load(&(struct error){0});
             confine();
             return all[i].run;
         }
