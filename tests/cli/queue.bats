@@ -418,6 +418,7 @@ figures() { millrace "$@" --json | jq -c '[.archived, .unchanged > 0, .deleted, 
     printf '#!/bin/sh\ncd "%s"\nwhile [ -e stall ]; do sleep 0.02; done\nexec cp "tape/$1" "$2"\n' "$T" >fetcher
     chmod +x fetcher
     mapfile -t settings < <(command_settings | grep -v ^get_)
+    export TMPDIR=$T
     ARCHIVE_URL=command: manage "${settings[@]}" "get_command=$T/fetcher {key} {file}" "index_url=$T/manifests"
     head -c 100K /dev/urandom | tee plain fs/other >fs/wanted
     ln fs/other fs/link

@@ -195,25 +195,27 @@ after_each_fault() {
   after_each_fault flagless,kill
 }
 
-@test "write-back survives a kill, a full disk or an I/O error at any one step" {
+survives_at_any_step() {
   changes='echo more >>edited; mv renamed new-name; rm removed'
   expect "$changes"
   mv work pristine
-  for fault in kill flagless,kill enospc; do
-    struck=0
-    for ((step = 1; step < 200; step++)); do
-      rm -rf work home/* ran
-      cp -a pristine work
-      MILLRACE_FAULT=$fault:$((step + 45)) user millrace run -q --rw work -- \
-        sh -ec "cd work; $changes; touch ../ran" 2>log && [[ ! -s log ]] && ((struck > 15)) && break
-      [[ -e ran ]] || continue
-      struck=$((struck + 1))
-      user millrace cache flush
-      same_contents expected work
-    done
-    ((struck > 15 && step < 200))
+  struck=0
+  for ((step = 1; step < 200; step++)); do
+    rm -rf work home/* ran
+    cp -a pristine work
+    MILLRACE_FAULT=$1:$((step + 45)) user millrace run -q --rw work -- \
+      sh -ec "cd work; $changes; touch ../ran" 2>log && [[ ! -s log ]] && ((struck > 15)) && break
+    [[ -e ran ]] || continue
+    struck=$((struck + 1))
+    user millrace cache flush
+    same_contents expected work
   done
+  ((struck > 15 && step < 200))
 }
+
+@test "write-back survives a kill at any one step" { survives_at_any_step kill; }
+@test "and does so where a rename takes no flags" { survives_at_any_step flagless,kill; }
+@test "write-back survives a full disk at any one step" { survives_at_any_step enospc; }
 
 @test "a file that a killed write-back had moved aside is cleared up from the journal" {
   expect 'rm removed'

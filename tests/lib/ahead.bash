@@ -14,7 +14,7 @@ restart() {
 
 # occupy NODE MINUTES: fills the node with a job until `vacate NODE`.
 occupy() {
-  submit bob -w "$1" --exclusive -t "$2" <<<"touch $T/on-$1; until [ -e $T/go ] || [ -e $T/off-$1 ]; do sleep 0.05; done"
+  submit bob -w "$1" --exclusive -t "$2" <<<"touch $T/on-$1; until [ -e $T/go ] || [ -e $T/off-$1 ]; do sleep 0.1; done"
   await 30 test -e "on-$1"
 }
 vacate() { touch "off-$1"; }

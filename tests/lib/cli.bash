@@ -18,7 +18,7 @@ teardown() {
 }
 
 # In a staged command: says that it has got this far, and waits for the test to let it go on.
-PAUSE='touch ready; while [ ! -e go ]; do sleep 0.02; done'
+PAUSE='touch ready; while [ ! -e go ]; do sleep 0.05; done'
 export PAUSE
 
 # start_paused ARGUMENT...: `millrace run` in the background, with its id in $JOB and output in log.

@@ -74,10 +74,10 @@ slow_store() {
   printf '%s\n' '#!/bin/sh' "cd '$T'" 'case $1 in packs/*) echo "$1" >>gets
     while [ -e stall ]; do sleep 0.02; done ;; esac' 'exec cp "tape/$1" "$2"' >./get
   chmod +x get
-  mkdir tape
+  mkdir tape spool
   mapfile -t SETTINGS < <(command_settings | grep -v ^get_)
   SETTINGS+=("get_command=$T/get {key} {file}" "index_url=$T/manifests")
-  export ARCHIVE_URL=command:
+  export ARCHIVE_URL=command: TMPDIR=$T/spool
 }
 
 gets() { wc -l <gets; }

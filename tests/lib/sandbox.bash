@@ -4,15 +4,16 @@
 PATH=$PATH:/usr/sbin:/sbin
 GLUSTER_PORT=24900
 
-# await SECONDS COMMAND...: waits for the command to succeed.
+# await SECONDS COMMAND...: waits for the command to succeed. Its tries slow down, as they compete
+# for the processors with what they wait for.
 await() {
-  local deadline=$((SECONDS + $1))
+  local deadline=$((SECONDS + $1)) await_tries=0
   until "${@:2}" 2>/dev/null; do
     if ((SECONDS > deadline)); then
       echo "gave up waiting for: ${*:2}" >&2
       return 1
     fi
-    sleep 0.05
+    if ((++await_tries < 4)); then sleep 0.05; elif ((await_tries < 8)); then sleep 0.15; else sleep 0.3; fi
   done
 }
 

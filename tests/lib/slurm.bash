@@ -28,7 +28,7 @@ setup() {
   cd "$T" || return
   W=$CLUSTER/shared/${T##*/}
   inside install -d -m 777 "$W"
-  export T W PAUSE="touch $T/ready; while [ ! -e $T/go ]; do sleep 0.05; done"
+  export T W PAUSE="touch $T/ready; while [ ! -e $T/go ]; do sleep 0.1; done"
 }
 
 teardown() {
