@@ -58,6 +58,9 @@ static int offer_item(void *context, const struct catalog_item *item, struct err
 {
     struct search *search = context;
     const struct choice *choice = search->candidates->choice;
+    /* It may be this run's own work. */
+    if (search->candidates->has_begun && entry_time_ns(item->entry.ctime) > search->candidates->now)
+        return CATALOG_ENTER;
     struct subject subject = {choice->engine, *item, search->candidates->now, search->catalog,
                               .dir = -1};
     struct candidate candidate = {.id = item->id,
@@ -156,11 +159,21 @@ static int read_on(struct candidates *candidates, struct catalog *catalog, struc
     return bounds_search(&bounds, catalog, offer_item, &search, err);
 }
 
-int candidates_begin(struct candidates *candidates, const struct choice *choice, bool may_end_early,
+static bool suits_windows(const struct choice *choice, bool is_limited)
+{
+    bool has_marks = choice->goal && choice->goal->has_marks;
+    /* An owner is credited with each candidate that turns out to be gone. One that left the catalog
+     * before its window was read would not be met, and a live file would go in its place. */
+    if (has_marks && choose_has_charges(choice))
+        return false;
+    return (has_marks || is_limited) && takes_oldest_first(choice->policy);
+}
+
+int candidates_begin(struct candidates *candidates, const struct choice *choice, bool is_limited,
                      struct error *err)
 {
     struct engine *engine = choice->engine;
-    bool wants_windows = may_end_early && takes_oldest_first(choice->policy);
+    bool wants_windows = suits_windows(choice, is_limited);
     *candidates = (struct candidates){choice, clock_wall_ns(), INT64_MIN,
                                       .window_size = wants_windows ? FIRST_WINDOW : 0};
     /* Without the index the run is only slower. A later one will try again. */
@@ -179,6 +192,7 @@ int candidates_begin(struct candidates *candidates, const struct choice *choice,
 int candidates_take(struct candidates *candidates, struct deed *deed, struct error *err)
 {
     const struct choice *choice = candidates->choice;
+    candidates->has_begun = true;
     while (candidates->window_size > 0) {
         int64_t end = entry_time_ns((struct timespec){candidates->next_atime, 0});
         int found = lineup_take(choice->lineup, end - 1, &deed->path, &deed->candidate, err);

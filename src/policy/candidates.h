@@ -12,11 +12,12 @@ struct candidates {
     int64_t now;
     int64_t next_atime;  /* where the next window starts */
     int64_t window_size; /* in entries of each state; 0: there is no next one */
+    bool has_begun;      /* the first part has been read */
     int64_t wasted;      /* entries in the windows so far that were no candidates */
 };
 
 /* Borrows `choice`, and fills its lineup anew. */
-int candidates_begin(struct candidates *candidates, const struct choice *choice, bool may_end_early,
+int candidates_begin(struct candidates *candidates, const struct choice *choice, bool is_limited,
                      struct error *err);
 /* Gives the deed its path and its candidate. Returns 1, or 0 if none is left. */
 int candidates_take(struct candidates *candidates, struct deed *deed, struct error *err);

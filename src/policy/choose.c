@@ -37,11 +37,15 @@ int choose_is_wanted(const struct choice *choice, struct subject *subject, struc
     return choice->osts ? traits_are_on(&traits, choice->osts) : goal->id == traits.project;
 }
 
+bool choose_has_charges(const struct choice *choice)
+{
+    return choice->goal && choice->goal->kind != TRIGGER_GLOBAL && !choice->osts;
+}
+
 int64_t choose_charge(const struct choice *choice, const struct entry *entry)
 {
     const struct goal *goal = choice->goal;
-    if (!goal || goal->kind == TRIGGER_GLOBAL || choice->osts ||
-        (!S_ISDIR(entry->mode) && entry->nlink > 1))
+    if (!choose_has_charges(choice) || (!S_ISDIR(entry->mode) && entry->nlink > 1))
         return 0;
     return goal->counts_entries ? 1 : (int64_t)entry->blocks * 512;
 }

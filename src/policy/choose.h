@@ -18,7 +18,9 @@ int choose_is_wanted(const struct choice *choice, struct subject *subject, struc
 /* Its place in the policy's order: the lowest comes first. */
 int choose_rank(const struct choice *choice, struct subject *subject, int64_t *rank,
                 struct error *err);
-/* What it adds to the usage of the goal's user, group or project. */
+/* Whether its goal is the catalog's sum for a user, a group or a project. */
+bool choose_has_charges(const struct choice *choice);
+/* What an entry adds to that sum. */
 int64_t choose_charge(const struct choice *choice, const struct entry *entry);
 
 enum finding {

@@ -337,23 +337,18 @@ static int finish(struct run *run, struct error *err)
     return first_error_get(&run->failure, err);
 }
 
-static bool may_end_early(const struct run_order *order)
-{
-    const struct goal *goal = order->choice.goal;
-    return order->limits.count > 0 || order->limits.bytes > 0 || (goal && goal->has_marks);
-}
-
 int run_policy(const struct run_order *order, struct run_totals *totals, int64_t *gained,
                struct error *err)
 {
     struct engine *engine = order->choice.engine;
+    bool is_limited = order->limits.count > 0 || order->limits.bytes > 0;
     AUTO_FREE struct run *run = malloc(sizeof(*run));
     if (!run)
         return error_memory(err);
     *run = (struct run){order, engine, order->choice.policy, totals,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
     if ((!engine->setup.is_dry && audit_open(engine, err) < 0) ||
-        candidates_begin(&run->candidates, &order->choice, may_end_early(order), err) < 0)
+        candidates_begin(&run->candidates, &order->choice, is_limited, err) < 0)
         return -1;
     run->period_start_ms = clock_steady_ms();
     int threads = engine->setup.is_dry ? 1 : (int)run->policy->threads;

@@ -14,6 +14,7 @@ struct slot {
     const struct policy *policy;
     pthread_t thread;
     bool has_thread;
+    int64_t prepare_ms; /* when to look at the catalog's index next, by the steady clock */
     /* These are under the schedule's lock. */
     bool is_running;
     struct engine *engine;
@@ -192,9 +193,9 @@ static int64_t prepare_catalog(const struct slot *slot)
 static void *attend(void *context)
 {
     struct slot *slot = context;
-    int64_t due = prepare_catalog(slot);
-    if (slot->policy->triggers)
-        due = look_at_all(slot);
+    if (slot->prepare_ms <= clock_steady_ms())
+        slot->prepare_ms = prepare_catalog(slot);
+    int64_t due = slot->policy->triggers ? look_at_all(slot) : slot->prepare_ms;
     HOLD(&slot->schedule->lock);
     slot->due_ms = due;
     slot->is_running = false;

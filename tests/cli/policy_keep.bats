@@ -81,6 +81,31 @@ END
   equal "$(left)" "a b"
 }
 
+@test "a user does not pay for files that leave the catalog during a run" {
+  echo 'rm "$1" && millrace scan -q' >purge
+  policies <<END
+define_policy p { scope { type == file } default_action = cmd("sh $T/purge {path}"); default_lru_sort_attr = last_access; }
+p_rules { rule default { condition = true; } }
+p_trigger { trigger_on = user_usage; check_interval = 1h; high_threshold_cnt = 350; low_threshold_cnt = 100; }
+END
+  ages_apart 400
+  millrace scan -q
+  rm fs/{002..390}
+  equal "$(totals p 'done')" 1
+  equal "$(left)" "$(echo {391..400})"
+}
+
+@test "a limited run does not act on what it has made" {
+  echo 'cp "$1" "$1.out" && millrace scan -q' >copy
+  policies <<END
+define_policy p { scope { type == file } default_action = cmd("sh $T/copy {path}"); default_lru_sort_attr = last_access; }
+p_rules { rule default { condition { name == "001*" } } }
+END
+  ages_apart 300
+  millrace scan -q
+  equal "$(millrace policy run p --max-count 9 --json | jq .done)" 1
+}
+
 @test "a user or group loses nothing at the high mark, and does not pay twice for a stale catalog" {
   trigger() {
     cleanup_when 'type == file' "cleanup_trigger { trigger_on = $1; check_interval = 1h;

@@ -23,6 +23,14 @@ cleanup_when() { policies tmpfs <<<"cleanup_rules { rule default { condition { $
 # aged DAYS FILE...: makes them if need be, last used that long ago.
 aged() { touch -d "$1 days ago" "${@:2}"; }
 
+# ages_apart COUNT: makes fs/001 and so on, each last used a second after the one before.
+ages_apart() {
+  python3 -c 'import os, sys
+for i in range(1, int(sys.argv[1]) + 1):
+    open(f"fs/{i:03}", "x").close()
+    os.utime(f"fs/{i:03}", (10**9 + i,) * 2)' "$1"
+}
+
 # due POLICY [OPTION...]: what a dry run would act on, in its order, on one line.
 due() {
   local paths
