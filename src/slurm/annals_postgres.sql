@@ -51,7 +51,11 @@ SELECT c.* FROM unsummed u, LATERAL (
     FROM uses WHERE job = u.job GROUP BY job, uid HAVING sum(gpu_ms + wait_ms) > 0
     OFFSET 0
 ) c;
-INSERT INTO unsummed SELECT job FROM uses WHERE NOT EXISTS (SELECT 1 FROM jobs)
+-- An older release changes uses, and marks nothing.
+INSERT INTO unsummed
+SELECT job FROM (
+    SELECT job, gpu_ms + wait_ms AS ms FROM uses UNION ALL SELECT job, -gpu_ms - wait_ms FROM jobs
+) both_ways GROUP BY job HAVING sum(ms) <> 0
 ON CONFLICT DO NOTHING;
 -- name: put_node
 INSERT INTO nodes VALUES ($1, $2, $3, $4, $5, $6)

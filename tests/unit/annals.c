@@ -202,6 +202,23 @@ static void check_older_database(const struct config *config)
     assert_ranks(annals, (struct ranking){true, .uid = -1, .limit = 9}, "/10:100 ");
 }
 
+static void check_older_writer(const struct config *config)
+{
+    static const char sql[] = "-- name: open\nDELETE FROM uses WHERE job = 1;";
+    struct error err;
+    struct state_db older = {annals_database.file, sql, {annals_database.schema.name, sql, 1}};
+    struct annals *first = annals_open(config, &err);
+    hear(first, "a", 0, 1, 10, 100, 0);
+    hear(first, "a", 0, 2, 10, 200, 0);
+    assert_int_equal(annals_sum_up(first, &err), 0);
+    annals_close(first);
+    struct db *db = state_db_open(config, &older, &err);
+    assert_non_null(db);
+    db_close(db);
+    AUTO(annals) annals = annals_open(config, &err);
+    assert_ranks(annals, (struct ranking){true, .uid = -1, .limit = 9}, "/10:200 ");
+}
+
 static void in_new_annals(void (*check)(const struct config *config))
 {
     char top[] = "/var/tmp/millrace-test.XXXXXX";
@@ -242,6 +259,11 @@ static void a_database_from_before_the_sums_is_ranked(void **state)
     in_new_annals(check_older_database);
 }
 
+static void the_sums_follow_what_a_release_without_them_has_changed(void **state)
+{
+    in_new_annals(check_older_writer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +273,7 @@ int main(void)
         cmocka_unit_test(a_nodes_wild_figures_break_no_sum),
         cmocka_unit_test(users_sums_follow_their_jobs_for_any_period),
         cmocka_unit_test(a_database_from_before_the_sums_is_ranked),
+        cmocka_unit_test(the_sums_follow_what_a_release_without_them_has_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
