@@ -96,7 +96,7 @@ struct pack *pack_begin(struct packer *packer, enum codec codec, int64_t most_by
             error_memory(err);
         return NULL;
     }
-    *pack = (struct pack){.packer = packer, .codec = codec};
+    *pack = (struct pack){.packer = packer, .codec = codec, .members.is_bounded = true};
     struct token first = token_random();
     snprintf(pack->key, sizeof(pack->key), PACK_FOLDER "/%.2s/%s%s.tar%s", first.text, first.text,
              token_random().text, codec == CODEC_ZSTD ? ".zst" : "");

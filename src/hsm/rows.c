@@ -96,8 +96,11 @@ static int spill(struct row_pile *pile, struct error *err)
 int row_pile_add(struct row_pile *pile, const struct db_value *columns, struct error *err)
 {
     /* Not afterwards: a single row, however large, needs no file. */
-    if (pile->batch.length >= BATCH_BYTES && spill(pile, err) < 0)
-        return -1;
+    if (pile->batch.length >= BATCH_BYTES && !pile->has_given_up_file && spill(pile, err) < 0) {
+        if (!pile->is_bounded)
+            return -1;
+        pile->has_given_up_file = true;
+    }
     return rows_add(&pile->batch, columns, err);
 }
 

@@ -36,6 +36,8 @@ int rows_visit(const struct buffer *batch, row_visitor *visit, void *context, st
 /* Rows that wait in a temporary file if they are much. A zeroed one is empty. */
 struct row_pile {
     struct buffer batch; /* the latest rows */
+    bool is_bounded;     /* by its owner, so that memory will do where the file fails */
+    bool has_given_up_file;
     bool has_file;
     int fd;
     off_t spilt;

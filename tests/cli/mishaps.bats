@@ -201,6 +201,15 @@ END
   has "$output" "longer ago than it keeps old versions"
 }
 
+@test "a pack of many small files is written even if the temporary directory is full" {
+  need_mounts
+  start
+  make_files fs 400 1K
+  mkdir full
+  TMPDIR=$T/full unshare -m sh -c 'mount -t tmpfs -o size=4k none full && millrace archive -q fs'
+  is_recoverable
+}
+
 @test "undelete shows the way to what was in a directory that another was moved over" {
   start
   mkdir fs/{current,next}
