@@ -18,7 +18,7 @@ int libcurl_load(struct error *err)
 #define SYMBOL(name) {"curl_" #name, .offset = offsetof(struct libcurl, name)},
     static const struct library_symbol symbols[] = {LIBCURL_FUNCTIONS(SYMBOL){0}};
     static struct library library = {"libcurl.so.4", "HTTP needs libcurl", symbols,
-                                     .table = &functions};
+                                     .table = &functions, .is_required = true};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!library_load(&library, err))
         return -1;

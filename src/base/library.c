@@ -20,9 +20,9 @@ static int bind_all(const struct library *library, struct error *err)
 const void *library_load(struct library *library, struct error *err)
 {
     HOLD(&library->lock);
-    if (!library->was_tried)
-        bind_all(library, &library->failure);
-    library->was_tried = true;
+    if (!library->was_tried && bind_all(library, &library->failure) == 0)
+        library->failure.code = 0;
+    library->was_tried = library->failure.code == 0 || !library->is_required;
     if (library->failure.code == 0)
         return library->table;
     *err = library->failure;

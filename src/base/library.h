@@ -20,6 +20,7 @@ struct library {
     const char *need; /* starts the message if it cannot be loaded */
     const struct library_symbol *symbols;
     void *table;
+    bool is_required; /* so a failure may pass, and each call tries again */
 
     pthread_mutex_t lock;
     bool was_tried;

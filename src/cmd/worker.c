@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/libcurl.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -99,6 +100,8 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "act") == 0)
         return act();
     if (argc == 2 && strcmp(argv[1], "restore") == 0) {
+        /* Now, and not with a reader waiting. If it fails, a request that needs it will say so. */
+        libcurl_load(&err);
         restorer_serve(STDIN_FILENO, (struct reporter){print_problem, NULL}, herald_witness());
         return EXIT_SUCCESS;
     }

@@ -44,7 +44,7 @@ is_queue() { [[ $(queue "$1") == "$2" ]]; }
 
 # start_mover NODE: its process id is then in $T/mover-NODE.
 start_mover() {
-  on "$1" bash -c 'echo $$ >"$0"; exec millraced mover' "$T/mover-$1" >>"$CLUSTER/log/node-mover-$1.out" 2>&1 3>&- &
+  on "$1" bash -c 'echo $$ >"$0"; TMPDIR=${0%/*} exec millraced mover' "$T/mover-$1" >>"$CLUSTER/log/node-mover-$1.out" 2>&1 3>&- &
   await 30 has_mover "$1"
 }
 has_mover() { [[ " $(queue '[.movers[].name] | join(" ")') " == *" $1"* ]]; }
