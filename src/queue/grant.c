@@ -305,6 +305,17 @@ static bool is_dismissed(const struct queue *queue, const struct mover_card *mov
     return mover && mover->ticket && (!docket || ticket_is_settled(&docket->ticket));
 }
 
+static int count_archive_leases(const struct queue *queue, const struct mover_card *mover)
+{
+    int count = 0;
+    for (size_t i = 0; mover && i < queue->lease_count; i++) {
+        const struct lease *lease = queue->leases[i];
+        count += lease->mover && strcmp(lease->mover, mover->name) == 0 &&
+                 lease->requests->verb == TICKET_ARCHIVE;
+    }
+    return count;
+}
+
 int queue_lease(struct queue *queue, const struct offer *offer, struct requests **batch,
                 struct error *err)
 {
@@ -316,12 +327,17 @@ int queue_lease(struct queue *queue, const struct offer *offer, struct requests 
         return -1;
     if (offer->mover)
         roster_find(queue, offer->mover->name)->asked_at = clock_steady_ms();
+    /* A mover's reserve for restores is sent back once a slot is free, or that mover would take
+     * more than its share. */
+    int archiving = offer->wanted == WANTS_RESTORES ? count_archive_leases(queue, offer->mover) : 0;
     do {
         if (state_refresh(queue, err) < 0)
             return -1;
         if (is_dismissed(queue, offer->mover))
             return error_set(err, ESHUTDOWN, "ticket %lld is over",
                              (long long)offer->mover->ticket);
+        if (archiving > 0 && count_archive_leases(queue, offer->mover) < archiving)
+            return 0;
         granted = queue->is_stopping ? 0 : try_once(queue, offer, batch, err);
     } while (granted == 0 && state_wait(queue, deadline, offer->patience));
     return granted;

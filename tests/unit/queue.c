@@ -580,6 +580,58 @@ static void every_request_is_counted_once_whatever_happens(void **state)
     }
 }
 
+struct reserve {
+    struct queue *queue;
+    atomic_bool *has_waited;
+    struct requests *batch;
+    int granted;
+};
+
+static bool note_waiting(const void *context)
+{
+    *((const struct reserve *)context)->has_waited = true;
+    return true;
+}
+
+static void *offer_reserve(void *context)
+{
+    struct reserve *reserve = context;
+    struct offer offer = {&one, WANTS_RESTORES, 60000, &(struct patience){note_waiting, reserve}};
+    reserve->granted = queue_lease(reserve->queue, &offer, &reserve->batch, &(struct error){0});
+    return NULL;
+}
+
+/* Whether a reserve that began to wait during an archive gets the restore that comes later. */
+static bool reserve_is_served(struct rig *rig, bool archive_ends_first)
+{
+    atomic_bool has_waited = false;
+    struct reserve reserve = {rig->queue, .has_waited = &has_waited};
+    pthread_t thread;
+    archive(rig, 0, "a");
+    AUTO(requests) archiving = lease(rig, &one);
+    assert_int_equal(pthread_create(&thread, NULL, offer_reserve, &reserve), 0);
+    while (!has_waited)
+        clock_sleep_ms(1);
+    if (archive_ends_first)
+        assert_true(finish(rig, archiving, OUTCOME_MOVED, NULL));
+    restore(rig, URGENCY_RESTORE, "r");
+    pthread_join(thread, NULL);
+    must(reserve.granted);
+    cleanup_requests(&reserve.batch);
+    return reserve.granted;
+}
+
+static void the_reserve_restores_while_the_slots_archive(void **state)
+{
+    assert_true(reserve_is_served(*state, false));
+}
+
+static void the_reserve_leaves_restores_to_a_slot_that_came_free(void **state)
+{
+    assert_false(reserve_is_served(*state, true));
+    assert_served(*state, "r");
+}
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, start_rig, stop_rig)
 
 int main(void)
@@ -599,6 +651,8 @@ int main(void)
         RIGGED(a_full_archive_pauses_its_own_work_with_one_alert),
         RIGGED(one_failing_mover_pauses_nothing),
         RIGGED(the_spare_works_only_while_no_other_mover_does),
+        RIGGED(the_reserve_restores_while_the_slots_archive),
+        RIGGED(the_reserve_leaves_restores_to_a_slot_that_came_free),
         RIGGED(a_removal_waits_for_an_earlier_archive_of_its_path),
         RIGGED(long_paths_that_begin_alike_stay_apart),
         RIGGED(a_user_has_a_limit_on_open_tickets),
