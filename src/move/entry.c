@@ -77,7 +77,7 @@ bool entry_same_time(struct timespec a, struct timespec b)
 
 bool entry_looks_same(const struct entry *a, const struct entry *b)
 {
-    return (a->mode & S_IFMT) == (b->mode & S_IFMT) && a->size == b->size &&
+    return (a->mode & S_IFMT) == (b->mode & S_IFMT) && (a->size == b->size || S_ISDIR(a->mode)) &&
            entry_same_time(a->mtime, b->mtime);
 }
 

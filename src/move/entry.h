@@ -51,7 +51,8 @@ int entry_read_target(int dir, const char *name, struct entry *entry, struct buf
 
 int64_t entry_time_ns(struct timespec time);
 bool entry_same_time(struct timespec a, struct timespec b);
-/* Same type, size and mtime: the content is probably the same. */
+/* Same type, size and mtime: the content is probably the same. A directory's size is left out, as
+ * on Lustre with ZFS it follows the blocks, seconds after a change. */
 bool entry_looks_same(const struct entry *a, const struct entry *b);
 /* The same inode with the same size and mtime, though it may have been renamed or linked. */
 bool entry_same_file(const struct entry *a, const struct entry *b);

@@ -110,6 +110,18 @@ static void only_our_own_names_are_taken_for_drafts(void **state)
     assert_false(draft_name_is_ours(".millrace-"));
 }
 
+static void a_directory_that_only_grows_blocks_has_not_changed(void **state)
+{
+    struct entry was = {.mode = S_IFDIR | 0755, .size = 1024};
+    struct entry now = {.mode = S_IFDIR | 0755, .size = 7168};
+    assert_true(entry_same_version(&was, &now));
+    now.mtime.tv_sec++;
+    assert_false(entry_looks_same(&was, &now));
+    now.mtime = was.mtime;
+    was.mode = now.mode = S_IFREG | 0644;
+    assert_false(entry_looks_same(&was, &now));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +130,7 @@ int main(void)
         cmocka_unit_test(a_digest_ignores_order_and_device_but_not_a_nanosecond),
         cmocka_unit_test(files_with_holes_anywhere_copy_and_compare_exactly),
         cmocka_unit_test(only_our_own_names_are_taken_for_drafts),
+        cmocka_unit_test(a_directory_that_only_grows_blocks_has_not_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
