@@ -5,6 +5,8 @@
 #include "base/path.h"
 #include "base/text.h"
 
+enum { MOST_LOOKS = 10 };
+
 void place_free(struct place *place)
 {
     close_fd(&place->dir);
@@ -12,13 +14,17 @@ void place_free(struct place *place)
     index_row_free(&place->row);
 }
 
+/* ESTALE says that the file which the client knew by this name is gone, not that the name is. */
 int place_look(int dir, const char *name, struct entry *found, struct error *err)
 {
     *found = (struct entry)ENTRY_NONE;
-    dir_look_up_again(dir, name);
-    if (entry_stat(dir, name, ENTRY_FRESH, found) < 0 && errno != ENOENT && errno != ESTALE)
-        return error_sys(err, "cannot examine it");
-    return 0;
+    for (int looks = 1;; looks++) {
+        dir_look_up_again(dir, name);
+        if (entry_stat(dir, name, ENTRY_FRESH, found) == 0 || errno == ENOENT)
+            return 0;
+        if (errno != ESTALE || looks == MOST_LOOKS)
+            return error_sys(err, "cannot examine it");
+    }
 }
 
 int place_open(struct merge *merge, const char *path, bool create, struct place *place,
@@ -60,7 +66,6 @@ static struct draft_name parked_name(const struct place *place)
 static int dispose(struct merge *merge, const struct place *place, const char *displaced,
                    struct error *err)
 {
-
     if ((place_parks(merge, place)
              ? io_rename(place->dir, displaced, place->dir, parked_name(place).text, 0)
              : io_unlink(place->dir, displaced, 0)) < 0)

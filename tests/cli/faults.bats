@@ -19,3 +19,4 @@ scenario() {
 @test "copy" { summarised copy; }
 @test "staging" { summarised staging; }
 @test "write-back" { summarised write-back; }
+@test "write-back takes no stale name for a missing one" { FAULT_STRIDE=1 FAULT_KINDS=stale-look summarised write-back; }

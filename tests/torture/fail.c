@@ -2,6 +2,7 @@
  * can strike. All of a command's processes count together, in the 8 bytes of the file FAIL_COUNT.
  *
  *     eio, estale        any call on a file or directory, SQLite's too
+ *     stale-look         ESTALE, when it asks the server about a name
  *     enospc, edquot     those that take room
  *     short              a read or write moves half of what was asked
  *     enomem             an allocation by millrace, jansson or zstd */
@@ -23,7 +24,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum trait { USES = 1, GROWS = 2, MOVES = 4, ALLOCATES = 8 };
+enum trait { USES = 1, GROWS = 2, MOVES = 4, ALLOCATES = 8, LOOKS = 16 };
 enum { MOST_CALLERS = 4 };
 
 static const struct kind {
@@ -31,8 +32,13 @@ static const struct kind {
     enum trait strikes;
     int code;
 } kinds[] = {
-    {"eio:", USES, EIO},        {"estale:", USES, ESTALE}, {"enospc:", GROWS, ENOSPC},
-    {"edquot:", GROWS, EDQUOT}, {"short:", MOVES, 0},      {"enomem:", ALLOCATES, ENOMEM},
+    {"eio:", USES, EIO},
+    {"estale:", USES, ESTALE},
+    {"enospc:", GROWS, ENOSPC},
+    {"edquot:", GROWS, EDQUOT},
+    {"short:", MOVES, 0},
+    {"enomem:", ALLOCATES, ENOMEM},
+    {"stale-look:", LOOKS, ESTALE},
 };
 
 static struct {
@@ -159,7 +165,7 @@ CALL(int, fsetxattr, GROWS, fd, "", (int fd, const char *key, const void *value,
 CALL(int, fremovexattr, 0, fd, "", (int fd, const char *key), (fd, key))
 
 CALL(int, fstatat64, 0, dir, path, (int dir, const char *path, struct stat64 *out, int flags), (dir, path, out, flags))
-CALL(int, statx, 0, dir, path, (int dir, const char *path, int flags, unsigned mask, struct statx *out), (dir, path, flags, mask, out))
+CALL(int, statx, (*path && (flags & AT_STATX_FORCE_SYNC) ? LOOKS : 0), dir, path, (int dir, const char *path, int flags, unsigned mask, struct statx *out), (dir, path, flags, mask, out))
 CALL(int, faccessat, 0, dir, path, (int dir, const char *path, int mode, int flags), (dir, path, mode, flags))
 CALL(ssize_t, readlinkat, 0, dir, path, (int dir, const char *path, char *out, size_t size), (dir, path, out, size))
 CALL(int, fchmodat, 0, dir, path, (int dir, const char *path, mode_t mode, int flags), (dir, path, mode, flags))
