@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/amount.h"
 #include "base/user.h"
 #include "gpu/use.h"
 
@@ -20,7 +21,7 @@ static int64_t sum_of(json_t *numbers)
 {
     int64_t sum = 0;
     for (void *at = json_object_iter(numbers); at; at = json_object_iter_next(numbers, at))
-        sum += json_integer_value(json_object_iter_value(at));
+        sum = amount_add(sum, amount_of(json_integer_value(json_object_iter_value(at))));
     return sum;
 }
 
@@ -38,7 +39,7 @@ static void add_gpu(json_t *report, const json_t *uses)
             fields_from_json(gpu_sums_fields, use, &own, &(struct error){0}) < 0)
             continue;
         gpu_sums_add(&sums, &own);
-        wait_ms += json_int_at(use, "wait_ms");
+        wait_ms = amount_add(wait_ms, amount_at(use, "wait_ms"));
         peak_memory = MAX(peak_memory, json_int_at(use, "peak_memory"));
         if (!json_object_get(use, "node")) {
             allocated = json_int_at(use, "gpus");

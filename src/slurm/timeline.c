@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/amount.h"
 #include "slurm/order_paths.h"
 
 /* Of the nodes that have reported. The last is 0 unless all of them have got that far. */
@@ -44,10 +45,11 @@ static json_t *count_hits(const json_t *nodes)
             const json_t *path = json_array_get(paths, j);
             if (!order_path_is_local(path))
                 continue;
-            files += json_int_at(path, "files");
-            bytes += json_int_at(path, "bytes");
-            hit_files += MAX(json_int_at(path, "files") - json_int_at(path, "copied_files"), 0);
-            hit_bytes += MAX(json_int_at(path, "bytes") - json_int_at(path, "copied_bytes"), 0);
+            int64_t its_files = amount_at(path, "files"), its_bytes = amount_at(path, "bytes");
+            files = amount_add(files, its_files);
+            bytes = amount_add(bytes, its_bytes);
+            hit_files = amount_add(hit_files, MAX(its_files - amount_at(path, "copied_files"), 0));
+            hit_bytes = amount_add(hit_bytes, MAX(its_bytes - amount_at(path, "copied_bytes"), 0));
         }
     }
     return json_pack("{sI sI sI sI}", "files", (json_int_t)files, "bytes", (json_int_t)bytes,
