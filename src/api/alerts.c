@@ -1,5 +1,7 @@
 /* panel_alerts(). */
+#include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "api/panel.h"
 
@@ -26,12 +28,11 @@ static void add_full_tier(json_t *alerts, const json_t *tier)
 {
     const char *name = json_text_at(tier, "name");
     int64_t capacity = json_int_at(tier, "capacity");
-    int percent =
-        capacity > 0 ? (int)(100 * (double)json_int_at(tier, "used") / (double)capacity) : 0;
+    double percent = capacity > 0 ? 100 * (double)json_int_at(tier, "used") / (double)capacity : 0;
     if (strcmp(name, "node_caches") != 0 && percent >= FULL_PERCENT)
         add(alerts, "warning",
             json_sprintf("The %s is %d%% full", strcmp(name, "archive") == 0 ? name : "file system",
-                         percent),
+                         (int)MIN(percent, INT_MAX)),
             strcmp(name, "archive") == 0 ? "add room, or run millrace expire"
                                          : "release or remove files; see millrace report");
 }
