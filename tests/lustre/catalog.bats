@@ -142,7 +142,11 @@ cleanup_rules { rule default { condition = true; } }
 cleanup_trigger { trigger_on = periodic; check_interval = 1s; }
 alert_rules { rule default { condition { name == new } } }
 EOF
-  look() { stat -c '%n %s %Y %Z' "$TREE2" "$TREE2"/* && lfs hsm_state "$TREE2"/* && getfattr -d -m millrace "$TREE2" "$TREE2"/*; }
+  # On ZFS a directory's size moves by itself.
+  look() {
+    stat -c '%n %Y %Z' "$TREE2" && stat -c '%n %s %Y %Z' "$TREE2"/* && lfs hsm_state "$TREE2"/* &&
+      getfattr -d -m millrace "$TREE2" "$TREE2"/*
+  }
   local before
   before=$(look)
   millrace scan -q
