@@ -214,8 +214,12 @@ static int ask_for_work(struct slot *slot, struct error *err)
                                  : NULL;
     if (json_is_true(json_object_get(reply, "is_over")))
         role->is_done = true;
-    if (!json_object_get(reply, "files"))
+    if (!json_object_get(reply, "files")) {
+        /* A reserve that was sent back may hear so before the freed slot does. */
+        if (reply && slot->wanted == WANTS_RESTORES)
+            clock_sleep_ms(POLL_MS);
         return reply ? 0 : -1;
+    }
     AUTO(requests) batch = requests_from_json(reply, err);
     if (!batch)
         return -1;
