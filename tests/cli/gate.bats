@@ -209,7 +209,8 @@ every_way() {
     await 10 no_gate
     is_intact file &
     reader=$!
-    await 10 grep -qs fanotify /proc/"$reader"/wchan "/proc/$(pgrep -P "$reader" || echo "$reader")/wchan"
+    is_held() { grep -qs fanotify "/proc/$(pgrep -P "$reader" || echo "$reader")/wchan"; }
+    await 10 is_held
     has_marker fs/file
     touch again
     wait "$reader"
