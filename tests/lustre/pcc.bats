@@ -168,9 +168,13 @@ as_user() {
 
 has_agent() { on_mds lctl get_param -n "mdt.$FSNAME-MDT0000.hsm.agents" | grep -q "archive_id=$1 "; }
 
+# A daemon that was killed stays among Lustre's agents.
+is_copytool() { [[ $(lslocks -nru -p "$NODE" -o PATH) == */copytool.lock* ]]; }
+
 start_node() {
   spawn node env MILLRACE_HOME="$T/node" millraced --listen "127.$((RANDOM % 250 + 1)).$((RANDOM % 250)).2" node
   NODE=$!
+  await "$PATIENCE" is_copytool
   await "$PATIENCE" has_agent 2
 }
 
