@@ -44,11 +44,18 @@ flip() {
 }
 
 # spoil FILE: changes the first byte of its data in its pack, which must hold it uncompressed.
-# Its first line must not look like hexadecimal digits, which the header has too.
+# A header's random id may hold the file's first line too, so all of the data must follow.
 spoil() {
-  local pack
+  local pack offset
   pack=$(copy_of "$1")
-  flip "$pack" "$(grep -abo -m 1 -F "$(head -n 1 "$1")" "$pack" | head -n 1 | cut -d : -f 1)"
+  for offset in $(grep -abo -F "$(head -n 1 "$1")" "$pack" | cut -d : -f 1); do
+    if cmp -s -n "$(stat -c %s "$1")" -i "0:$offset" "$1" "$pack"; then
+      flip "$pack" "$offset"
+      return
+    fi
+  done
+  echo "$pack does not hold the data of $1" >&2
+  return 1
 }
 
 # The settings of a store whose commands keep their objects in ./tape.
