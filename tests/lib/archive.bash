@@ -48,12 +48,12 @@ flip() {
 spoil() {
   local pack offset
   pack=$(copy_of "$1")
-  for offset in $(grep -abo -F "$(head -n 1 "$1")" "$pack" | cut -d : -f 1); do
+  while IFS=: read -r offset _; do
     if cmp -s -n "$(stat -c %s "$1")" -i "0:$offset" "$1" "$pack"; then
       flip "$pack" "$offset"
       return
     fi
-  done
+  done < <(grep -abo -F "$(head -n 1 "$1")" "$pack")
   echo "$pack does not hold the data of $1" >&2
   return 1
 }
