@@ -174,6 +174,8 @@ static int record_start(struct round *round, const struct order *order, struct e
     return 0;
 }
 
+static int release_if_ended(struct manager *manager, const char *key, struct error *err);
+
 int manager_start(struct manager *manager, const char *id, const json_t *request,
                   const struct patience *patience, struct error *err)
 {
@@ -206,8 +208,11 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
     count_start(manager, &round.run);
     annals_note_wait(manager->annals, &order, clock_steady_ms() - began);
     inputs_note_use(manager->config, &round.run);
-    if (!patience->holds(patience->context))
+    if (!patience->holds(patience->context)) {
+        /* Slurm kills the hook of a cancelled job, and at times the teardown that follows too. */
+        release_if_ended(manager, run_record_key(&round.run), err);
         return error_set(err, ESHUTDOWN, "the manager is stopping");
+    }
 
     /* The job's output is on one node, but its owner should hear from all of them. */
     json_auto_t *verdict = summary_verdict(&round.run, is_whole ? NULL : missing.text, err);
@@ -295,6 +300,15 @@ static int load_if_ended(struct round *round, const char *key, struct error *err
     return ledger_end_run(manager->ledger, key, err) < 0 ? -1 : 1;
 }
 
+static int release_if_ended(struct manager *manager, const char *key, struct error *err)
+{
+    AUTO_ROUND round = {.manager = manager};
+    int has_ended = load_if_ended(&round, key, err);
+    if (has_ended > 0)
+        release_nodes(&round);
+    return has_ended < 0 ? -1 : 0;
+}
+
 static int load_latest_if_ended(struct round *round, const char *id, struct error *err)
 {
     AUTO_STRINGS keys = {0};
@@ -318,11 +332,9 @@ int manager_settle(struct manager *manager, const char *id, struct error *err)
 
 int manager_release(struct manager *manager, const char *id, struct error *err)
 {
-    AUTO_ROUND round = {.manager = manager};
-    int has_ended = load_latest_if_ended(&round, id, err);
-    if (has_ended > 0)
-        release_nodes(&round);
-    return has_ended < 0 ? -1 : 0;
+    AUTO_STRINGS keys = {0};
+    int found = ledger_find(manager->ledger, id, -1, 1, &keys, err);
+    return found <= 0 ? found : release_if_ended(manager, keys.items[0], err);
 }
 
 /* Does for a pending job what its data_in hook could not. Returns 0 if it names no path. */
@@ -380,16 +392,10 @@ static int catch_up(struct manager *manager, struct error *err)
         ledger_find_unfinished(manager->ledger, &keys, err) < 0 ||
         order_call_roll(manager->config, &roll, err) < 0)
         return -1;
-    for (size_t i = 0; i < keys.count; i++) {
-        AUTO_ROUND round = {.manager = manager};
-        int has_ended = is_as_recorded(manager, &roll, keys.items[i])
-                            ? 0
-                            : load_if_ended(&round, keys.items[i], err);
-        if (has_ended < 0)
+    for (size_t i = 0; i < keys.count; i++)
+        if (!is_as_recorded(manager, &roll, keys.items[i]) &&
+            release_if_ended(manager, keys.items[i], err) < 0)
             return -1;
-        if (has_ended)
-            release_nodes(&round);
-    }
     return adopt_strays(manager, &roll, err);
 }
 

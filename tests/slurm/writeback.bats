@@ -19,13 +19,16 @@ echo x >out/file; $PAUSE"
   await 30 is_shared out/file
 }
 
-@test "a job cancelled while it is staged leaves nothing pinned" {
+@test "a job cancelled while it is staged leaves nothing pinned, though its teardown is lost" {
+  cp "$CLUSTER/etc/burst_buffer.lua" hooks
+  echo 'slurm_bb_job_teardown = slurm_bb_setup' >>"$CLUSTER/etc/burst_buffer.lua"
   configure cache 'bandwidth = 100K'
   alice 'mkdir data; head -c 5M /dev/urandom >data/file'
   submit alice -w n1 <<<$'#PCC -p data -m rw\ntrue'
   await 30 is_reported .state staging
   inside scancel "$JOB"
   await 30 is_reported .state 'done'
+  cp hooks "$CLUSTER/etc/burst_buffer.lua"
   equal "$(on n1 millrace cache list --json | jq '[.datasets[] | select(.in_use)] | length')" 0
   equal "$(shared data/file | wc -c)" 5242880
 }
