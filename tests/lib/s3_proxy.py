@@ -10,6 +10,7 @@ Each request is logged on stdout.
 """
 import http.client
 import http.server
+import os
 import pathlib
 import select
 import sys
@@ -85,7 +86,8 @@ class Proxy(http.server.BaseHTTPRequestHandler):
             self.stall()
 
     def relay(self):
-        print(self.command, self.path, self.headers.get("range", ""), flush=True)
+        # In one write: print() would let the threads' lines run into each other.
+        os.write(1, f"{self.command} {self.path} {self.headers.get('range', '')}\n".encode())
         if mode == "planned" and (fault := planned_fault(kind_of(self.command, self.path))):
             return self.break_off(fault)
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
