@@ -45,10 +45,13 @@ cat private/file; ls $CLUSTER/local/cache"
   alice 'mkdir -m 700 private; echo TOPSECRET >private/file'
   for swap in 'mv data/sub old-sub; ln -s ../private data/sub' 'mv data old; ln -s private data'; do
     bob 'rm -rf data; mkdir -p data/sub; head -c 2M /dev/urandom >data/a-large; echo harmless >data/sub/file'
-    submit bob -w n3 <<<$'#PCC -p data -m ro\ncat data/sub/file data/file; grep -c private /proc/self/mounts'
+    submit bob -w n3 <<<"#PCC -p data -m ro
+$PAUSE; cat data/sub/file data/file; grep -c private /proc/self/mounts"
     await 30 sh -c "ls $CLUSTER/disks/n3/cache/jobs/test-$JOB-*/listing-0"
     bob "$swap"
+    touch go
     finish
+    rm go
     lacks "$OUT" TOPSECRET
     equal "${OUT##*$'\n'}" 0
     run -1 grep -r TOPSECRET "$CLUSTER/disks/n3/cache"
@@ -60,11 +63,14 @@ cat private/file; ls $CLUSTER/local/cache"
   submit bob -w n1 <<<"#PCC -p out -m rw --sync-every=1h
 mkdir out/sub; echo x >out/sub/planted; $PAUSE"
   await 30 test -e ready
-  status=$(inside sh -c "cat /proc/\$(pgrep -u bob -f 'millrace-worker act')/status")
+  # The job does not wait for it to start.
+  has_one_actor() { actor=$(inside pgrep -u bob -f 'millrace-worker act') && [[ $actor != *$'\n'* ]]; }
+  await 30 has_one_actor
+  status=$(inside cat "/proc/$actor/status")
   has "$status" $'Uid:\t60002\t60002\t60002\t60002'
   has "$status" $'CapPrm:\t0000000000000000'
   has "$status" $'Groups:\t60002 60003'
-  run ! bob "ls /proc/\$(pgrep -u bob -f 'millrace-worker act' | head -n 1)/fd"
+  run ! bob "ls /proc/$actor/fd"
   bob 'ln -s ../theirs out/sub'
   touch go
   finish

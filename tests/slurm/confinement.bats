@@ -33,6 +33,8 @@ echo x >out/file; whence out/file; $PAUSE"
   finish
   equal "$OUT $(shared out/file)" "x@n1 x"
   await 30 is_reported .state 'done'
+  # A job is done a moment before it lets go of its copy.
+  await 30 test ! -e "$CLUSTER/disks/n1/cache/current/$JOB"
   on n1 millrace cache evict --all
   equal "$(find "$CLUSTER/disks/n1/cache/trees" -name file)" ""
 }
@@ -72,7 +74,8 @@ JOB
   sed -i.usual "1s|$CLUSTER/local/cache|/tmp/cache|" "$CLUSTER/millrace/millrace.conf"
   job alice -w n1 <<<$'#PCC -p data -m ro\nwhence data/file'
   mv "$CLUSTER/millrace/millrace.conf"{.usual,}
-  on n1 umount /tmp
+  # The epilog does not wait for the worker of a job without output.
+  on n1 umount --lazy /tmp
   has "$OUT" input@shared
   has "$OUT" "the job's container hides the cache, /tmp/cache"
 }

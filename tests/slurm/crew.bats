@@ -7,7 +7,7 @@ drafts_in() { find "$(on_brick "$1")" -name '.millrace-*' | wc -l; }
 
 # start_copy ARGUMENT...: by alice, in the background, with its messages in `log`.
 start_copy() {
-  rm -f pid
+  rm -f pid log
   # nsenter passes a death by SIGINT on only if it does not itself ignore that.
   as alice sh -c '"$@"; exit' - env --default-signal=INT --chdir="$W" \
     bash -c 'echo $$ >"$0/pid"; exec millrace copy "$@"' "$T" "$@" >log 2>&1 3>&- &
@@ -27,6 +27,7 @@ copy_ends_with() {
   alice 'mv a* src; ln -s src "from \$(here) %j"'
   run -0 --separate-stderr alice 'millrace copy --slurm 3 --slurm-option=--comment="a b" --verify --json from* dst'
   equal "$(jq -c 'del(.seconds)' <<<"$output")" "$(alice 'millrace copy --json src plain' | jq -c 'del(.seconds)')"
+  await 30 queue_is_empty
   equal "$(inside squeue -h -t all -n millrace-copy -o '%u %D %k %T')" "alice 3 a b COMPLETED"
   same_shared src dst
   equal "$(drafts_in dst)" 0

@@ -20,9 +20,9 @@ echo \$(hostname) \$(whence data/only-once); touch $T/task-\$SLURM_ARRAY_TASK_ID
 
 @test "with aftercorr each task reads a local copy of what its own predecessor wrote" {
   submit alice -w n1 --array=1-2 -o /dev/null <<<"#PCC -p out/%a -m rw
-$PAUSE; echo \$SLURM_ARRAY_TASK_ID >out/\$SLURM_ARRAY_TASK_ID/file"
+touch $T/task-\$SLURM_ARRAY_TASK_ID; $PAUSE; echo \$SLURM_ARRAY_TASK_ID >out/\$SLURM_ARRAY_TASK_ID/file"
   first=$JOB
-  await 30 inside test -d "$W/out/1" -a -e "$T/ready"
+  await 30 test -e task-1
   submit alice -w n2 --array=1-2 -d "aftercorr:$first" -o "$W/task-%a.out" <<<$'#PCC -p out/%a -m ro\nwhence out/$SLURM_ARRAY_TASK_ID/file'
   inside chmod 555 "$W/out/1"
   sleep 1.1
