@@ -36,25 +36,29 @@ copy_ends_with() {
   same_shared src dst
 }
 
-@test "the nodes share the bytes evenly, and what changed while the job waited is copied too" {
+@test "each node gets a large file, others take a late one's shares, and what changed meanwhile is copied" {
   dataset src 60 64K
-  alice 'head -c 3M /dev/urandom >src/large; echo no >src/closed; chmod 0 src/closed'
+  alice 'for n in 1 2 3; do head -c 1M /dev/urandom >src/large$n; done; echo no >src/closed; chmod 0 src/closed'
   occupy n1 5
-  # Each task leaves its reports in a file.
+  # Each task leaves its reports in a file. The first begins when the others have ended.
   printf '#!/bin/bash\nexec srun "${@:1:8}" bash -c %q - "${@:9}"\n' \
-    "\"\$@\" | tee $T/said-\$SLURM_PROCID" | install -D -m 755 /dev/stdin commands/srun
+    "until [ \$SLURM_PROCID != 0 ] || [ -e $T/ended-1 -a -e $T/ended-2 ]; do sleep 0.05; done
+    \"\$@\" | tee $T/said-\$SLURM_PROCID; touch $T/ended-\$SLURM_PROCID" | install -D -m 755 /dev/stdin commands/srun
   configure slurm "commands = $T/commands"
-  start_copy --slurm 3 --bandwidth 6M src dst
+  start_copy --slurm 3 --bandwidth 9M src dst
   await 30 grep -q 'queued and waiting' log
   alice 'echo new >src/f00001; rm src/f00002'
   vacate n1
   copy_ends_with 1
   has "$(<log)" "src/closed: cannot open it: Permission denied"
-  has "$(<log)" "60 copied (6.6 MiB), 0 unchanged, 1 failed"
+  has "$(<log)" "62 copied (6.6 MiB), 0 unchanged, 1 failed"
   for said in said-{0,1,2}; do
     bytes=$(jq -s 'map(.more[4]) | add' "$said")
-    ((bytes > 1000000 && bytes < 4000000))
+    ((bytes >= 1048576))
   done
+  shares() { jq -s 'map(.more[6]) | add' "$@"; }
+  equal "$(shares said-0)" 1
+  (($(shares said-1 said-2) >= 30))
   equal "$(shared dst/f00001)" new
 }
 
