@@ -70,10 +70,12 @@ n1_has() { [[ $(n1 "$1") == "$2" ]]; }
     start_job alice "$name" </dev/null
     ids+=("$JOB") pids+=("$PID")
   done
-  gpus 'gpu 0 0 200000' 'instance 40 5' "process ${pids[0]} 5 0" 'instance -1 6' "process ${pids[1]} 6 0" \
-    'gpu 100 7 100000' 'process 1 0 0' "mps ${pids[2]} 3 75" "mps ${pids[3]} 4 25"
+  local mig=('gpu 0 0 200000' 'instance 40 5' "process ${pids[0]} 5 0" 'instance -1 6' "process ${pids[1]} 6 0")
+  gpus "${mig[@]}" 'gpu 100 7 100000' 'process 1 0 0' "mps ${pids[2]} 3 75" "mps ${pids[3]} 4 25"
   await 60 holds '.gpu.gpu_ms > 500'
   await 30 n1_has '[.gpus[] | [.is_mig, .busy, .milliwatts]]' '[[true,40,100000],[true,null,100000],[false,100,100000]]'
+  # The clients leave together, or the last would have the whole GPU for a while.
+  gpus "${mig[@]}" 'gpu 0 0 100000'
   touch go
   await 60 queue_is_empty
   JOB=${ids[0]} holds '.gpu | (.busy_ms / (.gpu_ms - .unknown_ms) - 0.4 | fabs) < 0.02'
