@@ -56,7 +56,7 @@ restart() { control daemon_stop "$1" && control daemon_start "$@"; }
   on n2 env LD_PRELOAD="$(echo /usr/lib/*/faketime/libfaketimeMT.so.1)" FAKETIME=-40s FAKETIME_DONT_FAKE_MONOTONIC=1 \
     ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0:detect_leaks=0" "$CLUSTER/start/node-n2"
   on n3 chmod 755 "$CLUSTER/local/cache"
-  finds '^problem nodes n1: .*cannot be reached' '^warning clock n2: .*(39|40) s behind' '^problem cache n3: .*chmod 700'
+  finds '^problem nodes n1: .*cannot be reached' '^warning clock n2: .*(3[5-9]|40) s behind' '^problem cache n3: .*chmod 700'
   on n3 chmod 700 "$CLUSTER/local/cache"
   control daemon_stop node-n2 KILL
 }

@@ -1,3 +1,5 @@
+# The lab's 3 s would leave a stalled job no time to save after scancel.
+export CLUSTER_SLURM_CONF=KillWait=20
 load ../lib/slurm
 
 # Says where the interpreter found a module of the environment, and what is mounted there.
