@@ -77,7 +77,7 @@ YAML
   up <<<$'namespaces: {share: [Network, processes, files]}\nnodes: {n: {count: 2}}'
   start_daemon n1 "$T/one"
   start_daemon n2 "$T/two"
-  equal "$(SETTING=kept on n1 'echo $SETTING; pgrep -c flock' | xargs)" "kept 2"
+  equal "$(SETTING=kept on n1 'echo $SETTING; pgrep -c -P 1 flock' | xargs)" "kept 2"
   on n1 "mount -t tmpfs own /mnt; touch /mnt/lab-test"
   on n2 "test ! -e /mnt/lab-test"
   run -125 lab cut n1

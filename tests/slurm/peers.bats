@@ -46,7 +46,7 @@ srun bash $T/describe.sh"
   equal "$OUT" "$whole"
   [[ $(copies) =~ ^40/([1-9]|[1-3][0-9])$ ]]
   has "$(<"$CLUSTER/log/node-n2.out")" "cannot take $W/data from n1"
-  on n2 millrace cache evict "$W/data"
+  await 30 on n2 millrace cache evict "$W/data"
   unconfigure
   job alice -w n3 <<<"$script"
   equal "$OUT $(copies)" "$whole 40/0"

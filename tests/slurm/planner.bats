@@ -117,7 +117,7 @@ reader() { printf '#PCC -p %s -m ro\necho $(hostname) $(cat %s/* | wc -c) $(find
   occupy n1 5
   submit alice -w n1 < <(reader data)
   await 15 is_prefetch "n1 ready"
-  on n1 millrace cache evict "$W/data"
+  await 15 on n1 millrace cache evict "$W/data"
   await 15 is_kind_on n1 data sealed
   submit alice -w n1 <<<"#PCC -p large -m rw"
   await 15 is_prefetch "n1 failed"

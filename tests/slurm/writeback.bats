@@ -1,6 +1,8 @@
 export CLUSTER_MILLRACE_CONF='epilog_wait = 1s; node_wait = 3s'
 load ../lib/slurm
 
+has_no_pins() { [[ $(on "$1" millrace cache list --json | jq 'any(.datasets[]; .in_use)') == false ]]; }
+
 @test "after scancel, write-back waits for a job that is still writing" {
   submit alice <<<"#PCC -p out -m rw
 trap '' TERM; touch $T/ready; while [ ! -e $T/go ]; do sleep 0.05; done; sleep 1; echo late >out/file"
@@ -29,7 +31,7 @@ echo x >out/file; $PAUSE"
   inside scancel "$JOB"
   await 30 is_reported .state 'done'
   cp hooks "$CLUSTER/etc/burst_buffer.lua"
-  equal "$(on n1 millrace cache list --json | jq '[.datasets[] | select(.in_use)] | length')" 0
+  await 30 has_no_pins n1
   equal "$(shared data/file | wc -c)" 5242880
 }
 
@@ -73,6 +75,8 @@ echo failed >out/second; touch $T/ready2; $PAUSE; exit 1"
   await 30 is_state "$good" STAGE_OUT
   sleep 4
   for JOB in "${followers[@]}" "$other_user"; do is_state "$JOB" PENDING; done
+  JOB=$good
+  await 30 is_reported .state write-back-failed
   has "$(as alice millrace jobs "$good")" "out was not written back, and the output is safe in"
   has "$(shared "slurm-$good.out")" "out/first: cannot create it: Permission denied"
   run -1 on n1 millrace cache evict --all
@@ -96,6 +100,8 @@ echo failed >out/second; touch $T/ready2; $PAUSE; exit 1"
   block
   touch go
   await 30 is_state "${array}_1" STAGE_OUT
+  # Until its disk is synced, the node would tell the hook that the task still runs.
+  await 30 grep -q "will be tried again" "$CLUSTER/brick/${W##*/}/task-1.out"
   control daemon_stop manager KILL
   sleep 4
   is_state "$JOB" PENDING
@@ -194,7 +200,8 @@ srun -N 1 -w n2 bash -c 'echo job >out/file'; $PAUSE"
 
 @test "what a process writes after it has escaped Slurm is written back too" {
   job alice <<<"#PCC -p out -m rw
-echo x >out/early; (setsid bash -c '$PAUSE; echo x >out/late' </dev/null >/dev/null 2>&1 &); sleep 0.3"
+echo x >out/early; (setsid bash -c '$PAUSE; echo x >out/late' </dev/null >/dev/null 2>&1 &)
+until [ -e $T/ready ]; do sleep 0.05; done"
   await 30 is_reported .state lingering
   is_shared out/early
   touch go
