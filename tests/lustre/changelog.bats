@@ -138,9 +138,10 @@ has_read_ahead() { (($(feed_field waiting) >= 2)); }
 
 @test "after random changes and a kill -9 in their midst, the catalog equals a fresh scan" {
   follow
-  python3 "$REPO/tests/lib/churn.py" "${FEED_SEED:-1}" 300 "$TREE2"/{zero,one} 3>&- &
-  local churner=$! applied
+  local churner applied
   applied=$(feed_field applied)
+  python3 "$REPO/tests/lib/churn.py" "${FEED_SEED:-1}" 300 "$TREE2"/{zero,one} 3>&- &
+  churner=$!
   await "$PATIENCE" has_applied_more_than "$applied"
   daemon_kill
   daemon_start
