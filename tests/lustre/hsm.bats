@@ -106,7 +106,7 @@ teardown() {
   run ! cat "$TREE2/f"
   lacks "$output" 'line 1'
   equal "$(hsm_flags "$TREE/f")" 'released exists archived'
-  has "$(<daemon.log)" 'fails its checksum'
+  await "$PATIENCE" grep -q 'fails its checksum' daemon.log
   refused "copytool has failed on it" timeout $((2 * PATIENCE)) millrace restore --direct "$TREE/f"
   cat whole >"$pack"
   cmp data "$TREE/f"
@@ -195,6 +195,7 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   cp data "$TREE/f"
   lfs hsm_archive "$TREE/f"
   await "$PATIENCE" is_under_way "$TREE/f"
+  await "$PATIENCE" has_noted_action
   daemon_kill
   daemon_start
   await_hsm_flags "$TREE/f" 'exists archived'
@@ -205,6 +206,8 @@ queue_is_empty() { [[ $(millrace queue --json | jq '.open | length') == 0 ]]; }
   daemon_stop
   wait "$reader"
 }
+# Lustre calls an action running once it is sent, but only one in the ledger outlasts a kill.
+has_noted_action() { [[ $(find home/copytool -type f -size +0) ]]; }
 
 @test "a reader outlasts the copytool's death, and where the coordinator retries, its stop" {
   needs_real_lustre
