@@ -19,6 +19,7 @@ load ../lib/lustre_plain
   cmp big "$copy"
   equal "$(stat -c '%u:%g %a %Y' "$copy")" "$(stat -c '%u:%g %a %Y' "$TREE/big")"
   equal "$(getfattr --only-values -n user.colour "$copy")" blue
+  await "$PATIENCE" test -L "hsm/shadow/${TREE#"$LUSTRE"/}/big"
   equal "$(realpath "hsm/shadow/${TREE#"$LUSTRE"/}/big")" "$T/$copy"
   cmp big "$TREE2/big"
   cmp /dev/null "$TREE2"/sub/odd*
@@ -53,9 +54,9 @@ load ../lib/lustre_plain
     cat data >"$(copy_of "$TREE/$name" v1)"
     cmp data "$TREE2/$name"
   done
-  has "$(<tool.log)" 'its copy is damaged: its 1000 bytes'
-  has "$(<tool.log)" 'its copy is damaged: its 100000 bytes'
-  has "$(<tool.log)" 'the archive has no copy of it'
+  await "$PATIENCE" grep -q 'its copy is damaged: its 1000 bytes' tool.log
+  await "$PATIENCE" grep -q 'its copy is damaged: its 100000 bytes' tool.log
+  await "$PATIENCE" grep -q 'the archive has no copy of it' tool.log
 }
 
 @test "an archive without attributes keeps its checksums beside the copies" {
@@ -250,6 +251,8 @@ load ../lib/lustre_plain
   await_hsm_flags "$TREE/file" 'exists archived'
   kill "$(<pid)"
   await "$PATIENCE" has_no_agent
+  # A kill in the midst of its leak check can leave a report.
+  await "$PATIENCE" test ! -e "/proc/$(<pid)/exe"
 }
 
 @test "it names what is wrong with its command line, and its man page has every option" {
