@@ -38,7 +38,7 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
 @test "a dead mover's work goes to the spare" {
   scenario() {
     make_files fs/d 3 1M
-    manage
+    LEASE=2s manage
     mover_start doomed 'bandwidth = 10K'
     millrace archive -q &
     local command=$!
@@ -55,7 +55,7 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
   scenario() {
     mkdir fs
     head -c 500K /dev/urandom >fs/file
-    QUEUE='spare_mover = no' manage
+    LEASE=2s QUEUE='spare_mover = no' manage
     mover_start stale 'bandwidth = 100K'
     local stale=$MOVER id manifests
     id=$(queued archive fs)
@@ -130,7 +130,7 @@ stored_twice() { packs | xargs -n 1 tar -tf | sort | uniq -d; }
   scenario() {
     mkdir fs
     echo old >fs/old
-    QUEUE='spare_mover = no' manage
+    LEASE=2s QUEUE='spare_mover = no' manage
     millrace archive -q --direct
     millrace release -q --stubs fs
     echo new >fs/new

@@ -4,12 +4,13 @@
 source "${BASH_SOURCE[0]%/*}/scenario.bash"
 
 # manage [ARCHIVE_SETTING...]: QUEUE has more settings for the queue, and CONFIGURE other blocks.
+# A short LEASE also ends when a process stalls, so it is only for tests of leases that run out.
 manage() {
   start "$@"
   chmod 755 home
   chmod 644 home/millrace.conf
   configure "feed { follow = no; scan_interval = 0; rescan_interval = 0 }
-queue { lease = ${LEASE:-2s}; ${QUEUE:-} }
+queue { lease = ${LEASE:-15s}; ${QUEUE:-} }
 ${CONFIGURE:-}"
   manager_start
 }
