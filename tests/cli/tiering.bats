@@ -15,8 +15,13 @@ serve() {
   catch_up
 }
 
-percent_used() { df --output=pcent fs | tr -dc 0-9; }
-is_under() { (($(percent_used) < $1)); }
+# Not by df's percentage, which is rounded up: at 59.5% the policy rightly does nothing.
+is_under() {
+  local used available
+  read -r used available < <(df -B1 --output=used,avail fs | tail -n 1)
+  ((100 * used < $1 * (used + available)))
+}
+
 states() { millrace find -type f -printf '%f %{state}\n' | xargs; }
 
 @test "twice its capacity is written to a file system, which the policy keeps bringing under its high mark, and read back" {
