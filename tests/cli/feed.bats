@@ -15,6 +15,7 @@ follow() {
 listed() { millrace find "$@" -printf '%P\n' | xargs; }
 lists() { [[ $(listed "${@:2}") == "$1" ]]; }
 scans() { grep -c ': scanned ' manager.log; }
+has_waiting() { (($(feed_field waiting) > 0)); }
 marks() { cat /proc/"$MANAGER"/fdinfo/* 2>/dev/null | grep -c '^fanotify sdev' || true; }
 
 # It is idle if it takes no turn while it looks for changes ten times.
@@ -144,7 +145,13 @@ for i in range(20000): os.mknod(f"fs/{i}"); os.unlink(f"fs/{i}")'
     mkdir home
     mount -t tmpfs -o size=2m,mode=755 none home
     follow ext4
-    flock home/catalog.db.lock bash -c 'touch fs/held; sleep 0.3; millrace feed --json >status'
+    {
+      flock 4
+      touch fs/held
+      sleep 0.3
+      await 30 has_waiting
+      millrace feed --json >status
+    } 4<home/catalog.db.lock
     jq -e '.waiting > 0 and .behind_ms >= 300 and .live' status
     await 10 lists held -type f
     await 10 is_idle
