@@ -205,7 +205,8 @@ every_way() {
     gate_tool service millrace-gate --foreground mount "$DEVICE" fs &
     service=$!
     await 20 test -e ready
-    kill -9 "$(gate_pid)"
+    # The mover that it is starting has its name at first.
+    kill -9 "$(gate_pid | head -n 1)"
     await 10 no_gate
     is_intact file &
     reader=$!
@@ -214,7 +215,8 @@ every_way() {
     has_marker fs/file
     touch again
     wait "$reader"
-    umount fs
+    # The gate closes the reader's file just after it has answered.
+    await 10 umount fs
     wait "$service"
   }
   gated ext4
