@@ -14,6 +14,8 @@ setup() {
       millrace feed --wait >/dev/null
       millrace find -name "$1" | grep -q .
     }
+    is_refusing() { [[ $(role_of "$1") == *503 ]]; }
+    has_term() { [[ $(postgres_sql "$SERVER" 'SELECT term FROM millrace_election.lease') == "$1" ]]; }
     site_start
     make_files fs/data 60 64K
     pair_start
@@ -47,7 +49,9 @@ setup() {
 
     cut_off a
     in_time millrace jobs
-    has "$(role_of a)" 503
+    is_active a && false
+    # It has no socket while it starts again.
+    await 30 is_refusing a
     follows cut
     # The server drops a silent host's connections, and so its locks.
     await 30 sh -c "! ss -Htn state established 'sport = 5432' | grep -q $(address_of a)"
@@ -60,8 +64,10 @@ setup() {
     same_trees fs/data back/data
 
     kill "$(<b.pid)"
-    await 4 is_active a
-    equal "$(postgres_sql "$SERVER" 'SELECT term FROM millrace_election.lease')" 5
+    # Sooner than the lease could run out.
+    await 4 has_term 5
+    await 30 is_active a
+    has_term 5
     lacks "$(cat manager.log; ps -eo args)" hush
     kill "$(<a.pid)"
     await 30 test ! -e "/proc/$(<a.pid)"
@@ -111,6 +117,7 @@ setup() {
     kill "$(<a.pid)"
     await 30 is_active b
     touch fs/often1
+    millrace feed --wait >/dev/null
     await 30 grep -q 'often: ' b.log
     equal "$(ls fs)" daily2
     equal "$(purged)" "daily1 often1"
