@@ -150,7 +150,9 @@ load ../lib/archive
   start
   head -c 1M /dev/urandom >fs/busy
   echo calm >fs/calm
-  (while [[ ! -e go ]]; do echo more >>fs/busy && sleep 0.01; done) 3>&- &
+  # It pauses without forking, which on a busy machine can outlast a whole read.
+  mkfifo idle
+  (while [[ ! -e go ]]; do echo more >>fs/busy; read -rt 0.01 || true; done) <>idle 3>&- &
   run -1 millrace archive --bandwidth 5M fs
   touch go
   wait $!
@@ -249,8 +251,12 @@ PYTHON
   head -c 9M /dev/urandom >fs/slow
   millrace archive --bandwidth 6M fs/slow >log 2>&1 3>&- &
   await 30 compgen -G 'ark/packs/*/.millrace-*'
+  # Held, so that it cannot commit first.
+  kill -STOP $!
   echo changed >fs/file
-  MILLRACE_HOME=$T/second millrace archive -q fs/file
+  MILLRACE_HOME=$T/second run millrace archive -q fs/file
+  kill -CONT $!
+  equal "$status" 0
   wait $! || status=$?
   has "$status $(<log)" "1 millrace: a second writer is using $T/ark"
   equal "$(state_of fs/slow) $(state_of fs/file)" "new archived"
@@ -263,10 +269,14 @@ PYTHON
   echo data >fs/file
   millrace archive -q fs
   head -c 9M /dev/urandom >fs/slow
-  millrace archive --no-wait --bandwidth 6M fs
+  millrace archive --no-wait --bandwidth 6M fs 2>started
+  writer=$(grep -oP 'process \K[0-9]+' started)
   await 30 compgen -G 'ark/packs/*/.millrace-*'
-  millrace undelete -q --to copy fs/file
-  equal "$(state_of fs/slow)" new
+  # Held, so that slow readers do not outlast it.
+  kill -STOP "$writer"
+  state=$(millrace undelete -q --to copy fs/file && state_of fs/slow) || state=failed
+  kill -CONT "$writer"
+  equal "$state" new
   equal "$(count archived archive fs)" 0
   await 30 grep -q '^1 archived' home/catalog.db.archives/log
 }
