@@ -157,6 +157,7 @@ expect() {
 @test "if millrace is killed, the command goes on, and its output goes with the next run" {
   start_paused --rw work -- sh -c "$PAUSE; echo late >work/result; touch finished"
   kill -KILL "$JOB"
+  wait "$JOB" || true
   run -1 user millrace cache flush
   touch go
   await 30 test -e finished
@@ -319,7 +320,9 @@ PYTHON
   need_sandbox
   MILLRACE_HOME=$T/root on_gluster "mkdir one/out; echo old | tee one/out/log one/out/moved
     millrace run --out one/out --sync-every 200ms -- sh -ec 'cd one/out; mv moved there
-      for n in 1 2 3; do echo \$n >>log; echo \$n >>there; sleep 1.1; done; cp $T/brick/out/log $T/meanwhile'
+      for n in 1 2 3; do echo \$n >>log; echo \$n >>there; sleep 1.1; done
+      for _ in \$(seq 300); do ! grep -qsx 3 $T/brick/out/log || break; sleep 0.1; done
+      cp $T/brick/out/log $T/meanwhile'
     ls -A two/out >names; cat two/out/* >result"
   equal "$(xargs <meanwhile)" "old 1 2 3"
   equal "$(cat names result | xargs)" "log there old 1 2 3 old 1 2 3"
