@@ -75,7 +75,7 @@ request() {
   begin | part | complete) head -c 5121K /dev/urandom >fs/large ;;
   put-* | head-manifest | head-pack) rm -f fs/large && echo "$RANDOM" >>fs/small ;;
   get-pack) command=(verify) ;;
-  get-* | head-label | list) rm -rf back && command=(recover --files-only --archive "$ARCHIVE_URL" --set={retries=1,timeout=1s} back) ;;
+  get-* | head-label | list) rm -rf back && command=(recover --files-only --archive "$ARCHIVE_URL" --set={retries=1,"timeout=$S3_TIMEOUT"} back) ;;
   delete-pack) rm -f fs/large && echo "$RANDOM" >>fs/small && millrace archive -q fs && command=(expire) ;;
   uploads) command=(expire) ;;
   abort)
@@ -84,11 +84,11 @@ request() {
     command=(expire)
     ;;
   esac
-  [[ $1 != put-label ]] || command=(init fs --archive "$ARCHIVE_URL-2" --set={retries=1,timeout=1s})
+  [[ $1 != put-label ]] || command=(init fs --archive "$ARCHIVE_URL-2" --set={retries=1,"timeout=$S3_TIMEOUT"})
   : >struck
   plan "${@:2}"
   status=0
-  # With one retry and a timeout of a second. libcurl takes up to 6 s more to see that a transfer has stopped.
+  # A stall takes two tries of a second. libcurl takes up to 6 s more to see that a transfer has stopped.
   if [[ ${command[0]} == @(init|recover) ]]; then
     output=$(MILLRACE_HOME=$(mktemp -dp "$T") timeout 60 millrace "${command[@]}" 2>&1) || status=$?
   else
@@ -100,10 +100,14 @@ request() {
   [[ ${command[0]} != recover || $status != 0 ]] || same_trees fs back
 }
 
+# start_behind_proxy FAULT
 start_behind_proxy() {
+  # Only a stall needs a short timeout, which a busy server would miss too.
+  S3_TIMEOUT=20s
+  [[ $1 != stall-* ]] || S3_TIMEOUT=1s
   plan none none
   through_proxy planned
-  start retries=1 timeout=1s part_size=5M keep=0 grace=0
+  start retries=1 "timeout=$S3_TIMEOUT" part_size=5M keep=0 grace=0
   echo small >fs/small
   millrace archive -q fs
 }
@@ -114,7 +118,7 @@ is_sound() { millrace archive -q fs && millrace verify -q && is_recoverable; }
 # survives FAULT: once, it costs no command its success.
 survives() {
   local kind
-  start_behind_proxy
+  start_behind_proxy "$1"
   for kind in "${KINDS[@]}"; do
     request "$kind" "$1" "$kind" once
     equal "$status" 0
@@ -126,7 +130,7 @@ survives() {
 # persists FAULT: the command fails within a minute and says why, and all is well afterwards.
 persists() {
   local kind
-  start_behind_proxy
+  start_behind_proxy "$1"
   for kind in "${KINDS[@]}"; do
     request "$kind" "$1" "$kind"
     equal "$status" 1
