@@ -262,6 +262,8 @@ static void renew_held(struct queue *queue, const struct mover_card *mover, cons
         meter_add(&queue->meters[lease->requests->verb], clock_steady_ms(), 0,
                   moved - lease->bytes_moved);
         lease->bytes_moved = moved;
+        /* If it is void, the answer that said so has been lost. */
+        lease->is_told = false;
         renew(queue, lease);
     }
 }

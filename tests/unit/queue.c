@@ -349,6 +349,9 @@ static void cancelling_voids_the_lease_and_spares_the_rest(void **state)
     assert_int_equal(depth(rig, -1), 3);
     json_auto_t *told = queue_renew(rig->queue, &one, NULL, NULL, &rig->err);
     assert_string_equal(json_string_value(json_array_get(told, 0)), held->lease.text);
+    json_auto_t *still_held = json_pack("{si}", held->lease.text, 0);
+    json_auto_t *told_again = queue_renew(rig->queue, &one, still_held, NULL, &rig->err);
+    assert_true(json_equal(told_again, told));
     assert_false(finish(rig, held, OUTCOME_MOVED, NULL));
     assert_served(rig, "d/b dd e");
     assert_int_equal(figure(rig, id, "cancelled"), 2);
