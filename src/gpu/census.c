@@ -103,9 +103,10 @@ static void look_at(int proc, struct process *process)
     process->parent = (pid_t)number_after(status, "\nPPid:");
     process->uid = number_after(status, "\nUid:");
     process->is_stepd = process->uid == 0 && text_starts_with(status, "Name:\tslurmstepd\n");
+    bool is_slurmd = process->uid == 0 && text_starts_with(status, "Name:\tslurmd\n");
     process->cgroup = hash_step_cgroup(read_part(proc, process->pid, "cgroup", &text));
-    /* A slurmstepd may take a while to set its title. */
-    process->looks += !process->is_stepd;
+    /* slurmd's child may take a while to become a slurmstepd, and that to set its title. */
+    process->looks += !process->is_stepd && !is_slurmd;
 }
 
 static int list_processes(struct census *census, DIR *proc, struct error *err)

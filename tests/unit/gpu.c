@@ -103,6 +103,17 @@ static void processes_belong_to_a_job_by_descent_or_cgroup_but_not_by_their_own_
     assert_int_equal(census_job_of(&node->census, 900), 0);
 }
 
+static void a_step_that_is_slow_to_start_is_found(void **state)
+{
+    struct node *node = *state;
+    put_process(node, 100, 1, 0, "slurmd", "0::/system\n");
+    for (int i = 0; i < 5; i++)
+        take(node);
+    put_job(node, 1, 1);
+    take(node);
+    assert_int_equal(census_job_of(&node->census, 101), 1);
+}
+
 static void idle_time_counts_against_io_only_while_the_job_reads(void **state)
 {
     struct node *node = *state;
@@ -206,6 +217,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_NODE(processes_belong_to_a_job_by_descent_or_cgroup_but_not_by_their_own_word),
+        ON_NODE(a_step_that_is_slow_to_start_is_found),
         ON_NODE(idle_time_counts_against_io_only_while_the_job_reads),
         ON_NODE(jobs_that_share_a_gpu_share_all_of_it_and_no_more),
         ON_NODE(a_long_job_keeps_its_sums_in_a_bounded_number_of_points),
