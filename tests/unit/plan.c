@@ -304,6 +304,22 @@ static void a_transfer_that_is_tried_again_begins_with_an_agenda(void **state)
     assert_true(json_equal(first, second));
 }
 
+static void a_copy_that_is_lost_as_soon_as_it_arrives_is_fetched_again(void **state)
+{
+    struct world *world = *state;
+    add(world, "1", "/a");
+    see(world, "1", 9000, "n1");
+    decide(world, 0);
+    node(world, "n1")->post.report =
+        json_pack("{s[{ssss}]}", "paths", "mode", "ro", "placement", "local");
+    end(world, "n1", PLAN_ARRIVED);
+    assert_null(node(world, "n1")->transfer);
+    json_auto_t *reply = json_pack("{s{}}", "held");
+    plan_hear(node(world, "n1"), 1, reply, world->now);
+    decide(world, 1);
+    assert_non_null(node(world, "n1")->transfer);
+}
+
 static void a_withdrawn_transfer_that_does_not_stop_becomes_overdue(void **state)
 {
     struct world *world = *state;
@@ -426,6 +442,7 @@ int main(void)
         PLAN_TEST(dead_nodes_starve_no_other_and_one_that_is_back_gets_its_turn),
         PLAN_TEST(under_a_limit_a_wide_job_gets_its_first_copy_at_the_full_rate),
         PLAN_TEST(a_transfer_that_is_tried_again_begins_with_an_agenda),
+        PLAN_TEST(a_copy_that_is_lost_as_soon_as_it_arrives_is_fetched_again),
         PLAN_TEST(a_withdrawn_transfer_that_does_not_stop_becomes_overdue),
         PLAN_TEST(no_sequence_of_plans_breaks_the_limits),
         cmocka_unit_test(a_wide_job_forms_a_tree_with_one_reader_of_the_source),
