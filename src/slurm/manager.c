@@ -174,7 +174,8 @@ static int record_start(struct round *round, const struct order *order, struct e
     return 0;
 }
 
-static int release_if_ended(struct manager *manager, const char *key, struct error *err);
+static int load_if_ended(struct round *round, const char *key, struct error *err);
+static void release_nodes(struct round *round);
 
 int manager_start(struct manager *manager, const char *id, const json_t *request,
                   const struct patience *patience, struct error *err)
@@ -199,7 +200,7 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
     int64_t began = clock_steady_ms();
     bool is_whole = recalls_complete(manager->recalls, round.run.order,
                                      timeout ? timeout / 2 : INT64_MAX, patience, &missing) == 0;
-    if (timeout)
+    if (timeout && recalls_are_possible(manager->config))
         json_object_set_new(round.run.order, "stage_timeout_ms",
                             json_integer(MAX(began + timeout - clock_steady_ms(), 1)));
     muster_stage(&(struct muster){manager->config, manager->holdings, manager->ledger, &round.run,
@@ -209,8 +210,12 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
     annals_note_wait(manager->annals, &order, clock_steady_ms() - began);
     inputs_note_use(manager->config, &round.run);
     if (!patience->holds(patience->context)) {
-        /* Slurm kills the hook of a cancelled job, and at times the teardown that follows too. */
-        release_if_ended(manager, run_record_key(&round.run), err);
+        /* Slurm kills the hook of a cancelled job, and at times the teardown that follows too. Or
+         * that overtakes the order, and closes the ledger's posts, so these are the ones to go by.
+         */
+        AUTO_ROUND recorded = {.manager = manager};
+        if (load_if_ended(&recorded, run_record_key(&round.run), err) > 0)
+            release_nodes(&round);
         return error_set(err, ESHUTDOWN, "the manager is stopping");
     }
 
