@@ -140,8 +140,18 @@ int io_sync(int fd)
     return fsync(fd) < 0 && !io_unsupported(errno) ? -1 : 0;
 }
 
+static void hold_if_planned(void)
+{
+    const char *plan = planned_fault();
+    const char *file = plan && strncmp(plan, "hold:", 5) == 0 ? plan + 5 : NULL;
+    if (file && truncate(file, 1) == 0)
+        while (access(file, F_OK) == 0)
+            usleep(10000);
+}
+
 int io_sync_filesystem(int fd)
 {
+    hold_if_planned();
     return fault() ? -1 : syncfs(fd);
 }
 

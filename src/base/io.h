@@ -2,7 +2,8 @@
  * return -1 and set errno.
  *
  * In a build with -Dfaults=true, MILLRACE_FAULT=kill:N, eio:N or enospc:N makes the process's Nth
- * call here kill it or fail. MILLRACE_FAULT=flagless:0 refuses renameat2's flags, as NFS does. */
+ * call here kill it or fail. MILLRACE_FAULT=flagless:0 refuses renameat2's flags, as NFS does.
+ * With hold:FILE, a sync of a file system gives FILE a byte, and waits until it is gone. */
 #pragma once
 
 #include <stdbool.h>

@@ -39,6 +39,14 @@ static int add_if_shut(const struct scan *scan, const char *path, struct entry *
     return parent ? listing_add(scan->changes->directories, dir, err) : 0;
 }
 
+static bool is_still_open(const struct scan *scan, const struct walk_item *item)
+{
+    if (!scan->merge->job_is_running || !S_ISREG(item->entry.mode))
+        return false;
+    AUTO_FD int fd = dir_open_below(item->dir, item->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    return fd >= 0 && merge_is_being_written(fd);
+}
+
 static int add_file(const struct scan *scan, const struct walk_item *item, struct error *err)
 {
     AUTO_BUFFER encoded = {0};
@@ -48,9 +56,12 @@ static int add_file(const struct scan *scan, const struct walk_item *item, struc
     entry_encode(&item->entry, &encoded);
     if (buffer_check(&encoded, err) < 0 || add_if_shut(scan, item->entry.path, &dir, err) < 0)
         return -1;
+    /* It has no place in the order yet, so it waits even if it is closed before its turn. */
+    bool is_open = is_still_open(scan, item);
     const struct db_value *row =
         DB_ARGS(db_int((int64_t)dir.ino), db_text(item->name),
-                db_int(entry_time_ns(item->entry.mtime)), db_int(entry_time_ns(item->entry.ctime)),
+                db_int(is_open ? INT64_MAX : entry_time_ns(item->entry.mtime)),
+                db_int(is_open ? INT64_MAX : entry_time_ns(item->entry.ctime)),
                 db_bytes(encoded.data, encoded.length), db_int((int64_t)item->entry.ino));
     return db_run(scan->merge->index, "change", row, NULL, NULL, err);
 }

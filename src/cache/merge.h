@@ -69,6 +69,8 @@ struct step {
     bool has_failed;
 };
 
+/* Whether the regular file is open or mapped for writing. */
+bool merge_is_being_written(int fd);
 /* Opens the version that the scan saw. While the job runs, any other fails with EAGAIN, and waits
  * for the next pass. */
 int merge_open_closed(struct merge *merge, struct step *step, struct error *err);

@@ -30,7 +30,7 @@ static int open_local(const struct merge *merge, struct entry *entry, struct err
 }
 
 /* The kernel grants a read lease only if nobody has the file open or mapped for writing. */
-static bool is_being_written(int fd)
+bool merge_is_being_written(int fd)
 {
     /* Should the job open it just now, we get a signal: make that a harmless one. */
     fcntl(fd, F_SETSIG, SIGURG);
@@ -138,7 +138,7 @@ int merge_open_closed(struct merge *merge, struct step *step, struct error *err)
     if (!merge->job_is_running)
         return take_fd(&fd);
     if (fd < 0 || !entry_same_version(&scanned, step->entry) ||
-        (S_ISREG(scanned.mode) && is_being_written(fd)))
+        (S_ISREG(scanned.mode) && merge_is_being_written(fd)))
         return error_set(err, EAGAIN, "the job is still writing it");
     return take_fd(&fd);
 }

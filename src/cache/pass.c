@@ -321,8 +321,14 @@ static int unpark_all(struct merge *merge, struct error *err)
     }
 }
 
-static int make_directory(void *merge, const struct entry *entry, struct error *err)
+static int make_directory(void *context, const struct entry *entry, struct error *err)
 {
+    struct merge *merge = context;
+    struct entry now;
+    /* Renamed since the scan, it would come back into the job's view from under its overlay. */
+    if (merge->job_is_running &&
+        entry_stat_below(merge->local, entry->path, ENTRY_CACHED, &now) < 0 && errno == ENOENT)
+        return 0;
     if (merge_make_directory(merge, entry, err) < 0)
         merge_fail(merge, entry->path, err);
     return 0;

@@ -254,7 +254,8 @@ survives_at_any_step() {
   lacks "$(<log)" conflict
 }
 
-@test "--sync-every keeps the order in which files were closed" {
+# Writes to ./order the names that appear in work, up to "latest".
+watch_arrivals() {
   python3 - >order 3>&- <<'PYTHON' &
 import ctypes, os, struct
 libc = ctypes.CDLL(None)
@@ -273,12 +274,27 @@ print(*(name for name in seen if not name.startswith(".millrace-")))
 PYTHON
   watcher=$!
   await 30 test -e watching
+}
+
+@test "--sync-every keeps the order in which files were closed" {
+  watch_arrivals
   start_paused --rw work --sync-every 1s -- sh -c "cd work; exec 5>c 6>a 7>b
     echo x >&5; sleep 0.02; echo x >&6; sleep 0.02; echo x >&7
     exec 7>&-; exec 5>&-; exec 6>&-; echo x >latest; cd ..; $PAUSE"
   wait "$watcher"
   resume
   equal "$(<order)" "b c a latest"
+}
+
+@test "what a job closes or renames in the midst of a pass waits for the next" {
+  watch_arrivals
+  MILLRACE_FAULT=hold:$T/hold start_paused --out work --sync-every 100ms -- sh -c "exec 5>work/c 6>work/b
+    echo x >&5; sleep 0.02; echo x >&6; sleep 0.3
+    touch hold; mkdir work/tmp; until [ -s hold ]; do sleep 0.05; done
+    mv work/tmp work/step; exec 6>&-; exec 5>&-; rm hold; echo x >work/latest; $PAUSE"
+  wait "$watcher"
+  resume
+  equal "$(<order)" "step b c latest"
 }
 
 @test "--out with --sync-every follows rotating checkpoints" {
