@@ -99,11 +99,11 @@ load ../lib/archive
 
 @test "archiving parts of the tree, in any order, ends as archiving all of it does" {
   start
+  paths=(fs/{a,b}/{c,d}/{x,y,x/z})
   RANDOM=7
   mkdir -p fs/{a,b}/{c,d}
   for ((step = 0; step < 120; step++)); do
-    from=fs/$(printf '%s' {a,b}/{c,d}/{x,y,x/z}$'\n' | sed -n "$((RANDOM % 12 + 1))p")
-    to=fs/$(printf '%s' {a,b}/{c,d}/{x,y,x/z}$'\n' | sed -n "$((RANDOM % 12 + 1))p")
+    from=${paths[RANDOM % 12]} to=${paths[RANDOM % 12]}
     case $((RANDOM % 9)) in
     0 | 1) echo "$step" >>"$from" ;;
     2) mkdir "$from" ;;

@@ -161,8 +161,11 @@ daemon_stop() {
   local pid
   pid=$(<"$CLUSTER/run/$1.pid")
   kill "-${2:-TERM}" "$pid"
-  await 30 test ! -e "/proc/$pid/fd/0"
+  await 30 has_no_files "$pid"
 }
+
+# Any of its threads may be the last to let go of its sockets.
+has_no_files() { ! compgen -G "/proc/$1/task/*/fd/0" >/dev/null; }
 
 daemons_revive() {
   local name
