@@ -1,6 +1,8 @@
 #include "lab/drive.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/path.h"
@@ -52,6 +54,21 @@ static int run_action(const void *context, struct error *err)
     return cluster_act(errand->drive->cluster, errand->node->name, errand->action, err);
 }
 
+/* The stack trace follows the first sign, and slowly on a busy host. */
+static void await_quiet_console(const struct cluster *cluster, const char *node)
+{
+    enum { MOST_SECONDS = 10 };
+    char name[128];
+    struct stat before = {0}, after = {0};
+    snprintf(name, sizeof(name), "%s.console", node);
+    for (int second = 0; second < MOST_SECONDS; second++) {
+        fstatat(cluster->place.dir, name, &before, 0);
+        clock_sleep_ms(1000);
+        if (fstatat(cluster->place.dir, name, &after, 0) < 0 || after.st_size == before.st_size)
+            return;
+    }
+}
+
 static int check_nodes(void *context, struct error *err)
 {
     struct drive *drive = context;
@@ -63,8 +80,7 @@ static int check_nodes(void *context, struct error *err)
             continue;
         drive->suspect = spec->nodes[i].name;
         *err = fault;
-        /* The stack trace follows the first sign. */
-        clock_sleep_ms(1000);
+        await_quiet_console(cluster, drive->suspect);
         return -1;
     }
     return 0;
