@@ -1,6 +1,6 @@
 # Having data on the node before the job starts, on the test cluster with the slow file system.
 # BENCH_PARTS chooses among: queue peers scale submit large. The last, with 1,300,000 files
-# (BENCH_MANY_FILES), takes half an hour and is not run unless it is named.
+# (BENCH_MANY_FILES), takes over an hour and is not run unless it is named.
 
 # make_dataset NAME DIRECTORIES FILES_IN_EACH BYTES: on the file server's disk, labelled as GlusterFS
 # would label each file when it first met it.
