@@ -215,8 +215,9 @@ echo stale >out/file; echo only >out/new; $PAUSE"
   await 30 test -e ready
   alice 'echo newer >out/file'
   record=$(echo "$CLUSTER/disks/n1/cache/jobs/test-$JOB-"*/job.json)
-  jq -c '.boot_id = "an earlier boot"' "$record" >edited
-  cp edited "$record"
+  jq -c '.boot_id = "an earlier boot"' "$record" >"$record.edited"
+  # In one step: the daemon takes an empty record for what a crash has left.
+  mv "$record.edited" "$record"
   await 30 is_shared "out/file.conflict-$JOB"
   await 30 is_shared out/new
   equal "$(shared out/file) $(shared "out/file.conflict-$JOB")" "newer stale"
