@@ -131,103 +131,6 @@ static void on_each_node(struct round *round, void (*work)(void *round, size_t i
     pool_for(round->run.post_count, DISPATCH_THREADS, work, round);
 }
 
-static void send_verdict(void *context, size_t i)
-{
-    struct round *round = context;
-    struct post *post = &round->run.posts[i];
-    struct error ignored;
-    if (post->is_open && !post->problem)
-        dispatch_verdict(round->manager->config, post, run_record_key(&round->run), round->verdict,
-                         &ignored);
-}
-
-/* A start is a hit if it found all its copies on its nodes. */
-static void count_start(struct manager *manager, const struct run_record *run)
-{
-    bool is_hit = true;
-    for (size_t i = 0; i < run->post_count; i++) {
-        const json_t *paths = json_object_get(run->posts[i].report, "paths");
-        is_hit = is_hit && paths;
-        for (size_t j = 0; j < json_array_size(paths); j++) {
-            const json_t *path = json_array_get(paths, j);
-            is_hit = is_hit && json_int_at(path, "copied_files") == 0 && order_path_is_local(path);
-        }
-    }
-    manager->starts++;
-    manager->hits += is_hit;
-}
-
-/* Before any node hears of it, so that no crash leaves a node with a job that is not here. */
-static int record_start(struct round *round, const struct order *order, struct error *err)
-{
-    struct manager *manager = round->manager;
-    struct run_record *run = &round->run;
-    if (!(run->order = job_to_order(order->job)))
-        return error_memory(err);
-    if (ledger_put_run(manager->ledger, order, err) < 0 ||
-        site_add_posts(&manager->site, order->node_list, run, err) < 0)
-        return -1;
-    for (size_t i = 0; i < run->post_count; i++)
-        if (ledger_put_post(manager->ledger, run_record_key(run), &run->posts[i], POST_STARTED,
-                            err) < 0)
-            return -1;
-    return 0;
-}
-
-static int load_if_ended(struct round *round, const char *key, struct error *err);
-static void release_nodes(struct round *round);
-
-int manager_start(struct manager *manager, const char *id, const json_t *request,
-                  const struct patience *patience, struct error *err)
-{
-    AUTO_ORDER order = {0};
-    AUTO_ROUND round = {.manager = manager};
-    planner_mark_started(manager->planner, id);
-    if (order_make(manager->config, id, request, &order, err) < 0)
-        return -1;
-    if (order.job->path_count == 0)
-        return 0;
-    if (!*order.node_list)
-        return error_set(err, EINVAL, "job %s has no nodes", id);
-    int64_t timeout = order.job->stage_timeout_ms;
-    int64_t allowed = amount_at(request, "stage_timeout_ms");
-    if (allowed > 0 && (timeout == 0 || allowed < timeout))
-        timeout = order.job->stage_timeout_ms = allowed;
-    if (record_start(&round, &order, err) < 0)
-        return -1;
-    /* Half of the time is kept for staging. */
-    struct error missing;
-    int64_t began = clock_steady_ms();
-    bool is_whole = recalls_complete(manager->recalls, round.run.order,
-                                     timeout ? timeout / 2 : INT64_MAX, patience, &missing) == 0;
-    if (timeout && recalls_are_possible(manager->config))
-        json_object_set_new(round.run.order, "stage_timeout_ms",
-                            json_integer(MAX(began + timeout - clock_steady_ms(), 1)));
-    muster_stage(&(struct muster){manager->config, manager->holdings, manager->ledger, &round.run,
-                                  patience,
-                                  timeout ? began + timeout + STAGE_GRACE_MS : INT64_MAX});
-    count_start(manager, &round.run);
-    annals_note_wait(manager->annals, &order, clock_steady_ms() - began);
-    inputs_note_use(manager->config, &round.run);
-    if (!patience->holds(patience->context)) {
-        /* Slurm kills the hook of a cancelled job, and at times the teardown that follows too. Or
-         * that overtakes the order, and closes the ledger's posts, so these are the ones to go by.
-         */
-        AUTO_ROUND recorded = {.manager = manager};
-        if (load_if_ended(&recorded, run_record_key(&round.run), err) > 0)
-            release_nodes(&round);
-        return error_set(err, ESHUTDOWN, "the manager is stopping");
-    }
-
-    /* The job's output is on one node, but its owner should hear from all of them. */
-    json_auto_t *verdict = summary_verdict(&round.run, is_whole ? NULL : missing.text, err);
-    if (!(round.verdict = verdict))
-        return -1;
-    if (round.run.post_count > 1 || !is_whole)
-        on_each_node(&round, send_verdict);
-    return 0;
-}
-
 static void release_node(void *context, size_t i)
 {
     struct round *round = context;
@@ -305,15 +208,6 @@ static int load_if_ended(struct round *round, const char *key, struct error *err
     return ledger_end_run(manager->ledger, key, err) < 0 ? -1 : 1;
 }
 
-static int release_if_ended(struct manager *manager, const char *key, struct error *err)
-{
-    AUTO_ROUND round = {.manager = manager};
-    int has_ended = load_if_ended(&round, key, err);
-    if (has_ended > 0)
-        release_nodes(&round);
-    return has_ended < 0 ? -1 : 0;
-}
-
 static int load_latest_if_ended(struct round *round, const char *id, struct error *err)
 {
     AUTO_STRINGS keys = {0};
@@ -337,9 +231,103 @@ int manager_settle(struct manager *manager, const char *id, struct error *err)
 
 int manager_release(struct manager *manager, const char *id, struct error *err)
 {
-    AUTO_STRINGS keys = {0};
-    int found = ledger_find(manager->ledger, id, -1, 1, &keys, err);
-    return found <= 0 ? found : release_if_ended(manager, keys.items[0], err);
+    AUTO_ROUND round = {.manager = manager};
+    int has_ended = load_latest_if_ended(&round, id, err);
+    if (has_ended > 0)
+        release_nodes(&round);
+    return has_ended < 0 ? -1 : 0;
+}
+
+static void send_verdict(void *context, size_t i)
+{
+    struct round *round = context;
+    struct post *post = &round->run.posts[i];
+    struct error ignored;
+    if (post->is_open && !post->problem)
+        dispatch_verdict(round->manager->config, post, run_record_key(&round->run), round->verdict,
+                         &ignored);
+}
+
+/* A start is a hit if it found all its copies on its nodes. */
+static void count_start(struct manager *manager, const struct run_record *run)
+{
+    bool is_hit = true;
+    for (size_t i = 0; i < run->post_count; i++) {
+        const json_t *paths = json_object_get(run->posts[i].report, "paths");
+        is_hit = is_hit && paths;
+        for (size_t j = 0; j < json_array_size(paths); j++) {
+            const json_t *path = json_array_get(paths, j);
+            is_hit = is_hit && json_int_at(path, "copied_files") == 0 && order_path_is_local(path);
+        }
+    }
+    manager->starts++;
+    manager->hits += is_hit;
+}
+
+/* Before any node hears of it, so that no crash leaves a node with a job that is not here. */
+static int record_start(struct round *round, const struct order *order, struct error *err)
+{
+    struct manager *manager = round->manager;
+    struct run_record *run = &round->run;
+    if (!(run->order = job_to_order(order->job)))
+        return error_memory(err);
+    if (ledger_put_run(manager->ledger, order, err) < 0 ||
+        site_add_posts(&manager->site, order->node_list, run, err) < 0)
+        return -1;
+    for (size_t i = 0; i < run->post_count; i++)
+        if (ledger_put_post(manager->ledger, run_record_key(run), &run->posts[i], POST_STARTED,
+                            err) < 0)
+            return -1;
+    return 0;
+}
+
+int manager_start(struct manager *manager, const char *id, const json_t *request,
+                  const struct patience *patience, struct error *err)
+{
+    AUTO_ORDER order = {0};
+    AUTO_ROUND round = {.manager = manager};
+    planner_mark_started(manager->planner, id);
+    if (order_make(manager->config, id, request, &order, err) < 0)
+        return -1;
+    if (order.job->path_count == 0)
+        return 0;
+    if (!*order.node_list)
+        return error_set(err, EINVAL, "job %s has no nodes", id);
+    int64_t timeout = order.job->stage_timeout_ms;
+    int64_t allowed = amount_at(request, "stage_timeout_ms");
+    if (allowed > 0 && (timeout == 0 || allowed < timeout))
+        timeout = order.job->stage_timeout_ms = allowed;
+    if (record_start(&round, &order, err) < 0)
+        return -1;
+    /* Half of the time is kept for staging. */
+    struct error missing;
+    int64_t began = clock_steady_ms();
+    bool is_whole = recalls_complete(manager->recalls, round.run.order,
+                                     timeout ? timeout / 2 : INT64_MAX, patience, &missing) == 0;
+    muster_stage(&(struct muster){manager->config, manager->holdings, manager->ledger, &round.run,
+                                  patience, began,
+                                  timeout ? began + timeout + STAGE_GRACE_MS : INT64_MAX});
+    count_start(manager, &round.run);
+    annals_note_wait(manager->annals, &order, clock_steady_ms() - began);
+    inputs_note_use(manager->config, &round.run);
+    if (!patience->holds(patience->context)) {
+        /* The job may have been cancelled. Slurm then kills this hook, and at times the teardown
+         * hook too, so the nodes are released here. A teardown that came before a node had the
+         * order has closed its post in the ledger, so this round's own posts are the ones to
+         * release. */
+        AUTO_ROUND recorded = {.manager = manager};
+        if (load_if_ended(&recorded, run_record_key(&round.run), err) > 0)
+            release_nodes(&round);
+        return error_set(err, ESHUTDOWN, "the manager is stopping");
+    }
+
+    /* The job's output is on one node, but its owner should hear from all of them. */
+    json_auto_t *verdict = summary_verdict(&round.run, is_whole ? NULL : missing.text, err);
+    if (!(round.verdict = verdict))
+        return -1;
+    if (round.run.post_count > 1 || !is_whole)
+        on_each_node(&round, send_verdict);
+    return 0;
 }
 
 /* Does for a pending job what its data_in hook could not. Returns 0 if it names no path. */
@@ -397,10 +385,16 @@ static int catch_up(struct manager *manager, struct error *err)
         ledger_find_unfinished(manager->ledger, &keys, err) < 0 ||
         order_call_roll(manager->config, &roll, err) < 0)
         return -1;
-    for (size_t i = 0; i < keys.count; i++)
-        if (!is_as_recorded(manager, &roll, keys.items[i]) &&
-            release_if_ended(manager, keys.items[i], err) < 0)
+    for (size_t i = 0; i < keys.count; i++) {
+        if (is_as_recorded(manager, &roll, keys.items[i]))
+            continue;
+        AUTO_ROUND round = {.manager = manager};
+        int has_ended = load_if_ended(&round, keys.items[i], err);
+        if (has_ended < 0)
             return -1;
+        if (has_ended)
+            release_nodes(&round);
+    }
     return adopt_strays(manager, &roll, err);
 }
 

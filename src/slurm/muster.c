@@ -14,7 +14,6 @@ enum { RESTART_MS = 3000 };
 struct round {
     const struct muster *muster;
     const struct post *lead;
-    int64_t began_at;
 };
 
 static void remember(const struct muster *muster, const struct post *post)
@@ -39,7 +38,7 @@ static void send_order(void *context, size_t i)
         return;
     json_auto_t *order = holdings_claim(muster->holdings, post, muster->run->order);
     /* The deadline is the job's, not each node's. */
-    json_object_set_new(order, "waited_ms", json_integer(clock_steady_ms() - round->began_at));
+    json_object_set_new(order, "waited_ms", json_integer(clock_steady_ms() - muster->began_at));
     bool was_reached = false;
     int64_t give_up = clock_steady_ms() + RESTART_MS;
     for (int64_t pause = 50;
@@ -102,7 +101,7 @@ static void choose_lead(struct round *round)
 
 void muster_stage(const struct muster *muster)
 {
-    struct round round = {muster, NULL, clock_steady_ms()};
+    struct round round = {muster, NULL};
     choose_lead(&round);
     pool_for(muster->run->post_count, DISPATCH_THREADS, send_order, &round);
     pool_for(muster->run->post_count, DISPATCH_THREADS, await_staged, &round);

@@ -11,7 +11,8 @@ struct muster {
     struct db *ledger; /* hears of each post's changes; may be NULL */
     struct run_record *run;
     const struct patience *patience;
-    int64_t deadline; /* on the steady clock */
+    /* On the steady clock. The order's own time limit counts from began_at. */
+    int64_t began_at, deadline;
 };
 
 /* Returns when each open post has staged the order or failed to, or when there is no more point. */

@@ -110,3 +110,13 @@ srun sh -c "echo result | tee plain/\$SLURM_PROCID >out/\$SLURM_PROCID"'
   equal "$(hsm restore --slurm 3 --json data | jq .restored)" 6
   equal "$(alice 'cat data/* | cksum')" "$sum"
 }
+
+@test "where files can be released, the staging deadline is still reported as the site set it" {
+  configure cache 'bandwidth = 100K'
+  configure slurm 'stage_timeout = 2s'
+  manage
+  dataset data 1 4M
+  job alice <<<$'#PCC -p data -m ro\ncat data/* | wc -c'
+  has "$OUT" "staging took longer than the site's limit of 2s"
+  has "$OUT" 4194304
+}
