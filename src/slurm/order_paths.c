@@ -30,3 +30,14 @@ bool order_has_flag(const json_t *order, const char *flag)
             return true;
     return false;
 }
+
+bool order_has_read_only_copy(const json_t *report)
+{
+    const json_t *paths = json_object_get(report, "paths");
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const json_t *path = json_array_get(paths, i);
+        if (order_path_is(path, STAGE_RO) && order_path_is_local(path))
+            return true;
+    }
+    return false;
+}

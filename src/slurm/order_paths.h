@@ -12,3 +12,4 @@ bool order_path_is_local(const json_t *path);
 bool order_has_output(const json_t *order);
 /* Whether any path has a flag of struct request, such as "strict". */
 bool order_has_flag(const json_t *order, const char *flag);
+bool order_has_read_only_copy(const json_t *report);

@@ -453,17 +453,6 @@ bool plan_is_overdue(const struct plan *plan, const struct plan_node *node, int6
            now - node->withdrawn_at > MOST_SETTLES * plan->config->planner.settle;
 }
 
-static bool has_read_only_copy(const json_t *report)
-{
-    const json_t *paths = json_object_get(report, "paths");
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        const json_t *path = json_array_get(paths, i);
-        if (order_path_is(path, STAGE_RO) && order_path_is_local(path))
-            return true;
-    }
-    return false;
-}
-
 void plan_end_transfer(struct plan *plan, struct plan_node *node, enum plan_outcome outcome,
                        int64_t now)
 {
@@ -479,7 +468,7 @@ void plan_end_transfer(struct plan *plan, struct plan_node *node, enum plan_outc
     if (outcome == PLAN_ARRIVED) {
         slot->state = SLOT_READY;
         /* It may be evicted before the node first says what it holds. */
-        slot->trees = MAX(slot->trees, has_read_only_copy(node->post.report));
+        slot->trees = MAX(slot->trees, order_has_read_only_copy(node->post.report));
         slot->failures = 0;
         slot->due_at = now + REFRESH_MS;
     } else if (node->is_withdrawn) {
