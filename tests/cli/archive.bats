@@ -150,9 +150,7 @@ load ../lib/archive
   start
   head -c 1M /dev/urandom >fs/busy
   echo calm >fs/calm
-  # It pauses without forking, which on a busy machine can outlast a whole read.
-  mkfifo idle
-  (while [[ ! -e go ]]; do echo more >>fs/busy; read -rt 0.01 || true; done) <>idle 3>&- &
+  keep_changing fs/busy
   run -1 millrace archive --bandwidth 5M fs
   touch go
   wait $!

@@ -155,9 +155,7 @@ load ../lib/cli
 
 @test "copy refuses a file that keeps changing" {
   make_files src 1 2M
-  # It pauses without forking, which on a busy machine can outlast a whole read.
-  mkfifo idle
-  (while [[ ! -e go ]]; do echo more >>src/f00000; read -rt 0.01 || true; done) <>idle 3>&- &
+  keep_changing src/f00000
   run -1 millrace copy --bandwidth 10M src dst
   has "$output" "kept changing"
   equal "$(ls -A dst)" ""

@@ -34,6 +34,13 @@ resume() {
   wait "$JOB"
 }
 
+# keep_changing FILE: appends to it in the background until there is a file named go. It pauses without
+# forking, which on a busy machine can outlast a whole read.
+keep_changing() {
+  mkfifo idle
+  (while [[ ! -e go ]]; do echo more >>"$1"; read -rt 0.01 || true; done) <>idle 3>&- &
+}
+
 # on_gluster SCRIPT: runs it as root with two clients of one GlusterFS, at ./one and ./two.
 on_gluster() {
   mkdir -p brick one two

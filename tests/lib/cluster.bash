@@ -170,6 +170,6 @@ has_no_files() { ! compgen -G "/proc/$1/task/*/fd/0" >/dev/null; }
 daemons_revive() {
   local name
   for name in slurmctld manager "${NODES[@]/#/node-}"; do
-    [[ -e /proc/$(<"$CLUSTER/run/$name.pid")/fd/0 ]] || daemon_start "$name"
+    ! has_no_files "$(<"$CLUSTER/run/$name.pid")" || daemon_start "$name"
   done
 }

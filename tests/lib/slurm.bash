@@ -39,6 +39,8 @@ teardown() {
   } || true
   touch "$T/go"
   unconfigure
+  # What a test has put aside in order to change the hooks.
+  [[ ! -e $T/usual.lua ]] || cp "$T/usual.lua" "$CLUSTER/etc/burst_buffer.lua"
   control daemons_revive
   inside sh -c 'for partition in $(sinfo -h -o %R); do scancel --full --partition "$partition" --hurry; done'
   await 30 queue_is_empty

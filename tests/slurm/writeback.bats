@@ -22,7 +22,7 @@ echo x >out/file; $PAUSE"
 }
 
 @test "a job cancelled while it is staged leaves nothing pinned, though its teardown is lost" {
-  cp "$CLUSTER/etc/burst_buffer.lua" hooks
+  cp "$CLUSTER/etc/burst_buffer.lua" usual.lua
   echo 'slurm_bb_job_teardown = slurm_bb_setup' >>"$CLUSTER/etc/burst_buffer.lua"
   configure cache 'bandwidth = 100K'
   alice 'mkdir data; head -c 5M /dev/urandom >data/file'
@@ -30,7 +30,6 @@ echo x >out/file; $PAUSE"
   await 30 is_reported .state staging
   inside scancel "$JOB"
   await 30 is_reported .state 'done'
-  cp hooks "$CLUSTER/etc/burst_buffer.lua"
   await 30 has_no_pins n1
   equal "$(shared data/file | wc -c)" 5242880
 }
