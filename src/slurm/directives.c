@@ -283,8 +283,11 @@ static int read_directive(struct parser *parser, const char *at, const char *end
         return error_set(err, EINVAL,
                          "Slurm takes 'capacity=' anywhere in this line for a request of its own; "
                          "in a path, write capacity\\=");
-    if (words_split(at + strlen(PREFIX), end, &parser->words, &continues, err) < 0)
+    const char *comment = words_split(at + strlen(PREFIX), end, &parser->words, &continues, err);
+    if (!comment)
         return -1;
+    if (!parser->out->doubled_line && is_directive(at, comment, end))
+        parser->out->doubled_line = parser->lines.number;
     return continues ? 0 : end_statement(parser, err);
 }
 
@@ -304,7 +307,7 @@ static void read_sbatch(struct parser *parser, const char *at, const char *end)
     AUTO_STRINGS words = {0};
     struct error ignored;
     bool continues;
-    if (end - at > LIMIT_PATH_BYTES || words_split(at, end, &words, &continues, &ignored) < 0)
+    if (end - at > LIMIT_PATH_BYTES || !words_split(at, end, &words, &continues, &ignored))
         return;
     for (char **word = words.items; word && *word; word++) {
         const char *nodes = sbatch_value(word, "-N", "--nodes");
@@ -436,6 +439,12 @@ bool directives_are_strict(const struct directives *directives)
 int directives_review(const char *name, const struct directives *directives, int64_t nodes,
                       struct strings *warnings, struct error *err)
 {
+    if (directives->doubled_line &&
+        strings_addf(warnings, err,
+                     "%s:%d: the second " PREFIX " on this line begins a comment, so its paths are "
+                                                 "not staged; give it a line of its own",
+                     name, directives->doubled_line) < 0)
+        return -1;
     for (size_t i = 0; i < directives->count; i++) {
         const struct directive *item = &directives->items[i];
         const char *path = item->request.path;

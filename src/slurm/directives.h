@@ -15,6 +15,7 @@ struct directives {
     size_t count;
     char *after;        /* a Slurm dependency whose jobs' write-back must come first, or NULL */
     bool escapes_slurm; /* one of the lines is not where, or as, Slurm looks for it */
+    int doubled_line;   /* the first whose comment reads like another directive, or 0 */
 
     /* From the #SBATCH lines, for explaining a script before Slurm has read it. */
     bool is_heterogeneous;

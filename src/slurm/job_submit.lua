@@ -85,6 +85,14 @@ local function unfold_cron_directives(job)
     end
 end
 
+-- The option's lines are checked as if they followed the script's. No user would look there.
+local function locate(message, script)
+    local lines = script == "" and 0 or 1 + select(2, script:gsub("[\r\n]", ""))
+    return (message:gsub("^script:(%d+)", function(line)
+        return tonumber(line) > lines and "--bb" or nil
+    end))
+end
+
 local function review(job)
     if not writers then
         find_writers()
@@ -102,11 +110,11 @@ local function review(job)
         add_line(job, FURTHER_DOWN)
         return slurm.SUCCESS
     elseif not ok then
-        slurm.log_user("millrace: %s", message)
+        slurm.log_user("millrace: %s", locate(message, job.script or ""))
         return INVALID_REQUEST
     end
     for warning in message:gmatch("[^\n]+") do
-        slurm.log_user("millrace: warning: %s", warning)
+        slurm.log_user("millrace: warning: %s", locate(warning, job.script or ""))
     end
 
     -- Slurm refuses burst buffers to root. And it would take a line that is added to a later

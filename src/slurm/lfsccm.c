@@ -46,7 +46,7 @@ static int read_line(const char *line, size_t length, int number, struct lfsccm 
     AUTO_STRINGS names = {0};
     struct lfsccm_node node = {.line = number};
     bool continues;
-    if (words_split(line, line + length, &words, &continues, err) < 0)
+    if (!words_split(line, line + length, &words, &continues, err))
         return -1;
     for (size_t i = 0; i < words.count; i++)
         if (read_setting(words.items[i], &node, &names, err) < 0)

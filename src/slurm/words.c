@@ -45,19 +45,21 @@ static int read_word(const char **at, const char *end, struct buffer *word, bool
     return buffer_check(word, err);
 }
 
-int words_split(const char *text, const char *end, struct strings *words, bool *continues,
-                struct error *err)
+const char *words_split(const char *text, const char *end, struct strings *words, bool *continues,
+                        struct error *err)
 {
     *continues = false;
-    if (memchr(text, '\0', (size_t)(end - text)))
-        return error_set(err, EINVAL, "the line holds a NUL byte");
+    if (memchr(text, '\0', (size_t)(end - text))) {
+        error_set(err, EINVAL, "the line holds a NUL byte");
+        return NULL;
+    }
     while ((text = text_skip_blanks(text, end)) < end && *text != '#') {
         AUTO_BUFFER word = {0};
         if (read_word(&text, end, &word, continues, err) < 0 ||
             ((word.length > 0 || !*continues) && strings_add(words, buffer_text(&word), err) < 0))
-            return -1;
+            return NULL;
     }
-    return 0;
+    return text;
 }
 
 char *word_plain(char *word)

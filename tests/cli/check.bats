@@ -60,3 +60,14 @@ JOB
 @test "the example job is sound" {
   equal "$(staged "$REPO/examples/train.sh")" '[["/shared/fashion-mnist","ro"],["/shared/runs/42","rw"]]'
 }
+
+@test "a second directive on a line is a comment, and is warned of" {
+  mkdir a 'b #PCC -p c'
+  printf '%s\n' '#!/bin/sh' '#PCC -p a -m ro #PCC is fast' "#PCC -p 'b #PCC -p c' -m ro" >job.sh
+  run -0 millrace check job.sh
+  lacks "$output" warning
+  echo '#PCC -p a -m ro #pcc -p hidden' >>job.sh
+  run -0 millrace check job.sh
+  has "$output" "job.sh:4: the second #PCC on this line begins a comment"
+  lacks "$output" hidden
+}

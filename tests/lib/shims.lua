@@ -74,6 +74,14 @@ for given, added in pairs({["after:1+5,afterany:2_3:4"] = ",afterburstbuffer:2_3
 end
 assert(submit({script = "#!/bin/sh\n#PCC -p /%s -m rw\n", min_nodes = 2.0}) == 0)
 assert(heard():find("script:2: /%s will stay on the shared file system", 1, true))
+for _, script in ipairs({"", "#!/bin/sh\ntrue", "#!/bin/sh\ntrue\n"}) do
+    assert(submit({script = script, burst_buffer = "#PCC -p /a -m r0"}) ~= 0)
+    assert(heard():find("millrace: --bb: --mode=r0 is not a mode", 1, true))
+end
+assert(submit({script = "#!/bin/sh\n#PCC -p /a -m r0", burst_buffer = "#PCC -p /b"}) ~= 0)
+assert(heard():find("millrace: script:2: --mode=r0", 1, true))
+assert(submit({burst_buffer = "#PCC -p /a -m ro #PCC -p /b -m ro"}) == 0)
+assert(heard():find("warning: --bb: the second #PCC on this line begins a comment", 1, true))
 job = select(2, submit({script = "#!/bin/sh\n", dependency = "afterok:1,singleton"}))
 assert(job.burst_buffer == "#PCC --after=afterok:1,singleton")
 assert(not select(2, submit({user_id = 1001.0, dependency = "singleton"})).burst_buffer)
