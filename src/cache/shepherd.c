@@ -201,6 +201,19 @@ static int write_back_once(const struct shepherd *shepherd, struct job *job, str
     return result;
 }
 
+/* What keeps a node from its gateway may have been mended in the configuration since. */
+static void write_back_as_configured(const struct shepherd *shepherd, struct job *job,
+                                     struct error *err)
+{
+    const char *file = shepherd->config->file;
+    AUTO(config) latest =
+        file && job->is_relayed && job->state == JOB_STUCK ? config_load(file, err) : NULL;
+    struct cache cache = *shepherd->cache;
+    if (latest && config_require_safe(latest, err) == 0)
+        cache.config = latest;
+    write_back_once(&(struct shepherd){cache.config, &cache, shepherd->worker}, job, err);
+}
+
 /* Cut short by `millrace cache flush`, which wants an answer now, and by `discard`. */
 static void pause_for(const struct job *job, int64_t ms)
 {
@@ -216,7 +229,7 @@ static int finish(const struct shepherd *shepherd, struct job *job, struct error
         if (unlinkat(job->dir, JOB_FLAG_DISCARD, 0) == 0 &&
             finish_discard(shepherd->cache, job, err) == 0)
             return 0;
-        write_back_once(shepherd, job, err);
+        write_back_as_configured(shepherd, job, err);
         if (job->state == JOB_DONE)
             return finish_release(shepherd->cache, job, err);
         /* Jobs that follow may go ahead of a lingering one, and must not be overwritten later. */

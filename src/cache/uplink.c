@@ -1,7 +1,10 @@
 #include "cache/uplink.h"
 
+#include <string.h>
+
 #include "base/host.h"
 #include "cache/peer.h"
+#include "net/auth.h"
 
 void uplink_close(struct uplink *uplink)
 {
@@ -24,6 +27,8 @@ static int connect_line(struct uplink *uplink, struct error *err)
     struct endpoint endpoint = peer_endpoint(uplink->config, host, &audience);
     struct line_options options = {.compresses = true, .cancelled = uplink->cancelled};
     if (!uplink->line && !(uplink->line = dial(&endpoint, PEER_LINE_ROUTE, &options, err))) {
+        if (strstr(err->text, AUTH_MISDIRECTED))
+            error_wrap(err, "gateway { host } must be that machine's own host name");
         err->code = err->code == ECANCELED ? ECANCELED : ECONNREFUSED;
         return -1;
     }

@@ -162,12 +162,38 @@ static int visit_all(struct doctor *doctor, const char *plugstack, struct error 
     return 0;
 }
 
+/* It need not be one of Slurm's nodes, and only its own nodes need to reach it. */
+static void check_gateway(struct doctor *doctor)
+{
+    char *host = doctor->config->gateway.host;
+    struct error err;
+    json_auto_t *request = json_pack("{ss}", "plugstack", "");
+    json_auto_t *reply = dispatch_checkup(
+        doctor->config, &(struct post){.address = host, .hostname = host}, request, &err);
+    if (reply)
+        doctor_approve(doctor, "gateway", "%s answers", host);
+    else if (strstr(err.text, AUTH_MISDIRECTED))
+        doctor_fix(doctor_say(doctor, "gateway", GRADE_PROBLEM,
+                              "%s is not that machine's own host name", host),
+                   "set gateway { host } to what hostname prints there");
+    else
+        doctor_fix(doctor_cause(doctor_say(doctor, "gateway", GRADE_WARNING,
+                                           "%s cannot be asked from this host", host),
+                                err.text),
+                   "start millraced node there, with node { listen } set and port %d open",
+                   (int)doctor->config->node.port);
+}
+
 void check_nodes(struct doctor *doctor, const char *plugstack)
 {
     struct error err;
-    if (geteuid() != 0 && geteuid() != config_slurm_uid(doctor->config))
+    if (geteuid() != 0 && geteuid() != config_slurm_uid(doctor->config)) {
         doctor_say(doctor, "nodes", GRADE_SKIPPED, "only root and SlurmUser may ask them");
-    else if (visit_all(doctor, plugstack, &err) < 0)
+        return;
+    }
+    if (doctor->config->gateway.host)
+        check_gateway(doctor);
+    if (visit_all(doctor, plugstack, &err) < 0)
         doctor_fix(doctor_cause(doctor_say(doctor, "nodes", GRADE_PROBLEM, "they cannot be listed"),
                                 err.text),
                    "see that sinfo works, and that lfsccm.conf is sound");
