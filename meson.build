@@ -99,7 +99,7 @@ subdir('tests/torture')
 executable('queue-load', 'bench/queue_load.c', dependencies: millrace_dep, build_by_default: false)
 executable('idle-copytool', 'bench/idle_copytool.c', dependencies: millrace_dep, build_by_default: false)
 
-foreach examples : ['examples/monitoring', 'examples/policy']
+foreach examples : ['examples/cloud', 'examples/monitoring', 'examples/policy']
   install_subdir(examples, install_dir: get_option('datadir') / 'millrace')
 endforeach
 install_data('examples/millrace.conf')

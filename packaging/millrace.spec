@@ -67,10 +67,12 @@ ninja -C build %{?_smp_mflags}
 
 %install
 meson install -C build --destdir %{buildroot}
+install -d %{buildroot}%{_sysconfdir}/millrace/gate
 
 %files
 %license LICENSE
 %doc README.md docs
+%dir %{_sysconfdir}/millrace
 %{_bindir}/millrace
 %dir %{private}
 %{private}/millrace-worker
@@ -82,6 +84,7 @@ meson install -C build --destdir %{buildroot}
 %exclude %{_mandir}/man1/millrace-lore.*
 
 %files daemon
+%dir %{_sysconfdir}/millrace/gate
 %{_sbindir}/lhsmtool_millrace
 %{_sbindir}/millrace-gate
 %{_sbindir}/millraced

@@ -43,10 +43,10 @@ in_root() {
   in_root 'apt-get update -qq; apt-get install -qq --no-install-recommends ./packages/millrace{,-daemon,-slurm,-lab,-lore}_*.deb'
   equal "$(in_root 'systemd-analyze verify --man=no millraced@node.service millrace-gate@data.service' 2>&1 |
     sed /FileDescriptorStorePreserve/d)" ""
-  in_root 'millrace-lab run packages.yaml'
+  in_root 'test -d /etc/millrace/gate; millrace-lab run packages.yaml'
   has "$(in_root 'millrace-lore -i lore.db index millrace.git; millrace-lore -i lore.db search packages')" 'commit '
   in_root 'apt-get purge -qq "millrace*"'
-  equal "$(find "$ROOT"/{usr,lib} -name '*millrace*')" ""
+  equal "$(find "$ROOT"/{etc,usr,lib} -name '*millrace*')" ""
 }
 
 @test "a user's clone installs into their home, and works from there once the clone is gone" {
