@@ -239,6 +239,8 @@ int main(int argc, char **argv)
         log_failure("%s", err.text);
         return EXIT_USAGE;
     }
+    if (only_checks && !daemon.config->file)
+        log_line("there is no configuration file, so the defaults apply; see millrace.conf(5)");
     if (!only_checks && run(&daemon, &err) < 0) {
         log_failure("%s", err.text);
         return EXIT_FAILURE;

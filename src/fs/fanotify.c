@@ -35,7 +35,9 @@ DEFINE_AUTO(group, close_group)
 static int refuse(const char *step, struct error *err)
 {
     if (errno == EPERM)
-        return error_set(err, ENOTSUP, "fanotify needs root");
+        return error_set(err, ENOTSUP,
+                         geteuid() == 0 ? "fanotify is not allowed here, as in a container"
+                                        : "fanotify needs root");
     if (errno == EXDEV)
         return error_set(err, ENOTSUP, "fanotify cannot follow a btrfs subvolume");
     if (errno == EINVAL || errno == ENOSYS)

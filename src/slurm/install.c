@@ -236,8 +236,8 @@ int install_shims(const struct config *config, const char *slurm_dir, struct buf
         (config->slurm.suspend_program && write_suspend_wrapper(&installer, err) < 0))
         return -1;
     if (lfsccm.count > 0)
-        buffer_printf(out, "# only the %zu nodes in %s will stage data\n", lfsccm.count,
-                      lfsccm.file);
+        buffer_printf(out, "# only the %zu node%s in %s will stage data\n", lfsccm.count,
+                      lfsccm.count == 1 ? "" : "s", lfsccm.file);
     buffer_add_text(
         out, "# Put these lines in slurm.conf, adding lua to any JobSubmitPlugins that you have,\n"
              "# then restart slurmctld and each slurmd:\n"

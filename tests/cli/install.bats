@@ -44,6 +44,13 @@ required other.so"
   has "$output" "lfsccm.conf:5: rwid=x is not a number"
 }
 
+@test "--check says when there is no configuration to check" {
+  run -0 millraced --check
+  equal "$output" ""
+  rm home/millrace.conf
+  has "$(millraced --check 2>&1)" "so the defaults apply"
+}
+
 @test "the example configuration is sound, and a slip is named with its place" {
   install -m 644 "$REPO/examples/millrace.conf" example.conf
   millraced -c example.conf --check
