@@ -161,16 +161,18 @@ static int attach(struct follower *follower, const struct fs *fs, struct fs_id r
     detach(follower);
     if (enter_root(config, fs, err) < 0)
         return -1;
-    standing->reason = (struct error){0};
-    follower->feed = open_feed(follower, fs, &standing->reason);
+    struct error why_not;
+    follower->feed = open_feed(follower, fs, &why_not);
     bool lacks_log =
         !follower->feed && fs_lustre(fs) && follower->changelog_user && config->feed.follow;
+    standing->reason = (struct error){0};
     /* An MDT that is down will be back, with its records. */
-    if (lacks_log && standing->reason.code != ENOTSUP) {
-        *err = standing->reason;
-        standing->reason = (struct error){0};
+    if (lacks_log && why_not.code != ENOTSUP) {
+        *err = why_not;
         return -1;
     }
+    if (!follower->feed)
+        standing->reason = why_not;
     follower->root = root;
     follower->needs_scan = !follower->feed && (config->feed.scan_interval > 0 || lacks_log);
     /* The last manager may have left directories unlisted, and no scan is coming. */

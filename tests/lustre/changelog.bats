@@ -55,6 +55,7 @@ has_no_records() { (($(records) == 0)); }
   mkdir "$TREE/zero/sub" "$LUSTRE_TOP/outside" "$LUSTRE_TOP/outside/deep"
   echo far >"$LUSTRE_TOP/outside/deep/far"
   follow
+  equal "$(feed_field live) $(feed_field reason)" "true null"
   cd "$TREE2"
   echo a >zero/a
   echo b >one/$'new\nline'
