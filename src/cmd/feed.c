@@ -1,5 +1,9 @@
+#include "base/clock.h"
 #include "base/units.h"
 #include "cmd/request.h"
+
+/* How long --wait gives a manager that has only just been started. */
+enum { STARTING_MS = 10000 };
 
 static const char help[] =
     "Usage: millrace feed [OPTION...]\n"
@@ -40,10 +44,13 @@ int cmd_feed(struct cli *cli)
         {"wait", no_argument, NULL, 'w'}, {"json", no_argument, NULL, 'j'}, CLI_HELP, {0}};
     struct client_request request = {"GET", "/v1/feed", NULL, REQUEST_TIMEOUT_MS};
     bool as_json = false;
+    int64_t give_up = 0;
     cli->help = help;
     for (int option; (option = cli_option(cli, ":h", options)) != -1;) {
-        if (option == 'w')
+        if (option == 'w') {
             request = (struct client_request){"POST", "/v1/feed/wait", NULL, 0};
+            give_up = clock_steady_ms() + STARTING_MS;
+        }
         as_json = as_json || option == 'j';
     }
     if (optind < cli->argc)
@@ -53,9 +60,12 @@ int cmd_feed(struct cli *cli)
         return EXIT_USAGE;
 
     struct error err;
-    json_auto_t *feed = request_manager(config, &request, "nothing follows the file system", &err);
-    if (!feed)
-        return cli_fail(&err, EXIT_FAILURE);
+    json_auto_t *feed = NULL;
+    for (int64_t pause = 50;
+         !(feed = request_manager(config, &request, "nothing follows the file system", &err));
+         clock_back_off(&pause, 500))
+        if (!client_may_retry(&err) || clock_steady_ms() >= give_up)
+            return cli_fail(&err, EXIT_FAILURE);
     if (as_json)
         cli_print_json(feed);
     else

@@ -92,6 +92,13 @@ churned() {
     manager_stop
     equal "$(sed '/listening\|following\|scanned\|without Slurm/d' manager.log)" ""
     refused "nothing follows the file system" millrace feed
+    millrace feed --wait >waited &
+    local waiter=$!
+    sleep 1
+    manager_start
+    wait "$waiter"
+    has "$(<waited)" "live, by fanotify"
+    manager_stop
   }
   sandboxed
 }
