@@ -1,6 +1,7 @@
 #include "hsm/adopt.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/dir.h"
 #include "base/io.h"
@@ -141,8 +142,13 @@ int hsm_import(struct hsm *hsm, const char *path, const char *source, bool as_re
     AUTO_FREE char *own = canonical_url(store_url(hsm->archive->packs), err);
     AUTO_COPIES copies = {.dir = -1, .key = "", .path = path, .are_released = as_released};
     if ((as_released && hollow_prepare(hsm, fs_root(hsm->fs), err) < 0) ||
-        open_source(hsm, source, own, &copies, err) < 0 ||
-        intake_fetch(hsm, &copies, path_below(store_url(copies.store), own), err) < 0)
+        open_source(hsm, source, own, &copies, err) < 0)
         return -1;
-    return tie(hsm, &copies, totals, err);
+    int64_t released = intake_fetch(hsm, &copies, path_below(store_url(copies.store), own), err);
+    if (released < 0 || tie(hsm, &copies, totals, err) < 0)
+        return -1;
+    /* Those have their versions already, so tying has only recorded their names. */
+    totals->copied += released;
+    totals->updated -= MIN(released, totals->updated);
+    return 0;
 }

@@ -34,6 +34,7 @@ struct intake {
     struct pool *pool;
     struct version_ids ids;
     struct first_error failure;
+    _Atomic int64_t released;
 };
 
 /* One entry to make. Its path is its key. */
@@ -172,8 +173,10 @@ static int make(const struct task *task, struct error *err)
     bool is_whole =
         to >= 0 && (is_hollow || !S_ISREG(entry->mode) || fill(intake, entry, from, to, err) >= 0);
     intake->hsm->mover.files_moved++;
-    if (is_whole && placer_complete(intake->placer, to, entry, &xattrs, err) == 0)
+    if (is_whole && placer_complete(intake->placer, to, entry, &xattrs, err) == 0) {
+        intake->released += is_hollow;
         return 0;
+    }
     if (fetch_is_fatal(err))
         return error_wrap(err, "%s/%s", intake->hsm->shown_root, task->path);
     hsm_fail(intake->hsm, task->path, err);
@@ -345,7 +348,8 @@ static int fetch_listed(struct intake *intake, struct error *err)
     return placer_finish(intake->placer, hsm_fail, intake->hsm, err);
 }
 
-int intake_fetch(struct hsm *hsm, const struct copies *copies, const char *own, struct error *err)
+int64_t intake_fetch(struct hsm *hsm, const struct copies *copies, const char *own,
+                     struct error *err)
 {
     mode_t mask = umask(0);
     umask(mask);
@@ -366,5 +370,5 @@ int intake_fetch(struct hsm *hsm, const struct copies *copies, const char *own, 
     AUTO_FD int turn = file_lock(hsm->archive->dir, "placing.lock", LOCK_EX, err);
     AUTO(placer) placer = intake.placer =
         turn < 0 ? NULL : placer_open(fs_root(hsm->fs), token_random().text, err);
-    return placer ? fetch_listed(&intake, err) : -1;
+    return !placer || fetch_listed(&intake, err) < 0 ? -1 : intake.released;
 }

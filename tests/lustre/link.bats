@@ -124,10 +124,10 @@ fid_of() { lfs path2fid "$1" | tr -d '[]'; }
   echo one >plain/one
   echo two >plain/sub/two
   chown 1234 plain/one
-  millrace import -q --released plain
+  equal "$(millrace import --json --released plain | jq .imported)" 2
   equal "$(hsm_flags "$TREE/one") $(stat -c '%u %s' "$TREE/one")" 'released exists archived 1234 4'
   equal "$(state_of "$TREE/one")" released
-  millrace import -q --released plain
+  equal "$(millrace import --json --released plain | jq .imported)" 0
   equal "$(cat "$TREE2/one")" one
   echo TWO >plain/sub/two
   run ! cat "$TREE2/sub/two"
