@@ -84,6 +84,7 @@ static struct job *open_twin(struct fetch *fetch, struct error *err)
     AUTO_STRINGS warnings = {0};
     json_t *order = job_to_order(job);
     json_object_set_new(order, "key", json_string(job->twin));
+    json_object_set_new(order, "waited_ms", json_integer(clock_wall_ms() - job->created_at));
     const char *const own[] = {"error_file", "logs", "is_relayed", "wish"};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         json_object_del(order, own[i]);
