@@ -441,8 +441,8 @@ int directives_review(const char *name, const struct directives *directives, int
 {
     if (directives->doubled_line &&
         strings_addf(warnings, err,
-                     "%s:%d: the second " PREFIX " on this line begins a comment, so its paths are "
-                                                 "not staged; give it a line of its own",
+                     "%s:%d: the second " PREFIX " on this line begins a comment, "
+                     "so its paths are not staged; give it a line of its own",
                      name, directives->doubled_line) < 0)
         return -1;
     for (size_t i = 0; i < directives->count; i++) {

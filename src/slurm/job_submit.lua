@@ -87,7 +87,7 @@ end
 
 -- The option's lines are checked as if they followed the script's. No user would look there.
 local function locate(message, script)
-    local lines = script == "" and 0 or 1 + select(2, script:gsub("[\r\n]", ""))
+    local lines = script == "" and 0 or 1 + select(2, script:gsub("\r\n", "\n"):gsub("[\r\n]", ""))
     return (message:gsub("^script:(%d+)", function(line)
         return tonumber(line) > lines and "--bb" or nil
     end))

@@ -74,7 +74,7 @@ for given, added in pairs({["after:1+5,afterany:2_3:4"] = ",afterburstbuffer:2_3
 end
 assert(submit({script = "#!/bin/sh\n#PCC -p /%s -m rw\n", min_nodes = 2.0}) == 0)
 assert(heard():find("script:2: /%s will stay on the shared file system", 1, true))
-for _, script in ipairs({"", "#!/bin/sh\ntrue", "#!/bin/sh\ntrue\n"}) do
+for _, script in ipairs({"", "#!/bin/sh\ntrue", "#!/bin/sh\ntrue\n", "#!/bin/sh\r\ntrue\r\n"}) do
     assert(submit({script = script, burst_buffer = "#PCC -p /a -m r0"}) ~= 0)
     assert(heard():find("millrace: --bb: --mode=r0 is not a mode", 1, true))
 end
