@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/pool.h"
 #include "base/text.h"
 #include "doctor/checks.h"
@@ -17,6 +18,7 @@ struct visit {
     const struct post *post;
     json_t *findings;
     int64_t rwid;
+    bool is_only_gateway; /* and none of Slurm's nodes */
 };
 
 struct round {
@@ -25,7 +27,7 @@ struct round {
     struct visit *visits;
 };
 
-static void explain_silence(struct doctor *own, struct error *err)
+static void explain_silence(struct doctor *own, const struct visit *visit, struct error *err)
 {
     const char *fix = doctor_fix_for_munge(err->text);
     if (fix)
@@ -36,13 +38,18 @@ static void explain_silence(struct doctor *own, struct error *err)
         doctor_fix(
             doctor_say(own, "nodes", GRADE_WARNING, "the node daemon is of an earlier release"),
             FIX_RELEASE);
+    else if (strstr(err->text, AUTH_MISDIRECTED) && visit->is_only_gateway)
+        doctor_fix(
+            doctor_say(own, "nodes", GRADE_PROBLEM, "that is not the gateway's own host name"),
+            "set gateway { host } to what hostname prints there");
     else if (strstr(err->text, AUTH_MISDIRECTED))
         doctor_fix(
             doctor_say(own, "nodes", GRADE_PROBLEM, "the host's name is not Slurm's NodeHostname"),
             "correct NodeHostname in slurm.conf");
     else
         doctor_fix(
-            doctor_say(own, "nodes", GRADE_PROBLEM, "the node daemon %s",
+            doctor_say(own, "nodes", visit->is_only_gateway ? GRADE_WARNING : GRADE_PROBLEM,
+                       "the node daemon %s",
                        err->code == ETIMEDOUT ? "does not answer in time" : "cannot be reached"),
             "start millraced node there, with node { listen } set and port %d open; if it "
             "will not start, run millrace doctor there",
@@ -71,7 +78,7 @@ static void visit_node(void *context, size_t i)
     int64_t asked_at = clock_wall_ms();
     json_auto_t *reply = dispatch_checkup(round->config, visit->post, round->request, &err);
     if (!reply) {
-        explain_silence(&own, &err);
+        explain_silence(&own, visit, &err);
         return;
     }
     if (strcmp(json_text_at(reply, "version"), MILLRACE_VERSION) != 0)
@@ -106,6 +113,8 @@ static void merge(struct doctor *doctor, json_t *said, const struct visit *visit
     size_t i;
     json_t *finding;
     json_array_foreach (visit->findings, i, finding) {
+        if (visit->is_only_gateway && strcmp(json_text_at(finding, "check"), "plugin") == 0)
+            continue;
         AUTO_FREE char *key = json_dumps(finding, JSON_SORT_KEYS);
         if (key && !json_object_get(said, key)) {
             json_object_set(said, key, finding);
@@ -132,6 +141,14 @@ static int list_sleepers(const struct config *config, struct strings *names, str
     return 0;
 }
 
+static bool is_visited(const char *host, const struct visit *visits, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(host_shorten(visits[i].post->hostname).name, host_shorten(host).name) == 0)
+            return true;
+    return false;
+}
+
 static int visit_all(struct doctor *doctor, const char *plugstack, struct error *err)
 {
     AUTO_SITE site = {0};
@@ -149,6 +166,11 @@ static int visit_all(struct doctor *doctor, const char *plugstack, struct error 
     for (const struct post *post = nodes.posts; post < nodes.posts + nodes.post_count; post++)
         if (post->is_open && !strings_contain_sorted(&sleepers, post->name))
             visits[count++].post = post;
+    size_t skipped = nodes.post_count - count;
+    char *host = doctor->config->gateway.host;
+    struct post gateway = {.name = host, .address = host, .hostname = host};
+    if (host && !is_visited(host, visits, count))
+        visits[count++] = (struct visit){&gateway, .is_only_gateway = true};
     struct round round = {doctor->config, request, visits};
     pool_for(count, DISPATCH_THREADS, visit_node, &round);
     compare_rwids(&round, count);
@@ -156,44 +178,18 @@ static int visit_all(struct doctor *doctor, const char *plugstack, struct error 
         merge(doctor, said, &visits[i]);
         json_decref(visits[i].findings);
     }
-    if (count < nodes.post_count)
+    if (skipped > 0)
         doctor_say(doctor, "nodes", GRADE_SKIPPED, "%zu are powered down, or not in lfsccm.conf",
-                   nodes.post_count - count);
+                   skipped);
     return 0;
-}
-
-/* It need not be one of Slurm's nodes, and only its own nodes need to reach it. */
-static void check_gateway(struct doctor *doctor)
-{
-    char *host = doctor->config->gateway.host;
-    struct error err;
-    json_auto_t *request = json_pack("{ss}", "plugstack", "");
-    json_auto_t *reply = dispatch_checkup(
-        doctor->config, &(struct post){.address = host, .hostname = host}, request, &err);
-    if (reply)
-        doctor_approve(doctor, "gateway", "%s answers", host);
-    else if (strstr(err.text, AUTH_MISDIRECTED))
-        doctor_fix(doctor_say(doctor, "gateway", GRADE_PROBLEM,
-                              "%s is not that machine's own host name", host),
-                   "set gateway { host } to what hostname prints there");
-    else
-        doctor_fix(doctor_cause(doctor_say(doctor, "gateway", GRADE_WARNING,
-                                           "%s cannot be asked from this host", host),
-                                err.text),
-                   "start millraced node there, with node { listen } set and port %d open",
-                   (int)doctor->config->node.port);
 }
 
 void check_nodes(struct doctor *doctor, const char *plugstack)
 {
     struct error err;
-    if (geteuid() != 0 && geteuid() != config_slurm_uid(doctor->config)) {
+    if (geteuid() != 0 && geteuid() != config_slurm_uid(doctor->config))
         doctor_say(doctor, "nodes", GRADE_SKIPPED, "only root and SlurmUser may ask them");
-        return;
-    }
-    if (doctor->config->gateway.host)
-        check_gateway(doctor);
-    if (visit_all(doctor, plugstack, &err) < 0)
+    else if (visit_all(doctor, plugstack, &err) < 0)
         doctor_fix(doctor_cause(doctor_say(doctor, "nodes", GRADE_PROBLEM, "they cannot be listed"),
                                 err.text),
                    "see that sinfo works, and that lfsccm.conf is sound");

@@ -86,3 +86,14 @@ echo result >out/file; $PAUSE"
   finds '^problem alerts .*cannot be written back.*cache flush'
   unblock
 }
+
+@test "a gateway that is none of Slurm's nodes is checked too, and needs no plugin" {
+  configure gateway "host = controller; nodes = n3; paths = $CLUSTER/shared"
+  finds '^warning nodes controller: the node daemon cannot be reached'
+  on controller sh -c 'echo $$ >"$0"; exec millraced node --listen 127.0.0.1' "$T/pid" >gateway.log 2>&1 3>&- &
+  await 30 grep -q listening gateway.log
+  run -1 with_change "$CLUSTER/etc/plugstack.conf" d inside millrace doctor
+  inside kill "$(<pid)"
+  has "$output" "on n1, n2, n3, controller: the node daemon answers"
+  has "$output" "on n1, n2, n3: $CLUSTER/etc/plugstack.conf does not name"
+}

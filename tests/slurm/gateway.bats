@@ -7,7 +7,13 @@ setup_file() {
 }
 
 has_no_jobs() { [[ -z $(ls "$CLUSTER/disks/$1/cache/jobs") ]]; }
-rename_gateway() { sed -i "s/gateway { host = $1;/gateway { host = $2;/" "$CLUSTER/millrace/millrace.conf"; }
+name_gateway() { sed -i "s/gateway { host = [^;]*;/gateway { host = $1;/" "$CLUSTER/millrace/millrace.conf"; }
+
+eval "cluster_$(declare -f teardown)"
+teardown() {
+  [[ -n $OBSTACLE ]] || name_gateway n1
+  cluster_teardown
+}
 
 @test "a node with no shared mount gets its data, and its results and its log come back" {
   awkward_dataset data
@@ -107,18 +113,17 @@ echo result >out/file; echo said; $PAUSE"
   submit alice -w n3 <<<"#PCC -p out -m rw
 echo result >out/file; $PAUSE"
   await 30 test -e ready
-  has "$(inside millrace doctor --json | jq -r '.findings[] | select(.check == "gateway").text')" "n1 answers"
   control daemon_stop node-n1 KILL
   configure slurm 'epilog_wait = 1s'
   touch go
   await 30 is_reported .state write-back-failed
-  rename_gateway n1 127.0.0.11
+  name_gateway 127.0.0.11
   control daemon_start node-n1
   says_name() { on n3 millrace cache flush && [[ $(report '.nodes[0].error') == *"must be that machine's own host name"* ]]; }
   await 30 says_name
   run -1 inside millrace doctor
-  has "$output" "127.0.0.11 is not that machine's own host name"
-  rename_gateway 127.0.0.11 n1
+  has "$output" "on 127.0.0.11: that is not the gateway's own host name"
+  name_gateway n1
   on n3 millrace cache flush
   await 30 is_shared out/file
   finish
