@@ -121,6 +121,8 @@ SELECT * FROM name WHERE parent = ? AND text = ? AND since <= ?
 SELECT * FROM name WHERE node = ? ORDER BY until = 0 DESC, until DESC LIMIT 1;
 -- name: live_names_of
 SELECT * FROM name WHERE node = ? AND until = 0;
+-- name: ended_name_of
+SELECT 1 FROM name WHERE node = ? AND until <> 0 LIMIT 1;
 -- name: live_names_in
 SELECT * FROM name WHERE parent = ? AND until = 0;
 -- name: suspect_orphan

@@ -1,6 +1,9 @@
 #include "policy/outline.h"
 
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/path.h"
 #include "catalog/unrecorded.h"
 #include "hsm/hints.h"
 #include "hsm/names.h"
@@ -18,6 +21,7 @@ struct outline {
     const struct archive_config *archive;
     struct db *waiting;
     struct db *recorded;
+    struct db *to_search; /* the directories among those, for names that they lack */
     int64_t last_departure;
 };
 
@@ -79,10 +83,105 @@ static int record_all(struct outline *outline, struct error *err)
             return error_set(err, ECANCELED, "it was stopped");
         saving_add_if_there(saving, buffer_text(&path), next.flags != ONE_DIRECTORY);
         if (hsm->failed == failed &&
-            lineup_add(outline->recorded, buffer_text(&path), &next, err) < 0)
+            (lineup_add(outline->recorded, buffer_text(&path), &next, err) < 0 ||
+             (next.flags == ONE_DIRECTORY &&
+              lineup_add(outline->to_search, buffer_text(&path), &next, err) < 0)))
             return -1;
     }
     return found < 0 ? -1 : saving_finish(saving, err);
+}
+
+/* A directory can be in the archive without the names that it holds. One that was given up for
+ * deleted comes back empty when a file in it is archived, and so does one that was renamed, once a
+ * new directory under its old name has taken its place. The files show no change of their own. */
+struct search {
+    struct outline *outline;
+    const char *top;
+    int64_t hinted_at; /* when the top was last known to be whole */
+    char *holder;      /* the directory of the last item, and its node or 0 */
+    int64_t holder_node;
+    int64_t nameless;
+};
+
+/* Returns 1 if the archive has that name now. */
+static int find_name(struct search *search, const char *path, struct name *name, struct error *err)
+{
+    struct archive *archive = search->outline->engine->writer.archive;
+    AUTO_FREE char *holder = path_parent(path, err);
+    if (!holder)
+        return -1;
+    if (!search->holder || strcmp(search->holder, holder) != 0) {
+        int found = names_resolve(archive, holder, LATEST, name, NULL, err);
+        if (found < 0)
+            return -1;
+        search->holder_node = found && name_stands(name, LATEST) ? name->node : 0;
+        free(search->holder);
+        search->holder = TAKE(holder);
+    }
+    *name = (struct name){.parent = search->holder_node, .text = path_name(path)};
+    int found = name->parent ? names_last(archive, name, LATEST, err) : 0;
+    return found <= 0 ? found : name_stands(name, LATEST);
+}
+
+static int enlist_if_nameless(void *context, const struct catalog_item *item, struct error *err)
+{
+    struct search *search = context;
+    struct outline *outline = search->outline;
+    struct archive *archive = outline->engine->writer.archive;
+    bool is_directory = S_ISDIR(item->entry.mode);
+    AUTO_KNOWN known = {0};
+    struct name name;
+    if (strcmp(item->entry.path, search->top) == 0) {
+        search->hinted_at = item->hsm.archived_at;
+        return CATALOG_ENTER;
+    }
+    if (!is_directory && item->hsm.archive_id != outline->archive->id)
+        return CATALOG_SKIP;
+    int is_named = find_name(search, item->entry.path, &name, err);
+    if (is_named > 0) {
+        /* It may have come back with the top. */
+        int has_returned = is_directory && name.since / NS_PER_SECOND >= search->hinted_at
+                               ? db_run(archive->index, "ended_name_of", DB_ARGS(db_int(name.node)),
+                                        NULL, NULL, err)
+                               : 0;
+        return has_returned < 0 ? -1 : has_returned ? CATALOG_ENTER : CATALOG_SKIP;
+    }
+    int is_known = is_named < 0 ? -1 : names_node_of(archive, item->id, &known, err);
+    if (is_known <= 0)
+        return is_known < 0 ? -1 : CATALOG_SKIP;
+    struct candidate candidate = {.id = item->id,
+                                  .first_seen = entry_time_ns(item->entry.ctime),
+                                  .flags = is_directory ? ONE_DIRECTORY : ONE_FILE};
+    search->nameless++;
+    return lineup_add(outline->waiting, item->entry.path, &candidate, err) < 0 ? -1 : CATALOG_ENTER;
+}
+
+/* Returns 1 if it has found any. */
+static int find_nameless(struct outline *outline, struct error *err)
+{
+    AUTO(catalog) catalog =
+        catalog_open(&outline->engine->setup.config->catalog, CATALOG_READ, err);
+    AUTO_BUFFER path = {0};
+    struct search search = {.outline = outline};
+    struct candidate next;
+    int found = catalog ? 1 : -1;
+    while (found > 0 &&
+           (found = lineup_take(outline->to_search, INT64_MAX, &path, &next, err)) > 0) {
+        search.top = buffer_text(&path);
+        if (engine_is_stopping(outline->engine))
+            found = error_set(err, ECANCELED, "it was stopped");
+        else if (catalog_each(catalog, search.top, enlist_if_nameless, &search, err) < 0 &&
+                 err->code != ENOENT)
+            found = -1;
+    }
+    free(search.holder);
+    return found < 0 ? -1 : search.nameless > 0;
+}
+
+static int record_with_nameless(struct outline *outline, struct error *err)
+{
+    int has_found = record_all(outline, err) < 0 ? -1 : find_nameless(outline, err);
+    return has_found <= 0 ? has_found : record_all(outline, err);
 }
 
 struct hinting {
@@ -137,12 +236,13 @@ static int record_in(struct engine *engine, const struct archive_config *archive
 {
     AUTO(db) waiting = lineup_create(err);
     AUTO(db) recorded = waiting ? lineup_create(err) : NULL;
-    struct outline outline = {engine, archive, waiting, recorded, 0};
-    if (!recorded || find_work(&outline, err) < 0)
+    AUTO(db) to_search = recorded ? lineup_create(err) : NULL;
+    struct outline outline = {engine, archive, waiting, recorded, to_search, 0};
+    if (!to_search || find_work(&outline, err) < 0)
         return -1;
     if (!engine->writer.archive)
         return 0;
-    int has_more = record_all(&outline, err) < 0 ? -1 : 1;
+    int has_more = record_with_nameless(&outline, err) < 0 ? -1 : 1;
     *failed += engine->writer.failed;
     while (has_more > 0) {
         AUTO_STRINGS files = {0};

@@ -20,6 +20,39 @@ load ../lib/gate
   is_recoverable
 }
 
+@test "a directory that was given up for deleted gets all its names back, though one file in it came first" {
+  start
+  policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
+  mkdir -p fs/d/e/{sub/deep,empty}
+  echo data | tee fs/d/e/{one,sub/two,sub/deep/three} >/dev/null
+  millrace policy run -q backup_archive
+  # The catalog has heard of a change in d, but not yet of the move.
+  touch fs/d
+  millrace scan -q
+  mv fs/d/e fs/f
+  millrace policy run -q backup_archive
+  echo new >fs/f/sub/new
+  millrace archive -q fs/f/sub/new
+  millrace scan -q
+  millrace policy run -q backup_archive
+  is_recoverable
+}
+
+@test "a directory that is renamed and made anew keeps its files, and what the rules ignore is not copied" {
+  start
+  policies backup <<<'backup_archive_rules { ignore { name == "*.o" } rule default { condition = true; } }'
+  mkdir -p fs/{a,z}/sub
+  echo data | tee fs/{a,z}/{one,sub/two,sub/x.o} >/dev/null
+  millrace policy run -q backup_archive
+  mv fs/a fs/m
+  mv fs/z fs/n
+  mkdir fs/{a,z}
+  millrace scan -q
+  millrace policy run -q backup_archive
+  recovered
+  equal "$(cd back && find . -mindepth 1 -printf '%P\n' | sort | xargs)" "a m m/one m/sub m/sub/two n n/one n/sub n/sub/two z"
+}
+
 @test "rules choose whose data is archived and where, and archiving is no access" {
   start
   MILLRACE_HOME=$T/other millrace init fs --archive second >/dev/null
@@ -125,4 +158,42 @@ END
     equal "$(due release)" "5 1 2"
   }
   gated ext4
+}
+
+# Moves and makes directories, with scans, runs and single archives in between.
+shuffle_directories() {
+  local i dirs dir other step
+  for ((i = 0; i < 22; i++)); do
+    mapfile -t dirs < <(find fs -type d | sort)
+    dir=${dirs[RANDOM % ${#dirs[@]}]} other=${dirs[RANDOM % ${#dirs[@]}]}/$((RANDOM % 4)) step=$((RANDOM % 10))
+    case $step in
+    [0-3])
+      [[ $dir != fs && ! -e $other && $other != "$dir"/* ]] || continue
+      mv "$dir" "$other"
+      ((step < 2)) || mkdir "$dir"
+      ;;
+    4) mkdir -p "$other" && echo "$i" >"$other/f$i" ;;
+    5) echo "$i" >"$dir/g$i" && millrace archive -q "$dir/g$i" ;;
+    6 | 7) millrace scan -q ;;
+    *) millrace policy run -q backup_archive ;;
+    esac
+  done
+}
+
+@test "however directories move while the catalog lags, a scan and a run make the archive equal to the tree" {
+  export ASAN_OPTIONS+=:detect_leaks=0
+  catch_up() { millrace scan -q && millrace policy run -q backup_archive; }
+  start
+  policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
+  for seed in 100 101 103; do
+    RANDOM=$seed
+    rm -rf fs/*
+    mkdir -p fs/{0,1}/{0,1}
+    echo data | tee fs/{0,1}/{a,0/b,1/c} >/dev/null
+    catch_up
+    shuffle_directories
+    catch_up
+    recovered
+    same_contents fs back
+  done
 }
