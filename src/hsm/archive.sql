@@ -121,8 +121,10 @@ SELECT * FROM name WHERE parent = ? AND text = ? AND since <= ?
 SELECT * FROM name WHERE node = ? ORDER BY until = 0 DESC, until DESC LIMIT 1;
 -- name: live_names_of
 SELECT * FROM name WHERE node = ? AND until = 0;
--- name: ended_name_of
-SELECT 1 FROM name WHERE node = ? AND until <> 0 LIMIT 1;
+-- name: has_past
+-- Whether the node has lost a name, or its file was once another node.
+SELECT 1 FROM name WHERE node = ?1 AND until <> 0
+UNION ALL SELECT 1 FROM node WHERE file = ?2 AND id <> ?1 LIMIT 1;
 -- name: live_names_in
 SELECT * FROM name WHERE parent = ? AND until = 0;
 -- name: suspect_orphan

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/dir.h"
 #include "base/path.h"
 #include "catalog/unrecorded.h"
 #include "hsm/hints.h"
@@ -22,6 +23,7 @@ struct outline {
     struct db *waiting;
     struct db *recorded;
     struct db *to_search; /* the directories among those, for names that they lack */
+    bool *lacks_names;    /* some archive still does, so the directories must come up again */
     int64_t last_departure;
 };
 
@@ -123,11 +125,39 @@ static int find_name(struct search *search, const char *path, struct name *name,
     return found <= 0 ? found : name_stands(name, LATEST);
 }
 
+/* Any other comes up by itself, or is for the rules to choose. */
+static bool seems_recorded(const struct outline *outline, const struct catalog_item *item)
+{
+    if (S_ISDIR(item->entry.mode))
+        return item->hsm.state == CATALOG_ARCHIVED && !(item->hsm.flags & CATALOG_TOUCHED);
+    return item->hsm.archive_id == outline->archive->id &&
+           (item->hsm.state == CATALOG_ARCHIVED || item->hsm.state == CATALOG_RELEASED);
+}
+
+/* The catalog lags then, and the item comes up under its new path. */
+static bool has_left(const struct fs *fs, const struct catalog_item *item)
+{
+    struct fs_file file;
+    AUTO_FD int dir = dir_open_parent(fs_root(fs), item->entry.path);
+    return dir < 0 || fs_examine(fs, dir, path_name(item->entry.path), &file) < 0
+               ? dir_is_absent(errno)
+               : !fs_id_equal(file.id, item->id);
+}
+
+/* Returns 1 if this directory, which has that name, may have come back with the top. */
+static int may_have_returned(const struct search *search, const struct catalog_item *item,
+                             const struct name *name, struct error *err)
+{
+    if (!S_ISDIR(item->entry.mode) || name->since / NS_PER_SECOND < search->hinted_at)
+        return 0;
+    return db_run(search->outline->engine->writer.archive->index, "has_past",
+                  DB_ARGS(db_int(name->node), db_text(fs_id_show(item->id).text)), NULL, NULL, err);
+}
+
 static int enlist_if_nameless(void *context, const struct catalog_item *item, struct error *err)
 {
     struct search *search = context;
-    struct outline *outline = search->outline;
-    struct archive *archive = outline->engine->writer.archive;
+    struct hsm *hsm = &search->outline->engine->writer;
     bool is_directory = S_ISDIR(item->entry.mode);
     AUTO_KNOWN known = {0};
     struct name name;
@@ -135,25 +165,24 @@ static int enlist_if_nameless(void *context, const struct catalog_item *item, st
         search->hinted_at = item->hsm.archived_at;
         return CATALOG_ENTER;
     }
-    if (!is_directory && item->hsm.archive_id != outline->archive->id)
+    if (!seems_recorded(search->outline, item))
         return CATALOG_SKIP;
     int is_named = find_name(search, item->entry.path, &name, err);
-    if (is_named > 0) {
-        /* It may have come back with the top. */
-        int has_returned = is_directory && name.since / NS_PER_SECOND >= search->hinted_at
-                               ? db_run(archive->index, "ended_name_of", DB_ARGS(db_int(name.node)),
-                                        NULL, NULL, err)
-                               : 0;
-        return has_returned < 0 ? -1 : has_returned ? CATALOG_ENTER : CATALOG_SKIP;
+    if (is_named != 0) {
+        int enters = is_named < 0 ? -1 : may_have_returned(search, item, &name, err);
+        return enters < 0 ? -1 : enters ? CATALOG_ENTER : CATALOG_SKIP;
     }
-    int is_known = is_named < 0 ? -1 : names_node_of(archive, item->id, &known, err);
-    if (is_known <= 0)
-        return is_known < 0 ? -1 : CATALOG_SKIP;
+    /* On Lustre, a file's state may be that of another copytool's copy. */
+    int is_ours = is_directory ? 1 : names_node_of(hsm->archive, item->id, &known, err);
+    if (is_ours <= 0 || has_left(hsm->fs, item))
+        return is_ours < 0 ? -1 : CATALOG_SKIP;
     struct candidate candidate = {.id = item->id,
                                   .first_seen = entry_time_ns(item->entry.ctime),
                                   .flags = is_directory ? ONE_DIRECTORY : ONE_FILE};
     search->nameless++;
-    return lineup_add(outline->waiting, item->entry.path, &candidate, err) < 0 ? -1 : CATALOG_ENTER;
+    return lineup_add(search->outline->waiting, item->entry.path, &candidate, err) < 0
+               ? -1
+               : CATALOG_ENTER;
 }
 
 /* Returns 1 if it has found any. */
@@ -181,7 +210,10 @@ static int find_nameless(struct outline *outline, struct error *err)
 static int record_with_nameless(struct outline *outline, struct error *err)
 {
     int has_found = record_all(outline, err) < 0 ? -1 : find_nameless(outline, err);
-    return has_found <= 0 ? has_found : record_all(outline, err);
+    int64_t failed = outline->engine->writer.failed;
+    int result = has_found <= 0 ? has_found : record_all(outline, err);
+    *outline->lacks_names |= outline->engine->writer.failed > failed;
+    return result;
 }
 
 struct hinting {
@@ -212,7 +244,7 @@ static int hint_some(struct outline *outline, struct strings *files, struct erro
                                               .archive_id = (uint32_t)outline->archive->id,
                                               .archived_at = clock_wall_ns() / NS_PER_SECOND}};
     /* Every archive has the directories, so their hints wait for the last. */
-    bool is_last = !outline->archive->next;
+    bool is_last = !outline->archive->next && !*outline->lacks_names;
     int found = catalog ? 1 : -1;
     for (int i = 0; found > 0 && i < HINTS_AT_ONCE; i++) {
         if ((found = lineup_take(outline->recorded, INT64_MAX, &path, &next, err)) <= 0)
@@ -232,12 +264,12 @@ static int hint_some(struct outline *outline, struct strings *files, struct erro
 }
 
 static int record_in(struct engine *engine, const struct archive_config *archive, int64_t *failed,
-                     struct error *err)
+                     bool *lacks_names, struct error *err)
 {
     AUTO(db) waiting = lineup_create(err);
     AUTO(db) recorded = waiting ? lineup_create(err) : NULL;
     AUTO(db) to_search = recorded ? lineup_create(err) : NULL;
-    struct outline outline = {engine, archive, waiting, recorded, to_search, 0};
+    struct outline outline = {engine, archive, waiting, recorded, to_search, lacks_names, 0};
     if (!to_search || find_work(&outline, err) < 0)
         return -1;
     if (!engine->writer.archive)
@@ -254,8 +286,9 @@ static int record_in(struct engine *engine, const struct archive_config *archive
 
 int outline_record(struct engine *engine, int64_t *failed, struct error *err)
 {
+    bool lacks_names = false;
     for (const struct archive_config *at = engine->setup.config->archives; at; at = at->next) {
-        int result = record_in(engine, at, failed, err);
+        int result = record_in(engine, at, failed, &lacks_names, err);
         hsm_close(&engine->writer);
         if (result < 0)
             return -1;

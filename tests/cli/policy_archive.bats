@@ -34,6 +34,7 @@ load ../lib/gate
   echo new >fs/f/sub/new
   millrace archive -q fs/f/sub/new
   millrace scan -q
+  equal "$(due backup_archive)" ""
   millrace policy run -q backup_archive
   is_recoverable
 }
@@ -42,15 +43,17 @@ load ../lib/gate
   start
   policies backup <<<'backup_archive_rules { ignore { name == "*.o" } rule default { condition = true; } }'
   mkdir -p fs/{a,z}/sub
-  echo data | tee fs/{a,z}/{one,sub/two,sub/x.o} >/dev/null
+  echo data | tee fs/log fs/{a,z}/{one,sub/two,sub/x.o} >/dev/null
   millrace policy run -q backup_archive
   mv fs/a fs/m
   mv fs/z fs/n
-  mkdir fs/{a,z}
+  mkdir -p fs/{a,z}/sub
+  echo more >>fs/log
+  mv fs/log fs/log.o
   millrace scan -q
   millrace policy run -q backup_archive
   recovered
-  equal "$(cd back && find . -mindepth 1 -printf '%P\n' | sort | xargs)" "a m m/one m/sub m/sub/two n n/one n/sub n/sub/two z"
+  equal "$(cd back && find . -mindepth 1 -printf '%P\n' | sort | xargs)" "a a/sub m m/one m/sub m/sub/two n n/one n/sub n/sub/two z z/sub"
 }
 
 @test "rules choose whose data is archived and where, and archiving is no access" {
@@ -170,7 +173,7 @@ shuffle_directories() {
     [0-3])
       [[ $dir != fs && ! -e $other && $other != "$dir"/* ]] || continue
       mv "$dir" "$other"
-      ((step < 2)) || mkdir "$dir"
+      ((step < 2)) || mkdir -p "$dir"/{0,1}
       ;;
     4) mkdir -p "$other" && echo "$i" >"$other/f$i" ;;
     5) echo "$i" >"$dir/g$i" && millrace archive -q "$dir/g$i" ;;
