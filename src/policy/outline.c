@@ -167,15 +167,18 @@ static int enlist_if_nameless(void *context, const struct catalog_item *item, st
     }
     if (!seems_recorded(search->outline, item))
         return CATALOG_SKIP;
-    int is_named = find_name(search, item->entry.path, &name, err);
-    if (is_named != 0) {
-        int enters = is_named < 0 ? -1 : may_have_returned(search, item, &name, err);
+    int stands = find_name(search, item->entry.path, &name, err);
+    int is_known = stands < 0 ? -1 : names_node_of(hsm->archive, item->id, &known, err);
+    if (is_known < 0)
+        return -1;
+    /* The name may be one that its directory has inherited, and lead to another file. */
+    if (stands && is_known && name.node == known.node.id) {
+        int enters = may_have_returned(search, item, &name, err);
         return enters < 0 ? -1 : enters ? CATALOG_ENTER : CATALOG_SKIP;
     }
     /* On Lustre, a file's state may be that of another copytool's copy. */
-    int is_ours = is_directory ? 1 : names_node_of(hsm->archive, item->id, &known, err);
-    if (is_ours <= 0 || has_left(hsm->fs, item))
-        return is_ours < 0 ? -1 : CATALOG_SKIP;
+    if ((!is_known && !is_directory) || has_left(hsm->fs, item))
+        return CATALOG_SKIP;
     struct candidate candidate = {.id = item->id,
                                   .first_seen = entry_time_ns(item->entry.ctime),
                                   .flags = is_directory ? ONE_DIRECTORY : ONE_FILE};

@@ -56,6 +56,20 @@ load ../lib/gate
   equal "$(cd back && find . -mindepth 1 -printf '%P\n' | sort | xargs)" "a a/sub m m/one m/sub m/sub/two n n/one n/sub n/sub/two z z/sub"
 }
 
+@test "after a rotation of directories, each name leads to its own file's data" {
+  start
+  policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
+  mkdir -p fs/{cur,prev}/sub
+  for file in fs/{cur,prev}/{data,sub/data}; do echo "$file" >"$file"; done
+  millrace policy run -q backup_archive
+  rm -r fs/prev
+  mv fs/cur fs/prev
+  mkdir fs/cur
+  millrace scan -q
+  millrace policy run -q backup_archive
+  is_recoverable
+}
+
 @test "rules choose whose data is archived and where, and archiving is no access" {
   start
   MILLRACE_HOME=$T/other millrace init fs --archive second >/dev/null
@@ -171,7 +185,8 @@ shuffle_directories() {
     dir=${dirs[RANDOM % ${#dirs[@]}]} other=${dirs[RANDOM % ${#dirs[@]}]}/$((RANDOM % 4)) step=$((RANDOM % 10))
     case $step in
     [0-3])
-      [[ $dir != fs && ! -e $other && $other != "$dir"/* ]] || continue
+      [[ $dir != fs && $other/ != "$dir"/* && $dir != "$other"/* ]] || continue
+      rm -rf "$other"
       mv "$dir" "$other"
       ((step < 2)) || mkdir -p "$dir"/{0,1}
       ;;
@@ -192,7 +207,7 @@ shuffle_directories() {
     RANDOM=$seed
     rm -rf fs/*
     mkdir -p fs/{0,1}/{0,1}
-    echo data | tee fs/{0,1}/{a,0/b,1/c} >/dev/null
+    for file in fs/{0,1}/{a,0/a,1/b}; do echo "$file" >"$file"; done
     catch_up
     shuffle_directories
     catch_up
