@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -138,6 +139,9 @@ void process_prepare(void)
     signal(SIGCHLD, SIG_DFL);
     rlim_t most = original_file_limit()->rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    /* Beside another allocator, such as a sanitizer's, glibc's is set up by the first call of this,
+     * and that crashes if two threads make it at once. */
+    malloc_trim(0);
 }
 
 void process_restore_file_limit(void)
