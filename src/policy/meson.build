@@ -21,6 +21,7 @@ sources += files(
   'load_policy.c',
   'load_trigger.c',
   'marks.c',
+  'nameless.c',
   'outline.c',
   'past_runs.c',
   'policy.c',

@@ -1,16 +1,13 @@
 #include "policy/outline.h"
 
-#include <string.h>
-
 #include "base/clock.h"
-#include "base/dir.h"
-#include "base/path.h"
 #include "catalog/unrecorded.h"
 #include "hsm/hints.h"
 #include "hsm/names.h"
 #include "hsm/save.h"
 #include "hsm/state.h"
 #include "policy/lineup.h"
+#include "policy/nameless.h"
 
 enum { HINTS_AT_ONCE = 4096 };
 
@@ -38,7 +35,20 @@ static int reach_of(struct archive *archive, const struct catalog_item *item, st
     return found < 0 || is_named < 0 ? -1 : is_named ? ONE_DIRECTORY : WHOLE_TREE;
 }
 
-static int enlist(void *context, const struct catalog_item *item, struct error *err)
+static int enlist(struct outline *outline, const struct catalog_item *item, enum reach reach,
+                  struct error *err)
+{
+    struct candidate candidate = {
+        .id = item->id, .first_seen = entry_time_ns(item->entry.ctime), .flags = reach};
+    return lineup_add(outline->waiting, item->entry.path, &candidate, err);
+}
+
+static int enlist_nameless(void *outline, const struct catalog_item *item, struct error *err)
+{
+    return enlist(outline, item, S_ISDIR(item->entry.mode) ? ONE_DIRECTORY : ONE_FILE, err);
+}
+
+static int enlist_unrecorded(void *context, const struct catalog_item *item, struct error *err)
 {
     struct outline *outline = context;
     struct engine *engine = outline->engine;
@@ -47,11 +57,8 @@ static int enlist(void *context, const struct catalog_item *item, struct error *
     if (!engine->writer.archive &&
         engine_open_writer(engine, outline->archive, engine->setup.problems, err) < 0)
         return -1;
-    struct candidate candidate = {.id = item->id,
-                                  .first_seen = entry_time_ns(item->entry.ctime),
-                                  .flags = reach_of(engine->writer.archive, item, err)};
-    return candidate.flags < 0 ? -1
-                               : lineup_add(outline->waiting, item->entry.path, &candidate, err);
+    int reach = reach_of(engine->writer.archive, item, err);
+    return reach < 0 ? -1 : enlist(outline, item, reach, err);
 }
 
 static int note_departure(void *context, const struct catalog_departure *departure,
@@ -67,7 +74,7 @@ static int find_work(struct outline *outline, struct error *err)
     AUTO(catalog) catalog = catalog_open(&config->catalog, CATALOG_READ, err);
     if (!catalog || catalog_departures(catalog, note_departure, outline, err) < 0)
         return -1;
-    return catalog_unrecorded(catalog, enlist, outline, err);
+    return catalog_unrecorded(catalog, enlist_unrecorded, outline, err);
 }
 
 /* All in one saving, so that what has moved is never taken for deleted. */
@@ -93,126 +100,11 @@ static int record_all(struct outline *outline, struct error *err)
     return found < 0 ? -1 : saving_finish(saving, err);
 }
 
-/* A directory can be in the archive without the names that it holds. One that was given up for
- * deleted comes back empty when a file in it is archived, and so does one that was renamed, once a
- * new directory under its old name has taken its place. The files show no change of their own. */
-struct search {
-    struct outline *outline;
-    const char *top;
-    int64_t hinted_at; /* when the top was last known to be whole */
-    char *holder;      /* the directory of the last item, and its node or 0 */
-    int64_t holder_node;
-    int64_t nameless;
-};
-
-/* Returns 1 if the archive has that name now. */
-static int find_name(struct search *search, const char *path, struct name *name, struct error *err)
-{
-    struct archive *archive = search->outline->engine->writer.archive;
-    AUTO_FREE char *holder = path_parent(path, err);
-    if (!holder)
-        return -1;
-    if (!search->holder || strcmp(search->holder, holder) != 0) {
-        int found = names_resolve(archive, holder, LATEST, name, NULL, err);
-        if (found < 0)
-            return -1;
-        search->holder_node = found && name_stands(name, LATEST) ? name->node : 0;
-        free(search->holder);
-        search->holder = TAKE(holder);
-    }
-    *name = (struct name){.parent = search->holder_node, .text = path_name(path)};
-    int found = name->parent ? names_last(archive, name, LATEST, err) : 0;
-    return found <= 0 ? found : name_stands(name, LATEST);
-}
-
-/* Any other comes up by itself, or is for the rules to choose. */
-static bool seems_recorded(const struct outline *outline, const struct catalog_item *item)
-{
-    if (S_ISDIR(item->entry.mode))
-        return item->hsm.state == CATALOG_ARCHIVED && !(item->hsm.flags & CATALOG_TOUCHED);
-    return item->hsm.archive_id == outline->archive->id &&
-           (item->hsm.state == CATALOG_ARCHIVED || item->hsm.state == CATALOG_RELEASED);
-}
-
-/* The catalog lags then, and the item comes up under its new path. */
-static bool has_left(const struct fs *fs, const struct catalog_item *item)
-{
-    struct fs_file file;
-    AUTO_FD int dir = dir_open_parent(fs_root(fs), item->entry.path);
-    return dir < 0 || fs_examine(fs, dir, path_name(item->entry.path), &file) < 0
-               ? dir_is_absent(errno)
-               : !fs_id_equal(file.id, item->id);
-}
-
-/* Returns 1 if this directory, which has that name, may have come back with the top. */
-static int may_have_returned(const struct search *search, const struct catalog_item *item,
-                             const struct name *name, struct error *err)
-{
-    if (!S_ISDIR(item->entry.mode) || name->since / NS_PER_SECOND < search->hinted_at)
-        return 0;
-    return db_run(search->outline->engine->writer.archive->index, "has_past",
-                  DB_ARGS(db_int(name->node), db_text(fs_id_show(item->id).text)), NULL, NULL, err);
-}
-
-static int enlist_if_nameless(void *context, const struct catalog_item *item, struct error *err)
-{
-    struct search *search = context;
-    struct hsm *hsm = &search->outline->engine->writer;
-    bool is_directory = S_ISDIR(item->entry.mode);
-    AUTO_KNOWN known = {0};
-    struct name name;
-    if (strcmp(item->entry.path, search->top) == 0) {
-        search->hinted_at = item->hsm.archived_at;
-        return CATALOG_ENTER;
-    }
-    if (!seems_recorded(search->outline, item))
-        return CATALOG_SKIP;
-    int stands = find_name(search, item->entry.path, &name, err);
-    int is_known = stands < 0 ? -1 : names_node_of(hsm->archive, item->id, &known, err);
-    if (is_known < 0)
-        return -1;
-    /* The name may be one that its directory has inherited, and lead to another file. */
-    if (stands && is_known && name.node == known.node.id) {
-        int enters = may_have_returned(search, item, &name, err);
-        return enters < 0 ? -1 : enters ? CATALOG_ENTER : CATALOG_SKIP;
-    }
-    /* On Lustre, a file's state may be that of another copytool's copy. */
-    if ((!is_known && !is_directory) || has_left(hsm->fs, item))
-        return CATALOG_SKIP;
-    struct candidate candidate = {.id = item->id,
-                                  .first_seen = entry_time_ns(item->entry.ctime),
-                                  .flags = is_directory ? ONE_DIRECTORY : ONE_FILE};
-    search->nameless++;
-    return lineup_add(search->outline->waiting, item->entry.path, &candidate, err) < 0
-               ? -1
-               : CATALOG_ENTER;
-}
-
-/* Returns 1 if it has found any. */
-static int find_nameless(struct outline *outline, struct error *err)
-{
-    AUTO(catalog) catalog =
-        catalog_open(&outline->engine->setup.config->catalog, CATALOG_READ, err);
-    AUTO_BUFFER path = {0};
-    struct search search = {.outline = outline};
-    struct candidate next;
-    int found = catalog ? 1 : -1;
-    while (found > 0 &&
-           (found = lineup_take(outline->to_search, INT64_MAX, &path, &next, err)) > 0) {
-        search.top = buffer_text(&path);
-        if (engine_is_stopping(outline->engine))
-            found = error_set(err, ECANCELED, "it was stopped");
-        else if (catalog_each(catalog, search.top, enlist_if_nameless, &search, err) < 0 &&
-                 err->code != ENOENT)
-            found = -1;
-    }
-    free(search.holder);
-    return found < 0 ? -1 : search.nameless > 0;
-}
-
 static int record_with_nameless(struct outline *outline, struct error *err)
 {
-    int has_found = record_all(outline, err) < 0 ? -1 : find_nameless(outline, err);
+    struct nameless nameless = {outline->engine, outline->archive, enlist_nameless, outline};
+    int has_found =
+        record_all(outline, err) < 0 ? -1 : nameless_find(&nameless, outline->to_search, err);
     int64_t failed = outline->engine->writer.failed;
     int result = has_found <= 0 ? has_found : record_all(outline, err);
     *outline->lacks_names |= outline->engine->writer.failed > failed;
@@ -246,21 +138,21 @@ static int hint_some(struct outline *outline, struct strings *files, struct erro
     struct hinting hinting = {&next, .hint = {.state = CATALOG_ARCHIVED,
                                               .archive_id = (uint32_t)outline->archive->id,
                                               .archived_at = clock_wall_ns() / NS_PER_SECOND}};
-    /* Every archive has the directories, so their hints wait for the last. */
-    bool is_last = !outline->archive->next && !*outline->lacks_names;
+    /* Every archive has the directories, so their hints wait until each has all their names. */
+    bool are_all_whole = !outline->archive->next && !*outline->lacks_names;
     int found = catalog ? 1 : -1;
     for (int i = 0; found > 0 && i < HINTS_AT_ONCE; i++) {
         if ((found = lineup_take(outline->recorded, INT64_MAX, &path, &next, err)) <= 0)
             break;
         if (next.flags == ONE_FILE ? strings_add(files, buffer_text(&path), err) < 0
-                                   : is_last && catalog_at(catalog, buffer_text(&path),
-                                                           hint_directory, &hinting, err) < 0)
+                                   : are_all_whole && catalog_at(catalog, buffer_text(&path),
+                                                                 hint_directory, &hinting, err) < 0)
             found = -1;
     }
     if (found >= 0 &&
         (catalog_set_hsm(catalog, (const void *)hinting.updates.data,
                          hinting.updates.length / sizeof(struct catalog_update), err) < 0 ||
-         (is_last && catalog_forget(catalog, "", outline->last_departure, err) < 0)))
+         (are_all_whole && catalog_forget(catalog, "", outline->last_departure, err) < 0)))
         found = -1;
     buffer_free(&hinting.updates);
     return found;
