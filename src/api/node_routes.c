@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "api/routes.h"
-#include "base/amount.h"
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/host.h"
@@ -76,7 +75,6 @@ static int create(void *context, struct call *call, struct error *err)
     if (!call_may_wait(call))
         return error_set(err, ECANCELED, "the order came too late");
     job->is_slurm = true;
-    job->waited_ms = amount_at(json_object_get(call->body, "job"), "waited_ms");
     if (job_create(shepherd->cache, job, err) == 0) {
         if (lead)
             take_listings(shepherd->config, lead, job);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/amount.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "cache/dataset.h"
@@ -85,7 +84,6 @@ int gateway_open(const struct parley *parley, struct error *err)
         order->paths[i].written_back = order->purpose != JOB_RUNS;
     order->purpose = JOB_RELAYS;
     order->is_slurm = true;
-    order->waited_ms = amount_at(json_object_get(parley->request, "job"), "waited_ms");
     if (job_create(parley->shepherd->cache, order, err) < 0 && err->code != EEXIST)
         return -1;
     close_fd(&order->lock);

@@ -283,7 +283,10 @@ static int from_json(struct job *job, const json_t *object, enum detail detail, 
 struct job *job_from_order(const json_t *order, struct error *err)
 {
     AUTO(job) job = job_new(err);
-    return !job || from_json(job, order, ORDER, err) < 0 ? NULL : TAKE(job);
+    if (!job || from_json(job, order, ORDER, err) < 0)
+        return NULL;
+    job->waited_ms = amount_at(order, "waited_ms");
+    return TAKE(job);
 }
 
 json_t *job_to_record(const struct job *job)

@@ -229,13 +229,20 @@ int manager_settle(struct manager *manager, const char *id, struct error *err)
     return 1;
 }
 
-int manager_release(struct manager *manager, const char *id, struct error *err)
+static int release_if_ended(struct manager *manager, const char *key, struct error *err)
 {
     AUTO_ROUND round = {.manager = manager};
-    int has_ended = load_latest_if_ended(&round, id, err);
+    int has_ended = load_if_ended(&round, key, err);
     if (has_ended > 0)
         release_nodes(&round);
     return has_ended < 0 ? -1 : 0;
+}
+
+int manager_release(struct manager *manager, const char *id, struct error *err)
+{
+    AUTO_STRINGS keys = {0};
+    int found = ledger_find(manager->ledger, id, -1, 1, &keys, err);
+    return found <= 0 ? found : release_if_ended(manager, keys.items[0], err);
 }
 
 static void send_verdict(void *context, size_t i)
@@ -304,9 +311,14 @@ int manager_start(struct manager *manager, const char *id, const json_t *request
     int64_t began = clock_steady_ms();
     bool is_whole = recalls_complete(manager->recalls, round.run.order,
                                      timeout ? timeout / 2 : INT64_MAX, patience, &missing) == 0;
-    muster_stage(&(struct muster){manager->config, manager->holdings, manager->ledger, &round.run,
-                                  patience, began,
-                                  timeout ? began + timeout + STAGE_GRACE_MS : INT64_MAX});
+    muster_stage(
+        &(struct muster){.config = manager->config,
+                         .holdings = manager->holdings,
+                         .ledger = manager->ledger,
+                         .run = &round.run,
+                         .patience = patience,
+                         .began_at = began,
+                         .deadline = timeout ? began + timeout + STAGE_GRACE_MS : INT64_MAX});
     count_start(manager, &round.run);
     annals_note_wait(manager->annals, &order, clock_steady_ms() - began);
     inputs_note_use(manager->config, &round.run);
@@ -385,16 +397,10 @@ static int catch_up(struct manager *manager, struct error *err)
         ledger_find_unfinished(manager->ledger, &keys, err) < 0 ||
         order_call_roll(manager->config, &roll, err) < 0)
         return -1;
-    for (size_t i = 0; i < keys.count; i++) {
-        if (is_as_recorded(manager, &roll, keys.items[i]))
-            continue;
-        AUTO_ROUND round = {.manager = manager};
-        int has_ended = load_if_ended(&round, keys.items[i], err);
-        if (has_ended < 0)
+    for (size_t i = 0; i < keys.count; i++)
+        if (!is_as_recorded(manager, &roll, keys.items[i]) &&
+            release_if_ended(manager, keys.items[i], err) < 0)
             return -1;
-        if (has_ended)
-            release_nodes(&round);
-    }
     return adopt_strays(manager, &roll, err);
 }
 

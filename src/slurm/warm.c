@@ -68,8 +68,12 @@ json_t *warm_nodes(const struct site *site, struct holdings *holdings, const jso
                    const struct patience *patience, struct error *err)
 {
     AUTO_RUN_RECORD run = {.queued_at = clock_wall_ms()};
-    struct muster muster = {site->config, holdings,          NULL,     &run,
-                            patience,     clock_steady_ms(), INT64_MAX};
+    struct muster muster = {.config = site->config,
+                            .holdings = holdings,
+                            .run = &run,
+                            .patience = patience,
+                            .began_at = clock_steady_ms(),
+                            .deadline = INT64_MAX};
     if (add_posts(site, json_text_at(request, "nodes"), &run, err) < 0 ||
         !(run.order = make_order(request, run.post_count, err)))
         return NULL;
