@@ -56,6 +56,23 @@ load ../lib/gate
   equal "$(cd back && find . -mindepth 1 -printf '%P\n' | sort | xargs)" "a a/sub m m/one m/sub m/sub/two n n/one n/sub n/sub/two z z/sub"
 }
 
+@test "a changed file that was renamed keeps its last copy under the old path until a rule archives it" {
+  start
+  policies backup <<<'backup_archive_rules { ignore { name == "*.o" } rule default { condition = true; } }'
+  mkdir fs/a
+  echo old | tee fs/log fs/a/log >/dev/null
+  millrace policy run -q backup_archive
+  echo more | tee -a fs/log fs/a/log >/dev/null
+  mv fs/log fs/log.o
+  mv fs/a/log fs/a/log.o
+  mv fs/a fs/m
+  mkdir fs/a
+  millrace scan -q
+  millrace policy run -q backup_archive
+  millrace undelete -q fs/log fs/a/log
+  equal "$(cat fs/log fs/a/log fs/log.o fs/m/log.o | xargs)" "old old old more old more"
+}
+
 @test "after a rotation of directories, each name leads to its own file's data" {
   start
   policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
@@ -200,17 +217,17 @@ shuffle_directories() {
 
 @test "however directories move while the catalog lags, a scan and a run make the archive equal to the tree" {
   export ASAN_OPTIONS+=:detect_leaks=0
-  catch_up() { millrace scan -q && millrace policy run -q backup_archive; }
+  scan_and_back_up() { millrace scan -q && millrace policy run -q backup_archive; }
   start
   policies backup <<<'backup_archive_rules { rule default { condition = true; } }'
-  for seed in 100 101 103; do
+  for seed in 100 104 105; do
     RANDOM=$seed
     rm -rf fs/*
     mkdir -p fs/{0,1}/{0,1}
     for file in fs/{0,1}/{a,0/a,1/b}; do echo "$file" >"$file"; done
-    catch_up
+    scan_and_back_up
     shuffle_directories
-    catch_up
+    scan_and_back_up
     recovered
     same_contents fs back
   done
