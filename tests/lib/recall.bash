@@ -49,7 +49,6 @@ start_mover() {
 }
 has_mover() { [[ " $(queue '[.movers[].name] | join(" ")') " == *" $1"* ]]; }
 
-eval "cluster_$(declare -f teardown)"
 teardown() {
   local file
   rm -f "$T"/stall*

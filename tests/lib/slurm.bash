@@ -31,7 +31,9 @@ setup() {
   export T W PAUSE="touch $T/ready; while [ ! -e $T/go ]; do sleep 0.1; done"
 }
 
-teardown() {
+teardown() { cluster_teardown; }
+
+cluster_teardown() {
   [[ -z $OBSTACLE ]] || return 0
   [[ -n ${BATS_TEST_COMPLETED:-} ]] || {
     inside sh -c "squeue -t all; tail -n 20 $W/*.out; millrace jobs --limit 3 --json | jq -c .jobs[]"

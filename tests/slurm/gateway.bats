@@ -9,7 +9,6 @@ setup_file() {
 has_no_jobs() { [[ -z $(ls "$CLUSTER/disks/$1/cache/jobs") ]]; }
 name_gateway() { sed -i "s/gateway { host = [^;]*;/gateway { host = $1;/" "$CLUSTER/millrace/millrace.conf"; }
 
-eval "cluster_$(declare -f teardown)"
 teardown() {
   [[ -n $OBSTACLE ]] || name_gateway n1
   cluster_teardown
