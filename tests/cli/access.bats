@@ -110,6 +110,46 @@ open_to_all() { install -d -m 1777 "$@"; }
   sandboxed
 }
 
+@test "with root's configuration, a user is refused each command on the catalog and the archive" {
+  scenario() {
+    chown 0:0 .
+    open_to_all fs open
+    echo data >fs/roots
+    start
+    millrace archive -q
+    millrace scan -q
+    user sh -c 'mkdir open/old && echo mine | tee fs/mine open/copy >open/old/file'
+    local before command
+    before=$(describe ark && describe fs)
+    for command in scan 'find fs' 'du fs' 'report top-size' 'state fs' 'archive fs' 'release --stubs fs' 'restore fs' \
+      'remove fs' 'link fs/mine open/copy' 'export --to open/out' verify expire 'undelete --to open/back fs' \
+      'recover --archive ark open/back' 'import open/old fs/new'; do
+      # shellcheck disable=SC2086 # They are words.
+      refused "Permission denied" user millrace $command
+    done
+    equal "$(describe ark && describe fs)" "$before"
+  }
+  sandboxed
+}
+
+@test "import and link follow no symlink that a user has put in the tree or among the copies" {
+  need_root
+  open_to_all fs old
+  mkdir -m 700 private
+  mkdir old/sub fs/plain
+  echo TOPSECRET | tee private/file old/sub/file fs/plain/file >old/sub/other
+  user ln -s "$T/private" fs/sub
+  user ln -s "$T/private" old/plain
+  user ln -s "$T/private/file" old/alias
+  start
+  run -1 millrace import old fs
+  has "$output" "fs/sub/other: a file is in its place"
+  equal "$(ls private) $(readlink fs/alias)" "file $T/private/file"
+  run -1 millrace link fs old
+  has "$output" "old/plain/file: it is missing"
+  equal "$(state_of fs/plain/file)" new
+}
+
 @test "root keeps no cache, catalog, socket or archive where a user has got in first, unless by their sudo" {
   scenario() {
     open_to_all open
