@@ -295,7 +295,7 @@ int dir_remove_tree(int parent, const char *name, struct error *err)
 int64_t dir_filesystem_type(int fd)
 {
     struct statfs about;
-    return fstatfs(fd, &about) < 0 ? 0 : (uint32_t)about.f_type;
+    return fstatfs(fd, &about) < 0 ? -1 : (int64_t)(uint32_t)about.f_type;
 }
 
 int dir_handle(int dir, const char *name, union handle *handle)
@@ -307,7 +307,12 @@ int dir_handle(int dir, const char *name, union handle *handle)
 
 bool dir_is_local(int fd)
 {
-    switch (dir_filesystem_type(fd)) {
+    return dir_type_is_local(dir_filesystem_type(fd));
+}
+
+bool dir_type_is_local(int64_t type)
+{
+    switch (type) {
     case EXT4_SUPER_MAGIC:
     case XFS_SUPER_MAGIC:
     case BTRFS_SUPER_MAGIC:

@@ -64,7 +64,9 @@ union handle {
 /* The handle of `name` in `dir`, or of `dir` itself if that is "". Returns -1 and sets errno. */
 int dir_handle(int dir, const char *name, union handle *handle);
 
-/* Whether the file system of `fd` is one that this kernel keeps on its own disks or memory. */
-bool dir_is_local(int fd);
-/* The magic number of that file system, or 0. */
+/* The magic number of the file system of `fd`. Returns -1 and sets errno. */
 int64_t dir_filesystem_type(int fd);
+/* Whether this kernel keeps such a file system on its own disks or memory. */
+bool dir_type_is_local(int64_t type);
+/* The two in one. It is false if the file system does not answer, so that must be the safe side. */
+bool dir_is_local(int fd);

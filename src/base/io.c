@@ -159,3 +159,14 @@ bool io_unsupported(int code)
 {
     return code == EINVAL || code == ENOSYS || code == EOPNOTSUPP;
 }
+
+bool io_lacks_attribute(int code)
+{
+    return code == ENODATA || code == EOPNOTSUPP;
+}
+
+bool io_is_mishap(int code)
+{
+    return code == EIO || code == ESTALE || code == ENOMEM || code == ENOSPC || code == EDQUOT ||
+           code == EMFILE || code == ENFILE || code == ETIMEDOUT || code == ENOTCONN;
+}

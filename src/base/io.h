@@ -37,3 +37,7 @@ int io_sync_filesystem(int fd);
 
 /* Whether errno `code` says that a file system lacks the operation. */
 bool io_unsupported(int code);
+/* Whether errno `code`, from reading an extended attribute, says that there is none. */
+bool io_lacks_attribute(int code);
+/* Whether errno `code` says nothing about the file, so that no conclusion may be drawn from it. */
+bool io_is_mishap(int code);

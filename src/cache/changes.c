@@ -116,10 +116,12 @@ static enum fate fate_by_type(const struct entry *baseline, const struct entry *
     return (baseline->mode & S_IFMT) == (local->mode & S_IFMT) ? PRESENT : GONE;
 }
 
-static bool is_opaque(int dir)
+/* Returns 1 or 0, or -1 and sets errno. */
+static int is_opaque(int dir)
 {
     char value;
-    return getxattr(path_of_fd(dir).text, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+    ssize_t length = getxattr(path_of_fd(dir).text, "user.overlay.opaque", &value, 1);
+    return length < 0 && io_is_mishap(errno) ? -1 : length == 1 && value == 'y';
 }
 
 /* In an upper directory, a missing name just shows the shared file, unless a directory above it was
@@ -136,14 +138,15 @@ static enum fate fate_of(const struct merge *merge, const struct entry *baseline
         close_fd(&held);
         dir = held = fd;
         if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &local) < 0)
-            return merge_is_mishap(errno)            ? UNKNOWN
-                   : errno == ENOENT && hides_shared ? GONE
-                                                     : PRESENT;
+            return io_is_mishap(errno) ? UNKNOWN : errno == ENOENT && hides_shared ? GONE : PRESENT;
         if (!rest)
             return fate_by_type(baseline, &local);
         if (!S_ISDIR(local.mode))
             return is_output(&local) ? DISPLACED : GONE;
-        hides_shared = hides_shared || is_opaque(fd);
+        int hides = hides_shared ? 1 : is_opaque(fd);
+        if (hides < 0)
+            return UNKNOWN;
+        hides_shared = hides;
     }
     return UNKNOWN;
 }

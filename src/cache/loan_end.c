@@ -82,8 +82,12 @@ static int carry_mtime(const struct attachments *attachments, int fd, struct fs_
 {
     struct stat copy, file;
     AUTO_FREE char *path = pcc_copy_path(&attachments->backend, fid, err);
-    if (!path || stat(path, &copy) < 0 || fstat(fd, &file) < 0 || copy.st_mtime <= file.st_mtime)
-        return path ? 0 : -1;
+    if (!path)
+        return -1;
+    if (stat(path, &copy) < 0 || fstat(fd, &file) < 0)
+        return io_is_mishap(errno) ? error_sys(err, "cannot examine it") : 0;
+    if (copy.st_mtime <= file.st_mtime)
+        return 0;
     return futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, copy.st_mtim}) < 0
                ? error_sys(err, "cannot set its mtime")
                : 0;
@@ -152,8 +156,10 @@ static int is_born_here(const struct attachments *attachments, struct fs_id fid,
     struct lustre_state state;
     struct pcc_loan loan;
     AUTO_FREE char *copy = pcc_copy_path(&attachments->backend, fid, err);
-    if (!copy || !file_exists(AT_FDCWD, copy))
-        return copy ? 0 : -1;
+    if (!copy)
+        return -1;
+    if (!file_exists(AT_FDCWD, copy))
+        return io_is_mishap(errno) ? error_sys(err, "cannot examine %s", copy) : 0;
     AUTO_FD int fd = lustre_open_fid(attachments->lustre, fid, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return errno == ENOENT ? 0 : error_sys(err, "cannot open it");

@@ -243,6 +243,8 @@ static int send_file(struct uplink *uplink, const char *file, struct error *err)
         return 0;
     mode_t mode = 0666 & ~(has_begun ? (mode_t)strtoul(buffer_text(&mask), NULL, 8) : 077);
     bool exists = fgetxattr(fd, SENT_ATTRIBUTE, &progress, sizeof(progress)) >= 0;
+    if (!exists && io_is_mishap(errno))
+        return error_sys(err, "cannot tell how much of it has been sent");
     if (progress.sent > local.size || progress.sample != take_sample(fd, progress.sent))
         progress.sent = 0;
     for (; progress.sent < local.size || (has_begun && !exists); exists = true)

@@ -239,16 +239,10 @@ int merge_delete_directory(struct merge *merge, const struct entry *baseline, st
     return index_drop(merge->index, baseline->path, err);
 }
 
-bool merge_is_mishap(int code)
-{
-    return code == EIO || code == ESTALE || code == ENOMEM || code == ENOSPC || code == EDQUOT ||
-           code == EMFILE || code == ENFILE || code == ETIMEDOUT || code == ENOTCONN;
-}
-
 int merge_sync_directory(int dir, const char *path)
 {
     AUTO_FD int fd = dir_open(dir, path);
     if (fd < 0)
-        return merge_is_mishap(errno) ? -1 : 0;
+        return io_is_mishap(errno) ? -1 : 0;
     return io_sync(fd);
 }

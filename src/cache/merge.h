@@ -116,9 +116,6 @@ void merge_notice(struct merge *merge, const char *path, const char *text);
 /* The same, and counts it as failed. */
 void merge_fail(struct merge *merge, const char *path, const struct error *err);
 
-/* Whether errno `code` says nothing about the file, so that no conclusion may be drawn from it. */
-bool merge_is_mishap(int code);
-
 /* Syncs the shared directory `path` below `dir`, unless it is gone or the user may not read it.
  * Returns -1 and sets errno. */
 int merge_sync_directory(int dir, const char *path);

@@ -46,7 +46,7 @@ static int has_content_of(struct merge *merge, int local, int dir, const char *p
     struct entry ignored;
     AUTO_FD int shared = mover_open(dir, path, &ignored, err);
     if (shared < 0)
-        return merge_is_mishap(err->code) ? -1 : 0;
+        return io_is_mishap(err->code) ? -1 : 0;
     return mover_compare(&merge->mover, local, shared, err);
 }
 
@@ -195,14 +195,14 @@ static int link_twin(struct merge *merge, const struct step *step, const struct 
         return found;
     AUTO_FD int from = dir_open_parent(merge->shared, step->twin);
     if (from < 0 || io_link(from, path_name(step->twin), place->dir, place->draft.text) < 0)
-        return merge_is_mishap(errno) ? error_sys(err, "cannot link it") : 0;
+        return io_is_mishap(errno) ? error_sys(err, "cannot link it") : 0;
     *fd = dir_open_below(place->dir, place->draft.text, O_PATH);
     int is_sound = check_link(merge, step, &twin, *fd, err);
     if (is_sound > 0)
         return 0;
     close_fd(fd);
     io_unlink(place->dir, place->draft.text, 0);
-    return is_sound < 0 && merge_is_mishap(err->code) ? -1 : 0;
+    return is_sound < 0 && io_is_mishap(err->code) ? -1 : 0;
 }
 
 static int write_draft(struct merge *merge, struct step *step, const struct place *place,

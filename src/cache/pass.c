@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/dir.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/pool.h"
 #include "base/text.h"
@@ -282,7 +283,7 @@ static int clear_way(void *context, const struct entry *entry, struct error *err
     struct entry local;
     AUTO_FREE char *moved_to = NULL;
     if (entry_stat_below(merge->local, entry->path, ENTRY_CACHED, &local) < 0)
-        return merge_is_mishap(errno) ? error_sys(err, "cannot examine %s", entry->path) : 0;
+        return io_is_mishap(errno) ? error_sys(err, "cannot examine %s", entry->path) : 0;
     if (merge_move_aside(merge, entry, &moved_to, err) < 0)
         return error_wrap(err, "%s", entry->path);
     clearing.top = entry;

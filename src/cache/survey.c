@@ -98,10 +98,10 @@ static int describe_root(struct survey *survey, struct error *err)
     struct entry root;
     struct statvfs mount;
     AUTO_FD int fd = dir_open_canonical(survey->root, O_PATH | O_DIRECTORY);
-    if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &root) < 0 || fstatvfs(fd, &mount) < 0)
+    if (fd < 0 || entry_stat(fd, "", ENTRY_CACHED, &root) < 0 || fstatvfs(fd, &mount) < 0 ||
+        (survey->filesystem_type = dir_filesystem_type(fd)) < 0)
         return cannot_find(err);
     survey->ino = (int64_t)root.ino;
-    survey->filesystem_type = dir_filesystem_type(fd);
     /* FUSE leaves that to the file system, and cannot be asked. */
     survey->lists_attributes = mounts_type_is(fd, "fuse.glusterfs");
     survey->no_exec = mount.f_flag & ST_NOEXEC;

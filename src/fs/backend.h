@@ -5,10 +5,11 @@
 
 struct fs_backend {
     const char *name;
-    /* Whether it serves the file system of `root`. The first in fs.c's list that does is used. */
-    bool (*suits)(int root);
+    /* Whether it serves file systems with that magic number. The first in fs.c's list that does is
+     * used. */
+    bool (*suits)(int64_t type);
     /* Makes the state that the other calls get, and that `close` frees. */
-    void *(*open)(int root, const char *path, struct error *err);
+    void *(*open)(int root, int64_t type, const char *path, struct error *err);
     void (*close)(void *state);
     /* Sets `file->id` for `name` in `dir`, whose `file->status` is filled. Returns -1 and sets
      * errno. */

@@ -50,7 +50,8 @@ static int refuse(const char *step, struct error *err)
 static int start(struct group *group, int root, bool has_reads, struct error *err)
 {
     union handle handle;
-    if (!dir_is_local(root) || dir_filesystem_type(root) == OVERLAYFS_SUPER_MAGIC)
+    int64_t type = dir_filesystem_type(root);
+    if (!dir_type_is_local(type) || type == OVERLAYFS_SUPER_MAGIC)
         return error_set(err, ENOTSUP, "it can change without this machine's kernel knowing");
     if (dir_handle(root, "", &handle) < 0)
         return refuse("name_to_handle_at", err);

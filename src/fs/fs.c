@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/dir.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "fs/backend.h"
@@ -40,15 +41,17 @@ int fs_open_directory(int dir, const char *name)
 
 static int attach(struct fs *fs, const char *path, struct error *err)
 {
+    int64_t type;
     if (!(fs->path = realpath(path, NULL)) ||
         (fs->root = fs_open_directory(AT_FDCWD, fs->path)) < 0 ||
-        statx(fs->root, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &fs->root_status) < 0)
+        statx(fs->root, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &fs->root_status) < 0 ||
+        (type = dir_filesystem_type(fs->root)) < 0)
         return error_sys(err, "cannot open the file system at %s", path);
     size_t i = 0;
-    while (i + 1 != COUNT_OF(backends) && !backends[i]->suits(fs->root))
+    while (i + 1 != COUNT_OF(backends) && !backends[i]->suits(type))
         i++;
     fs->backend = backends[i];
-    fs->state = fs->backend->open(fs->root, fs->path, err);
+    fs->state = fs->backend->open(fs->root, type, fs->path, err);
     return fs->state ? 0 : error_wrap(err, "%s", path);
 }
 

@@ -35,14 +35,15 @@ void guard_close(struct guard *guard)
 
 int guard_note_use(int root, struct error *err)
 {
-    if (!guard_was_used(root) && (io_set_attribute(root, USE_NOTE, "", 0) < 0 || io_sync(root) < 0))
+    if (fgetxattr(root, USE_NOTE, NULL, 0) < 0 &&
+        (io_set_attribute(root, USE_NOTE, "", 0) < 0 || io_sync(root) < 0))
         return error_sys(err, "cannot set " USE_NOTE " on the tree's root");
     return 0;
 }
 
 bool guard_was_used(int root)
 {
-    return fgetxattr(root, USE_NOTE, NULL, 0) >= 0;
+    return fgetxattr(root, USE_NOTE, NULL, 0) >= 0 || !io_lacks_attribute(errno);
 }
 
 bool guard_sees_truncation(const struct guard *guard)
@@ -159,6 +160,8 @@ int hold_claim(struct hold *hold, const struct fs_marker *marker, struct timespe
         return error_set(err, EAGAIN, "it has just changed");
     if (fgetxattr(hold->fd, CAPABILITY, NULL, 0) >= 0)
         return error_set(err, EPERM, "it has capabilities, which freeing its blocks would drop");
+    if (!io_lacks_attribute(errno))
+        return error_sys(err, "cannot read its capabilities");
     if (!fs_marker_holds(now.st_mtim))
         return error_set(err, ERANGE, "its mtime is not within the years 1678 to 2261");
     hold->marker = *marker;
@@ -237,6 +240,8 @@ int hold_begin_filling(struct hold *hold, struct error *err)
         return error_sys(err, "cannot examine it");
     ssize_t length = fgetxattr(hold->fd, CAPABILITY, capability, CAPABILITY_BYTES);
     buffer_truncate(&hold->capability, (size_t)MAX(length, 0));
+    if (length < 0 && !io_lacks_attribute(errno))
+        return error_sys(err, "cannot read its capabilities");
     struct fs_marker *marker = &hold->marker;
     /* Only a truncation by name, which older kernels do not hold up, gives it another size. */
     if (!marker->is_moving || now.st_size != marker->size)

@@ -27,7 +27,8 @@ int guard_open(struct guard *guard, int fd, struct error *err);
 void guard_close(struct guard *guard);
 #define AUTO_GUARD __attribute__((cleanup(guard_close))) struct guard
 
-/* A durable note on a tree's root says that files of it have been released in place. */
+/* A durable note on a tree's root says that files of it have been released in place. One that
+ * cannot be read counts as there. */
 int guard_note_use(int root, struct error *err);
 bool guard_was_used(int root);
 

@@ -11,12 +11,12 @@ struct posix {
     bool dates_directories;
 };
 
-static bool suits(int root)
+static bool suits(int64_t type)
 {
     return true;
 }
 
-static void *open_posix(int root, const char *path, struct error *err)
+static void *open_posix(int root, int64_t type, const char *path, struct error *err)
 {
     struct posix *posix = malloc(sizeof(*posix));
     if (!posix) {
@@ -24,10 +24,9 @@ static void *open_posix(int root, const char *path, struct error *err)
         return NULL;
     }
     /* Whether a network client reports births depends on its version, and ids must not. */
-    posix->dates_files = dir_is_local(root);
+    posix->dates_files = dir_type_is_local(type);
     /* An overlay's directory is born again at the first change below it. */
-    posix->dates_directories =
-        posix->dates_files && dir_filesystem_type(root) != OVERLAYFS_SUPER_MAGIC;
+    posix->dates_directories = posix->dates_files && type != OVERLAYFS_SUPER_MAGIC;
     return posix;
 }
 

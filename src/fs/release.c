@@ -45,12 +45,13 @@ static int identify(int fd, uint64_t *identity)
     union handle handle;
     struct stat file;
     uint32_t generation = 0;
-    if (dir_handle(fd, "", &handle) < 0 || fstat(fd, &file) < 0)
+    int64_t type = dir_filesystem_type(fd);
+    if (type < 0 || dir_handle(fd, "", &handle) < 0 || fstat(fd, &file) < 0)
         return -1;
     if (handle.head.handle_bytes >= sizeof(generation))
         memcpy(&generation, handle.head.f_handle + handle.head.handle_bytes - sizeof(generation),
                sizeof(generation));
-    bool is_enough = generation != 0 && dir_filesystem_type(fd) == EXT4_SUPER_MAGIC;
+    bool is_enough = generation != 0 && type == EXT4_SUPER_MAGIC;
     const uint64_t facts[] = {htobe64(generation), htobe64(is_enough ? 0 : file.st_ino)};
     *identity = XXH3_64bits(facts, sizeof(facts));
     return 0;
@@ -69,7 +70,7 @@ static void to_digits(uint64_t high, uint64_t low, char digits[FS_DIGITS + 1])
 
 static int absent_or_failed(void)
 {
-    return errno == ENODATA || errno == EOPNOTSUPP ? 0 : -1;
+    return io_lacks_attribute(errno) ? 0 : -1;
 }
 
 static int read_own(int fd, struct fs_marker *marker)

@@ -46,8 +46,12 @@ int filler_fill(struct hsm *hsm, struct hold *hold, const struct fetched *fetche
         return error_set(err, EBADMSG, "the archive has other data for version %s",
                          version->id.text);
     /* A crash may have left it whole, and then it is kept even if its copy has gone bad. */
-    if (hold->marker.is_moving && read_again(hold, err) == 0)
-        return hold_end_filling(hold, err);
+    if (hold->marker.is_moving) {
+        if (read_again(hold, err) == 0)
+            return hold_end_filling(hold, err);
+        if (err->code != EAGAIN && conflict != CONFLICT_OVERWRITE)
+            return error_wrap(err, "it may be whole, so only restore --overwrite replaces it");
+    }
     int is_written = hold->marker.is_moving ? 0 : guard_is_written(hold->fd, err);
     if (is_written > 0 && read_again(hold, err) == 0)
         return 0;

@@ -23,10 +23,14 @@ static bool has_writer(int fd)
     /* An open in the moment that the lease is held sends a signal; this one is ignored. */
     if (fcntl(fd, F_SETSIG, SIGURG) < 0)
         return false;
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN && dir_is_local(fd);
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
+        fcntl(fd, F_SETLEASE, F_UNLCK);
+        return false;
+    }
+    if (errno != EAGAIN)
+        return false;
+    int64_t type = dir_filesystem_type(fd);
+    return type < 0 || dir_type_is_local(type);
 }
 
 static int get_data_version(const struct reading *reading, uint64_t *version, struct error *err)

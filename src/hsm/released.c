@@ -4,6 +4,7 @@
 
 #include "base/dir.h"
 #include "base/file.h"
+#include "base/io.h"
 #include "base/mounts.h"
 #include "base/text.h"
 #include "fs/guard.h"
@@ -70,8 +71,11 @@ int released_require_unwritten(int dir, const char *name, struct error *err)
         return -1;
     /* Whoever has its hold is restoring it, and has looked. */
     AUTO_FD int lock = guard_lock(&guard, found.st_ino, false, err);
-    if (lock < 0 || fs_marker_read(place, "", &marker) <= 0 || marker.is_moving)
-        return lock < 0 && err->code != EWOULDBLOCK ? -1 : 0;
+    if (lock < 0)
+        return err->code == EWOULDBLOCK ? 0 : -1;
+    int is_released = fs_marker_read(place, "", &marker);
+    if (is_released <= 0 || marker.is_moving)
+        return is_released < 0 ? error_sys(err, "cannot read its release marker") : 0;
     int is_written = guard_is_written(fd, err);
     return is_written > 0 ? released_conflict(err) : is_written;
 }
@@ -120,7 +124,11 @@ static int ask_by_fid(void *context, const struct db_value *columns, struct erro
     if (!lustre_fid_of_record(columns[0].bytes, &fid))
         return 0;
     AUTO_FD int place = lustre_open_fid(fs_lustre(hsm->fs), fid, O_PATH);
-    int found = place < 0 ? 0 : lustre_marker_read(place, fid, &marker, err);
+    if (place < 0)
+        return io_is_mishap(errno)
+                   ? error_sys(err, "cannot look for the file %s", lustre_fid_show(fid).text)
+                   : 0;
+    int found = lustre_marker_read(place, fid, &marker, err);
     return found > 0 ? note_claim(hsm, &marker, err) : found < 0 && err->code != ENOENT ? -1 : 0;
 }
 

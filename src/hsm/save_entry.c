@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/dir.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "fs/guard.h"
 #include "fs/lustre/files.h"
@@ -177,6 +178,13 @@ static int lost_marker(struct error *err)
                      "undelete, or touch it if it is meant to be all zeros");
 }
 
+static int require_data(int fd, struct error *err)
+{
+    if (lseek(fd, 0, SEEK_DATA) >= 0 || io_unsupported(errno))
+        return 0;
+    return errno == ENXIO ? lost_marker(err) : error_sys(err, "cannot look for its data");
+}
+
 static int want_data(const struct matter *matter, struct error *err)
 {
     AUTO_BUFFER hint = {0};
@@ -271,9 +279,8 @@ int save_file(struct matter *matter, struct error *err)
     int found = find_version(matter, &reading, &row, err);
     if (found < 0)
         return -1;
-    if (!found && may_have_lost_marker(matter) &&
-        mover_next_data(reading.fd, 0, reading.layout.size) == reading.layout.size)
-        return lost_marker(err);
+    if (!found && may_have_lost_marker(matter) && require_data(reading.fd, err) < 0)
+        return -1;
     struct version version =
         found ? version_from(row.at) : (struct version){.id = version_ids_next(&saver->ids)};
     matter_choose_file(matter, version.id);

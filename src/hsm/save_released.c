@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "fs/lustre/files.h"
 #include "hsm/released.h"
 #include "hsm/save_matter.h"
@@ -109,7 +110,7 @@ int save_if_released(struct matter *matter, struct error *err)
     AUTO_BUFFER target = {0};
     if (S_ISLNK(entry.mode) && !*entry.target &&
         entry_read_target(seen->dir, seen->name, &entry, &target) < 0)
-        return 1;
+        return io_is_mishap(errno) ? error_sys(err, "cannot examine it") : 1;
     int found = released_find(matter->saver->hsm->fs, seen->dir, seen->name, &entry, &marker, err);
     if (found <= 0)
         return found < 0 ? -1 : 1;

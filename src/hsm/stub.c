@@ -90,7 +90,7 @@ static int exchange(int dir, const char *draft, const char *name, const char *pa
         errno = EEXIST;
         return -1;
     }
-    if (io_rename(dir, name, dir, aside.text, 0) < 0)
+    if (errno != ENOENT || io_rename(dir, name, dir, aside.text, 0) < 0)
         return -1;
     if (io_rename_exclusive(dir, draft, name) < 0) {
         int code = errno;
@@ -135,9 +135,11 @@ int stub_swap_in(struct hsm *hsm, const struct entry *entry, struct error *err)
     if (dir < 0)
         return -1;
     /* A network file system cannot tell who has a file open. */
-    bool can_tell = dir_is_local(dir);
-    AUTO_FD int fd = can_tell ? mover_open(dir, path_name(entry->path), &opened, err) : -1;
-    if ((!can_tell || fd >= 0) && replace(dir, draft.text, entry, fd, err) == 0)
+    int64_t type = dir_filesystem_type(dir);
+    int can_tell =
+        type < 0 ? error_sys(err, "its file system does not answer") : dir_type_is_local(type);
+    AUTO_FD int fd = can_tell > 0 ? mover_open(dir, path_name(entry->path), &opened, err) : -1;
+    if ((can_tell == 0 || fd >= 0) && replace(dir, draft.text, entry, fd, err) == 0)
         return 0;
     discard_stub(dir, draft.text);
     return -1;

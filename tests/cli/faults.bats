@@ -20,3 +20,5 @@ scenario() {
 @test "staging" { summarised staging; }
 @test "write-back" { summarised write-back; }
 @test "write-back takes no stale name for a missing one" { FAULT_STRIDE=1 FAULT_KINDS=stale-look summarised write-back; }
+@test "release does not guess a file system's type" { FAULT_STRIDE=1 FAULT_KINDS=no-type summarised release; }
+@test "write-back does not guess a file system's type" { FAULT_STRIDE=1 FAULT_KINDS=no-type summarised write-back; }

@@ -204,6 +204,48 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
   gated ext4
 }
 
+# unanswered CALL PATH ARGUMENT...: runs millrace, in which that system call fails on that path.
+# The gate's own mount shows a file's path from the file system's root.
+unanswered() {
+  ASAN_OPTIONS+=:detect_leaks=0 strace -f -o trace -P "$PWD/$2" -P "/${2#fs/}" -e "inject=$1:error=EIO" millrace "${@:3}"
+}
+
+@test "a failed call is not taken for a file without capabilities, with data, or with the wrong data" {
+  strace -o /dev/null true || skip "tracing is not allowed here"
+  scenario() {
+    for name in bare able whole; do put "$name" 5000; done
+    setfattr -n security.capability -v 0x0100000200200000000000000000000000000000 fs/able
+    millrace archive -q
+    fails "able: cannot read its capabilities" unanswered fgetxattr fs/able release fs/able
+    getfattr -n security.capability fs/able
+
+    millrace release -q fs/bare
+    setfattr -x trusted.millrace fs/bare
+    fails "bare: it seems to have lost its release marker" unanswered fgetxattr fs archive
+    fails "bare: cannot look for its data" unanswered lseek fs/bare archive
+
+    for ((step = 1; step < 20; step++)); do
+      has_marker fs/whole || MILLRACE_FAULT=kill:$step millrace release -q fs/whole || true
+    done
+    fails "only restore --overwrite" unanswered pread64 fs/whole restore fs/whole
+    (($(stat -c %b fs/whole) > 0))
+    millrace restore -q --overwrite fs/whole
+    is_intact whole
+  }
+  gated ext4
+}
+
+@test "a failed call is not taken for a network file system, or for a free name" {
+  strace -o /dev/null true || skip "tracing is not allowed here"
+  put sub/file 5000
+  start
+  millrace archive -q
+  fails "file: its file system does not answer" unanswered fstatfs fs/sub release --stubs fs/sub/file
+  MILLRACE_FAULT=flagless:0 fails "Input/output error" unanswered faccessat2 fs/sub release --stubs fs/sub/file
+  [[ ! -L fs/sub/file ]]
+  is_intact sub/file
+}
+
 @test "with no gate, release refuses, archive stores no zeros, and restore is the way back" {
   scenario() {
     for name in quiet kept undone; do put "$name" 5000; done

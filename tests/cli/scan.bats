@@ -81,7 +81,7 @@ in_namespace() {
   manage
   make_files fs 3 1
   millrace scan -q
-  for call in getdents64 statx; do
+  for call in getdents64 statx fstatfs; do
     ASAN_OPTIONS=detect_leaks=0 run -1 strace -f -o trace -P "$FS" -e "inject=$call:error=EIO" millrace scan
     has "$output" "Input/output error"
     equal "$(millrace find -type f 2>/dev/null | wc -l)" 3

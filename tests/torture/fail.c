@@ -3,6 +3,7 @@
  *
  *     eio, estale        any call on a file or directory, SQLite's too
  *     stale-look         ESTALE, when it asks the server about a name
+ *     no-type            EIO, when it asks which kind of file system something is on
  *     enospc, edquot     those that take room
  *     short              a read or write moves half of what was asked
  *     enomem             an allocation by millrace, jansson or zstd */
@@ -17,14 +18,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum trait { USES = 1, GROWS = 2, MOVES = 4, ALLOCATES = 8, LOOKS = 16 };
+enum trait { USES = 1, GROWS = 2, MOVES = 4, ALLOCATES = 8, LOOKS = 16, ASKS_TYPE = 32 };
 enum { MOST_CALLERS = 4 };
 
 static const struct kind {
@@ -39,6 +42,7 @@ static const struct kind {
     {"short:", MOVES, 0},
     {"enomem:", ALLOCATES, ENOMEM},
     {"stale-look:", LOOKS, ESTALE},
+    {"no-type:", ASKS_TYPE, EIO},
 };
 
 static struct {
@@ -153,6 +157,11 @@ MOVE(copy_file_range, GROWS, (int in, off64_t *from, int fd, off64_t *to, size_t
 CALL(int, fsync, GROWS, fd, "", (int fd), (fd))
 CALL(int, fdatasync, GROWS, fd, "", (int fd), (fd))
 CALL(int, syncfs, GROWS, fd, "", (int fd), (fd))
+CALL(int, sync_file_range, GROWS, fd, "", (int fd, off64_t at, off64_t size, unsigned flags), (fd, at, size, flags))
+CALL(int, flock, 0, fd, "", (int fd, int operation), (fd, operation))
+CALL(int, fstatfs64, ASKS_TYPE, fd, "", (int fd, struct statfs64 *out), (fd, out))
+CALL(int, fstatvfs64, 0, fd, "", (int fd, struct statvfs64 *out), (fd, out))
+CALL(int, open_by_handle_at, 0, fd, "", (int fd, struct file_handle *handle, int flags), (fd, handle, flags))
 CALL(int, ftruncate64, GROWS, fd, "", (int fd, off64_t size), (fd, size))
 CALL(int, fallocate64, GROWS, fd, "", (int fd, int mode, off64_t at, off64_t size), (fd, mode, at, size))
 CALL(off64_t, lseek64, 0, fd, "", (int fd, off64_t at, int whence), (fd, at, whence))
@@ -176,7 +185,17 @@ CALL(int, unlinkat, 0, dir, path, (int dir, const char *path, int flags), (dir, 
 CALL(int, symlinkat, GROWS, dir, path, (const char *target, int dir, const char *path), (target, dir, path))
 CALL(int, linkat, GROWS, dir, path, (int old_dir, const char *old, int dir, const char *path, int flags), (old_dir, old, dir, path, flags))
 CALL(int, renameat2, GROWS, dir, path, (int old_dir, const char *old, int dir, const char *path, unsigned flags), (old_dir, old, dir, path, flags))
-/* These two get a descriptor's name in /proc. */
+CALL(int, mknodat, GROWS, dir, path, (int dir, const char *path, mode_t mode, dev_t device), (dir, path, mode, device))
+CALL(int, name_to_handle_at, 0, dir, path, (int dir, const char *path, struct file_handle *handle, int *mount, int flags), (dir, path, handle, mount, flags))
+CALL(int, stat64, 0, AT_FDCWD, path, (const char *path, struct stat64 *out), (path, out))
+CALL(int, lstat64, 0, AT_FDCWD, path, (const char *path, struct stat64 *out), (path, out))
+CALL(int, statvfs64, 0, AT_FDCWD, path, (const char *path, struct statvfs64 *out), (path, out))
+CALL(int, access, 0, AT_FDCWD, path, (const char *path, int mode), (path, mode))
+/* These get a descriptor's name in /proc. */
+CALL(int, chmod, 0, AT_FDCWD, "", (const char *path, mode_t mode), (path, mode))
+CALL(int, setxattr, GROWS, AT_FDCWD, "", (const char *path, const char *key, const void *value, size_t size, int flags), (path, key, value, size, flags))
+CALL(int, removexattr, 0, AT_FDCWD, "", (const char *path, const char *key), (path, key))
+CALL(ssize_t, lgetxattr, 0, AT_FDCWD, "", (const char *path, const char *key, void *out, size_t size), (path, key, out, size))
 CALL(ssize_t, getxattr, 0, AT_FDCWD, "", (const char *path, const char *key, void *out, size_t size), (path, key, out, size))
 CALL(ssize_t, listxattr, 0, AT_FDCWD, "", (const char *path, char *out, size_t size), (path, out, size))
 
@@ -187,6 +206,11 @@ ALLOCATE(void *, reallocarray, (void *old, size_t count, size_t size), (old, cou
 ALLOCATE(char *, strdup, (const char *text), (text))
 ALLOCATE(char *, strndup, (const char *text, size_t most), (text, most))
 /* clang-format on */
+
+char *realpath(const char *path, char *out)
+{
+    return STRIKES(USES, AT_FDCWD, path) ? NULL : NEXT(realpath)(path, out);
+}
 
 int vasprintf(char **out, const char *fmt, va_list args)
 {

@@ -16,7 +16,12 @@ static void close_lustre(void *state)
     cleanup_lustre(&mounted->lustre);
 }
 
-static void *open_lustre(int root, const char *path, struct error *err)
+static bool suits(int64_t type)
+{
+    return type == LUSTRE_MAGIC;
+}
+
+static void *open_lustre(int root, int64_t type, const char *path, struct error *err)
 {
     AUTO_FREE struct mounted *mounted = calloc(1, sizeof(*mounted));
     if (!mounted || lustre_fid_at(root, "", &mounted->root) < 0) {
@@ -37,7 +42,7 @@ static int identify(const void *state, int dir, const char *name, struct fs_file
     return 0;
 }
 
-const struct fs_backend fs_on_lustre = {"lustre", lustre_is, open_lustre, close_lustre, identify};
+const struct fs_backend fs_on_lustre = {"lustre", suits, open_lustre, close_lustre, identify};
 
 const struct lustre *fs_lustre(const struct fs *fs)
 {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/dir.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "fs/lustre/files_api.h"
 
@@ -112,6 +113,8 @@ static int find_mount(struct lustre *lustre, const char *path, struct error *err
     AUTO_FREE char *by_fid = text_format(err, "%s/" LUSTRE_BY_FID, lustre->mount_point);
     /* Other users cannot open it, nor can a mount of a subdirectory. */
     lustre->by_fid = by_fid ? open(by_fid, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (by_fid && lustre->by_fid < 0 && io_is_mishap(errno))
+        return error_sys(err, "cannot open %s", by_fid);
     return by_fid ? 0 : -1;
 }
 
