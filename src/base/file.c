@@ -83,8 +83,18 @@ int file_lock(int dir, const char *name, int operation, struct error *err)
     return take_fd(&fd);
 }
 
-bool file_is_locked(int dir, const char *name)
+static bool is_refused(int dir, const char *name, int operation)
 {
     AUTO_FD int fd = openat(dir, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    return fd >= 0 && flock(fd, operation | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+bool file_is_locked(int dir, const char *name)
+{
+    return is_refused(dir, name, LOCK_SH);
+}
+
+bool file_has_lockers(int dir, const char *name)
+{
+    return is_refused(dir, name, LOCK_EX);
 }

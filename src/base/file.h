@@ -23,4 +23,7 @@ int file_scratch(struct error *err);
 /* Opens the lock file `name` and applies flock's `operation`; closing the result unlocks it.
  * With LOCK_NB, fails with EWOULDBLOCK if another holds it. */
 int file_lock(int dir, const char *name, int operation, struct error *err);
+/* Whether somebody holds it with LOCK_EX. */
 bool file_is_locked(int dir, const char *name);
+/* Whether anybody holds it at all. Another who asks at that moment counts as a holder. */
+bool file_has_lockers(int dir, const char *name);

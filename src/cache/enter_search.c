@@ -57,7 +57,7 @@ static int look_at_process(void *context, const char *name, unsigned char type, 
 bool enter_anyone_inside(const struct job *job)
 {
     struct error ignored;
-    if (file_is_locked(job->dir, JOB_FILE_USERS))
+    if (file_has_lockers(job->dir, JOB_FILE_USERS))
         return true;
     if (!file_exists(job->dir, "marker"))
         return false;

@@ -142,7 +142,7 @@ static int take_turn(struct archive *archive, enum archive_access access, struct
     char name[64], sign[64];
     snprintf(name, sizeof(name), "%s.lock", archive->id.text);
     snprintf(sign, sizeof(sign), "%s.waiting", archive->id.text);
-    if (access == ARCHIVE_WRITE_IF_FREE && file_is_locked(archive->dir, sign))
+    if (access == ARCHIVE_WRITE_IF_FREE && file_has_lockers(archive->dir, sign))
         return error_set(err, EWOULDBLOCK, "another millrace is waiting for it");
     AUTO_FD int waiting = -1;
     int64_t patient_until = clock_steady_ms() + PATIENCE_MS;

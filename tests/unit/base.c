@@ -1,9 +1,11 @@
 #include "check.h"
 
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/dir.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "base/pool.h"
@@ -146,6 +148,36 @@ static void a_directory_that_cannot_be_opened_to_sync_it_is_not_called_made(void
     assert_true(result < 0 && err.code == EMFILE);
 }
 
+struct asking {
+    int dir;
+    _Atomic int yeses;
+};
+
+static void ask_often(void *context, size_t unused)
+{
+    struct asking *asking = context;
+    for (int i = 0; i < 10000; i++)
+        asking->yeses += file_is_locked(asking->dir, "lock");
+}
+
+static void those_who_ask_about_a_lock_do_not_take_each_other_for_its_holder(void **state)
+{
+    struct error err;
+    char top[] = "/tmp/millrace-lock.XXXXXX";
+    assert_non_null(mkdtemp(top));
+    AUTO_FD int dir = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int lock = file_lock(dir, "lock", LOCK_EX, &err);
+    assert_true(file_is_locked(dir, "lock"));
+    assert_int_equal(flock(lock, LOCK_SH), 0);
+    assert_true(file_has_lockers(dir, "lock"));
+    close_fd(&lock);
+    struct asking asking = {dir, 0};
+    pool_for(4, 4, ask_often, &asking);
+    assert_int_equal(unlinkat(dir, "lock", 0), 0);
+    assert_int_equal(rmdir(top), 0);
+    assert_int_equal(asking.yeses, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +188,7 @@ int main(void)
         cmocka_unit_test(a_tree_of_any_depth_is_removed_and_its_symlinks_are_not_followed),
         cmocka_unit_test(a_pool_finishes_tasks_that_submit_tasks),
         cmocka_unit_test(a_directory_that_cannot_be_opened_to_sync_it_is_not_called_made),
+        cmocka_unit_test(those_who_ask_about_a_lock_do_not_take_each_other_for_its_holder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
