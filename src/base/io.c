@@ -165,6 +165,11 @@ bool io_lacks_attribute(int code)
     return code == ENODATA || code == EOPNOTSUPP;
 }
 
+bool io_lacks_capabilities(int code)
+{
+    return io_lacks_attribute(code) || code == EINVAL;
+}
+
 bool io_is_mishap(int code)
 {
     return code == EIO || code == ESTALE || code == ENOMEM || code == ENOSPC || code == EDQUOT ||

@@ -39,5 +39,8 @@ int io_sync_filesystem(int fd);
 bool io_unsupported(int code);
 /* Whether errno `code`, from reading an extended attribute, says that there is none. */
 bool io_lacks_attribute(int code);
+#define IO_CAPABILITIES "security.capability"
+/* The same for that attribute, whose value older kernels let an owner make empty and unreadable. */
+bool io_lacks_capabilities(int code);
 /* Whether errno `code` says nothing about the file, so that no conclusion may be drawn from it. */
 bool io_is_mishap(int code);

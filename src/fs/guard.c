@@ -14,7 +14,6 @@
 #include "base/path.h"
 
 #define USE_NOTE GATE_MARKER ".used"
-#define CAPABILITY "security.capability"
 
 /* One syncfs beats more than this many fsyncs, though it writes other people's data too. */
 enum { FEW_FILES = 8, LARGEST_BLOCK = 64 << 10, CAPABILITY_BYTES = 64 };
@@ -158,9 +157,9 @@ int hold_claim(struct hold *hold, const struct fs_marker *marker, struct timespe
     if (now.st_ctim.tv_sec != ctime.tv_sec || now.st_ctim.tv_nsec != ctime.tv_nsec ||
         now.st_size != marker->size)
         return error_set(err, EAGAIN, "it has just changed");
-    if (fgetxattr(hold->fd, CAPABILITY, NULL, 0) >= 0)
+    if (fgetxattr(hold->fd, IO_CAPABILITIES, NULL, 0) >= 0)
         return error_set(err, EPERM, "it has capabilities, which freeing its blocks would drop");
-    if (!io_lacks_attribute(errno))
+    if (!io_lacks_capabilities(errno))
         return error_sys(err, "cannot read its capabilities");
     if (!fs_marker_holds(now.st_mtim))
         return error_set(err, ERANGE, "its mtime is not within the years 1678 to 2261");
@@ -177,7 +176,7 @@ static int put_back_attributes(const struct hold *hold, struct error *err)
 {
     const struct buffer *capability = &hold->capability;
     if (capability->length > 0 &&
-        io_set_attribute(hold->fd, CAPABILITY, capability->data, capability->length) < 0)
+        io_set_attribute(hold->fd, IO_CAPABILITIES, capability->data, capability->length) < 0)
         return error_sys(err, "cannot keep its capabilities");
     if (futimens(hold->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, hold->marker.mtime}) < 0)
         return error_sys(err, "cannot keep its mtime");
@@ -238,9 +237,9 @@ int hold_begin_filling(struct hold *hold, struct error *err)
     char *capability = buffer_extend(&hold->capability, CAPABILITY_BYTES);
     if (!capability || fstat(hold->fd, &now) < 0)
         return error_sys(err, "cannot examine it");
-    ssize_t length = fgetxattr(hold->fd, CAPABILITY, capability, CAPABILITY_BYTES);
+    ssize_t length = fgetxattr(hold->fd, IO_CAPABILITIES, capability, CAPABILITY_BYTES);
     buffer_truncate(&hold->capability, (size_t)MAX(length, 0));
-    if (length < 0 && !io_lacks_attribute(errno))
+    if (length < 0 && !io_lacks_capabilities(errno))
         return error_sys(err, "cannot read its capabilities");
     struct fs_marker *marker = &hold->marker;
     /* Only a truncation by name, which older kernels do not hold up, gives it another size. */

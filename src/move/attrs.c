@@ -92,7 +92,8 @@ int attrs_read(int fd, enum xattr_scope scope, struct buffer *xattrs, struct err
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         if (fetch(fd, names.items[i], &value) < 0) {
-            if (errno == ENODATA)
+            if (strcmp(names.items[i], IO_CAPABILITIES) == 0 ? io_lacks_capabilities(errno)
+                                                             : errno == ENODATA)
                 continue;
             return error_sys(err, "cannot read its attribute %s", names.items[i]);
         }

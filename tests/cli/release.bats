@@ -246,6 +246,23 @@ unanswered() {
   is_intact sub/file
 }
 
+@test "a file with empty capabilities, as older kernels let its owner set, is archived, released and restored" {
+  scenario() {
+    put released 5000
+    release_all
+    put new 5000
+    unmount
+    for name in released new; do debugfs -w -R "ea_set -f /dev/null $name security.capability" "$DEVICE"; done
+    millrace-gate mount "$DEVICE" fs
+    fails "Invalid argument" getfattr -n security.capability fs/released
+    release_all
+    has_marker fs/new
+    millrace restore -q fs
+    diff -r plain fs
+  }
+  gated ext4
+}
+
 @test "with no gate, release refuses, archive stores no zeros, and restore is the way back" {
   scenario() {
     for name in quiet kept undone; do put "$name" 5000; done
