@@ -182,7 +182,7 @@ static int ensure_schema(struct db *db, const struct db_target *target, struct e
     int found = session_find_schema(db, &remark, err);
     if (found != 0)
         return found < 0 ? -1 : add_to_schema(db, err);
-    if (target->former_file && file_exists(AT_FDCWD, target->former_file))
+    if (target->former_file && file_may_exist(AT_FDCWD, target->former_file))
         return error_set(err, EXDEV,
                          "its rows are still in %s; run millrace migrate, or remove that file to "
                          "start afresh",

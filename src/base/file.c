@@ -63,6 +63,11 @@ bool file_exists(int dir, const char *name)
     return fstatat(dir, name, &found, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+bool file_may_exist(int dir, const char *name)
+{
+    return file_exists(dir, name) || io_is_mishap(errno);
+}
+
 int file_scratch(struct error *err)
 {
     /* Not /tmp, which is often memory. */

@@ -17,6 +17,8 @@ int file_replace(int dir, const char *name, const struct buffer *content, mode_t
 /* Makes an empty file unless there is one. Returns 1 if it made it, 0 if not. */
 int file_touch(int dir, const char *name, struct error *err);
 bool file_exists(int dir, const char *name);
+/* Also true if the file system does not answer, for where its absence would permit something. */
+bool file_may_exist(int dir, const char *name);
 /* An unnamed file in the directory for temporary files. */
 int file_scratch(struct error *err);
 

@@ -51,11 +51,15 @@ static int migrate(const struct config *config, json_t *moved, struct error *err
     int count = 0;
     if (!ledger || !queue || !annals)
         return -1;
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (file_exists(AT_FDCWD, parts[i].file) && db_require_unused(parts[i].file, err) < 0)
-            return -1;
+    bool exists[COUNT_OF(parts)];
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        if (!file_exists(AT_FDCWD, parts[i].file))
+        if (!(exists[i] = file_exists(AT_FDCWD, parts[i].file)) && errno != ENOENT)
+            return error_sys(err, "cannot examine %s", parts[i].file);
+        if (exists[i] && db_require_unused(parts[i].file, err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (!exists[i])
             continue;
         if (move_part(config, &parts[i], moved, err) < 0)
             return -1;

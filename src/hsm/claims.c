@@ -216,7 +216,7 @@ static int find_slurm(struct claims *claims, struct error *err)
     AUTO_FREE char *hooks = dir ? path_join(dir, "burst_buffer.lua", err) : NULL;
     if (!hooks)
         return -1;
-    bool has_hooks = file_exists(AT_FDCWD, hooks);
+    bool has_hooks = file_may_exist(AT_FDCWD, hooks);
     claims->has_slurm = has_hooks || (claims->config->manager.host &&
                                       strcmp(claims->config->slurm.user, "none") != 0);
     /* Whoever may not write there frees nothing that the manager looks after. */

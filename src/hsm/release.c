@@ -349,8 +349,11 @@ static int choose_way(struct releasing *releasing, struct error *err)
             enrolment_begin(&releasing->vetting, false, (struct outcomes){0}, err);
         return releasing->enrolment ? 0 : -1;
     }
+    int64_t type = dir_filesystem_type(fs_root(fs));
+    if (type < 0)
+        return error_sys(err, "nothing is released: %s", fs_path(fs));
     const char *obstacle = fs_lustre(fs) ? "is on Lustre, and lustre { hsm } is not set"
-                           : !dir_is_local(fs_root(fs))
+                           : !dir_type_is_local(type)
                                ? "is on a network file system, where other clients would read zeros"
                            : geteuid() != 0 ? "can have its readers held up only by root"
                                             : NULL;

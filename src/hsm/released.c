@@ -189,5 +189,5 @@ bool released_are_noted(const struct config *config)
         text_format(&ignored, "%s" HSM_DIR_ENDING "/" NOTE, config->catalog.file);
     /* With PostgreSQL another host may have done the releasing, and on Lustre any user. */
     return config->catalog.postgres || config->lustre.hsm || config->lustre.posix_archives ||
-           (path && file_exists(AT_FDCWD, path));
+           !path || file_may_exist(AT_FDCWD, path);
 }

@@ -128,6 +128,12 @@ open_to_all() { install -d -m 1777 "$@"; }
       refused "Permission denied" user millrace $command
     done
     equal "$(describe ark && describe fs)" "$before"
+
+    manage
+    refused "may do that, not uid $USER_ID" user millrace feed
+    mkdir -m 700 private
+    echo "catalog { file = $T/private/catalog.db; postgres = \"host=$T\" }" >home/millrace.conf
+    refused "Permission denied" user millrace migrate
   }
   sandboxed
 }

@@ -204,10 +204,12 @@ changes() { millrace archive --json | jq -r '"\(.archived) \(.updated) \(.delete
   gated ext4
 }
 
-# unanswered CALL PATH ARGUMENT...: runs millrace, in which that system call fails on that path.
+# unanswered CALL PATH ARGUMENT...: runs millrace, in which that system call fails on that path,
+# each time or only the $NTH.
 # The gate's own mount shows a file's path from the file system's root.
 unanswered() {
-  ASAN_OPTIONS+=:detect_leaks=0 strace -f -o trace -P "$PWD/$2" -P "/${2#fs/}" -e "inject=$1:error=EIO" millrace "${@:3}"
+  ASAN_OPTIONS+=:detect_leaks=0 strace -f -o trace -P "$PWD/$2" -P "/${2#fs/}" \
+    -e "inject=$1:error=EIO${NTH:+:when=$NTH}" millrace "${@:3}"
 }
 
 @test "a failed call is not taken for a file without capabilities, with data, or with the wrong data" {
@@ -244,6 +246,35 @@ unanswered() {
   MILLRACE_FAULT=flagless:0 fails "Input/output error" unanswered faccessat2 fs/sub release --stubs fs/sub/file
   [[ ! -L fs/sub/file ]]
   is_intact sub/file
+}
+
+@test "a failed call is not taken for a site without Slurm" {
+  strace -o /dev/null true || skip "tracing is not allowed here"
+  put file 5000
+  start
+  millrace archive -q
+  mkdir slurm
+  touch slurm/burst_buffer.lua
+  echo "slurm { commands = $T/slurm }" >>"$MILLRACE_HOME/millrace.conf"
+  SLURM_CONF=$T/slurm/slurm.conf fails "so nothing is freed" unanswered %%stat slurm/burst_buffer.lua release --stubs fs/file
+  [[ ! -L fs/file ]]
+}
+
+@test "a gated file does not become a stub because one call failed" {
+  strace -o /dev/null true || skip "tracing is not allowed here"
+  scenario() {
+    put file 5000
+    millrace archive -q
+    for ((NTH = 1; ; NTH++)); do
+      unanswered fstatfs fs release -q --stubs fs/file || true
+      [[ ! -L fs/file ]]
+      grep -q INJECTED trace || break
+      millrace restore -q fs/file
+    done
+    ((NTH > 2))
+    has_marker fs/file
+  }
+  gated ext4
 }
 
 @test "a file with empty capabilities, as older kernels let its owner set, is archived, released and restored" {
