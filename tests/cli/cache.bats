@@ -163,6 +163,8 @@ cached() { user millrace cache list --json | jq -r '.datasets[].path' | sed "s|$
   for ((step = 1; ; step++)); do
     rm -rf home/cache
     MILLRACE_FAULT=kill:$step user millrace run -q --ro data -- true && break
+    # A child that was about to become the command shares the job's lock until it has exited.
+    find . -path './home/cache/jobs/*/lock' -exec flock -w 30 {} true ';'
     equal "$(user millrace run -q --strict --ro data -- sh -c 'cat data/link data/sub/* | cksum')" "$expected"
     equal "$(cached)" data
     equal "$(find home/cache/jobs home/cache/trash -mindepth 1)" ""
